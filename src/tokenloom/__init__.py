@@ -1,0 +1,51 @@
+"""A workbench for choosing a tokenizer for assembly, LODA programs or text."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tokenloom.errors import TokenloomError
+
+if TYPE_CHECKING:
+    from tokenloom.corpus import Corpus, read_corpus
+    from tokenloom.datasets import decode_programs, encode_corpus
+    from tokenloom.experiments import Experiment, check, compare, load_experiment
+    from tokenloom.tokenizer import Split, Tokenizer, load_tokenizer, side_by_side
+    from tokenloom.training import extend, train
+
+__all__ = [
+    "Corpus",
+    "Experiment",
+    "Split",
+    "Tokenizer",
+    "TokenloomError",
+    "check",
+    "compare",
+    "decode_programs",
+    "encode_corpus",
+    "extend",
+    "load_experiment",
+    "load_tokenizer",
+    "read_corpus",
+    "side_by_side",
+    "train",
+]
+
+_HOMES = {
+    "corpus": ("Corpus", "read_corpus"),
+    "datasets": ("decode_programs", "encode_corpus"),
+    "experiments": ("Experiment", "check", "compare", "load_experiment"),
+    "tokenizer": ("Split", "Tokenizer", "load_tokenizer", "side_by_side"),
+    "training": ("extend", "train"),
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `import tokenloom` and `tokenloom --help` are instant."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"tokenloom.{module}"), name)
+    raise AttributeError(f"module 'tokenloom' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

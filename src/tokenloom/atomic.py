@@ -1,0 +1,64 @@
+"""Writing that either finishes or leaves nothing: beside the final name, then renamed."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tokenloom.errors import TokenloomError
+
+AnyPath = str | os.PathLike[str]
+
+UNFINISHED_PREFIX = ".unfinished-"
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    """Raise if something of the user's is at `path`. An empty folder holds nothing."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise TokenloomError(
+            f"{path} already exists. Choose another name, or replace it with --overwrite."
+        )
+
+
+@contextmanager
+def new_file(path: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a place to write a file, which becomes `path` if the block succeeds."""
+    target = Path(path).expanduser()
+    with _draft_of(target, overwrite) as draft:
+        yield draft
+        draft.replace(target)
+
+
+@contextmanager
+def new_folder(path: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
+    """Yield an empty folder, which becomes `path` if the block succeeds.
+
+    With `overwrite`, only entries of the same name are replaced, so naming a folder that also
+    holds other work loses none of it.
+    """
+    target = Path(path).expanduser()
+    with _draft_of(target, overwrite) as draft:
+        draft.mkdir()
+        yield draft
+        if not target.is_dir():
+            draft.rename(target)
+            return
+        replaced = Path(tempfile.mkdtemp(dir=draft.parent))
+        for entry in sorted(draft.iterdir()):
+            if (old := target / entry.name).is_dir():
+                old.rename(replaced / entry.name)
+            entry.replace(old)
+
+
+@contextmanager
+def _draft_of(target: Path, overwrite: bool) -> Iterator[Path]:
+    try:
+        if not overwrite:
+            refuse_to_overwrite(target)
+        beside = target if target.is_dir() else target.parent
+        beside.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=beside) as scratch:
+            yield Path(scratch) / "draft"
+    except OSError as error:
+        raise TokenloomError(f"{target} cannot be written: {error.strerror or error}.") from error

@@ -1,0 +1,22 @@
+"""The errors that a user can cause."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+Entry = TypeVar("Entry")
+
+
+class TokenloomError(Exception):
+    """Base of every error a user can cause. Its message names the place and the way out."""
+
+
+def choose(table: Mapping[str, Entry], name: str, kind: str) -> Entry:
+    """The entry that a user named, or an error that lists the choices.
+
+    >>> choose({"red": 1, "blue": 2}, "green", "colour")
+    Traceback (most recent call last):
+    tokenloom.errors.TokenloomError: There is no colour "green". Choose one of: red, blue.
+    """
+    if name not in table:
+        raise TokenloomError(f'There is no {kind} "{name}". Choose one of: {", ".join(table)}.')
+    return table[name]

@@ -1,0 +1,104 @@
+"""Boundaries: the regular expressions that cut text into chunks, which no token crosses."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import regex
+
+from tokenloom.errors import TokenloomError
+
+
+class Seams(IntEnum):
+    """Places that are cheap to find and where an expression is known to cut, whatever is near."""
+
+    NONE = 0
+    LINE_ENDS = 1
+    SPACES = 2
+    SPACES_AND_LINE_STARTS = 3
+    """For expressions that keep line ends with what comes before them."""
+
+
+@dataclass(frozen=True)
+class Boundaries:
+    name: str
+    pattern: str
+    summary: str
+    seams: Seams = Seams.NONE
+
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_SYMBOLS = r" ?[^\s\p{L}\p{N}]+"
+_SPACES = r"\s+(?!\S)|\s+"
+
+# The last four must keep their exact spelling: tokenizers picks its fastest splitter by it.
+BOUNDARIES = {
+    boundaries.name: boundaries
+    for boundaries in (
+        Boundaries(
+            "instruction",
+            r"(?:[0-9]{0,4}[^\n0-9])+(?:[0-9]{0,4}\n)?|[0-9]{0,4}\n|[0-9]{1,3}",
+            "At line ends, and numbers of five digits or more into groups of three.",
+            Seams.LINE_ENDS,
+        ),
+        Boundaries(
+            "word",
+            r"\n| ?\S+|[^\S\n]+(?!\S)|[^\S\n]+",
+            "Before each word, which keeps its leading space. A line end stands alone.",
+            Seams.SPACES,
+        ),
+        Boundaries(
+            "o200k",
+            rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+            rf"|\p{{N}}{{1,3}}|{_SYMBOLS}[\r\n/]*|\s*[\r\n]+|{_SPACES}",
+            "As OpenAI's o200k, which keeps combining marks inside words.",
+            Seams.SPACES_AND_LINE_STARTS,
+        ),
+        Boundaries(
+            "gpt2",
+            rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+|{_SYMBOLS}|{_SPACES}",
+            "As GPT-2: runs of letters, digits or symbols, each with its leading space.",
+            Seams.SPACES,
+        ),
+        Boundaries(
+            "qwen",
+            rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}|{_SYMBOLS}[\r\n]*|\s*[\r\n]+|{_SPACES}",
+            "As Qwen: each digit stands alone.",
+            Seams.SPACES_AND_LINE_STARTS,
+        ),
+        Boundaries(
+            "cl100k",
+            rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{_SYMBOLS}[\r\n]*|\s*[\r\n]+|{_SPACES}",
+            "As OpenAI's cl100k and Llama 3: digits in groups of three.",
+            Seams.SPACES_AND_LINE_STARTS,
+        ),
+    )
+}
+
+
+def find_boundaries(name_or_pattern: str) -> Boundaries:
+    r"""The boundaries with this name or expression. Any other expression is its own name.
+
+    >>> find_boundaries(BOUNDARIES["gpt2"].pattern).name
+    'gpt2'
+    >>> find_boundaries(r"\w+").pattern
+    '\\w+'
+    """
+    for known in BOUNDARIES.values():
+        if name_or_pattern.lower() == known.name or name_or_pattern == known.pattern:
+            return known
+    # A bare word is a valid expression, but is far more likely to be a mistyped name.
+    if regex.fullmatch(r"[\w-]*", name_or_pattern):
+        raise TokenloomError(
+            f'There are no boundaries "{name_or_pattern}". '
+            f"Choose one of: {', '.join(BOUNDARIES)}; or give a regular expression."
+        )
+    try:
+        regex.compile(name_or_pattern)
+    except regex.error as error:
+        raise TokenloomError(
+            f'The boundaries "{name_or_pattern}" are not a regular expression: {error}.'
+        ) from error
+    return Boundaries(name_or_pattern, name_or_pattern, "Your own expression.")

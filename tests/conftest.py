@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def workspace_home(tmp_path_factory, monkeypatch):
+    """No test touches the user's own workspace."""
+    home = tmp_path_factory.mktemp("workspace")
+    monkeypatch.setenv("TOKENLOOM_HOME", str(home))
+    return home
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """Other people's corpora and models, which the repository cannot hold."""
+    folder = os.environ.get("TOKENLOOM_TEST_DATA")
+    if not folder:
+        pytest.skip("TOKENLOOM_TEST_DATA does not name a folder with corpora/ and models/")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def hub_file(test_data):
+    """Downloads one file of a public model. Only runs that have the test data use the network."""
+    from huggingface_hub import hf_hub_download
+
+    return lambda name, file="tokenizer.json": Path(hf_hub_download(name, file))
+
+
+def pytest_collection_modifyitems(config, items):
+    """Tests that need transformers belong to the environment that has it."""
+    from importlib.util import find_spec
+
+    if not find_spec("transformers"):
+        elsewhere = [item for item in items if item.get_closest_marker("transformers")]
+        config.hook.pytest_deselected(items=elsewhere)
+        items[:] = [item for item in items if item not in elsewhere]
