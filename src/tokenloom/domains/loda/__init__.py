@@ -1,0 +1,68 @@
+"""LODA, an assembly-like language for integer sequences."""
+
+import re
+from itertools import islice
+from typing import cast
+
+import polars as pl
+
+from tokenloom.domains.domain import Domain, Role, Span
+from tokenloom.domains.loda.preparing import prepare, prepare_documents
+from tokenloom.domains.loda.syntax import DIRECTIVES, OPERATIONS, indent, split_lines
+from tokenloom.domains.loda.triples import TRIPLES
+from tokenloom.domains.loda.validity import why_invalid
+
+__all__ = ["LODA", "indented", "why_invalid"]
+
+_NAME = "|".join(OPERATIONS)
+_HEADER = re.compile(r"\s*; ?A[0-9]{6}\b")
+# Looser than the parser, so that a broken program is still LODA, and is skipped with its reason.
+_LOOKS_LIKE_LODA = re.compile(
+    rf"(?:{_NAME}|cmp)\s+\$+[0-9]+\s*(?:,\s*\$*[-+]?[0-9]*)?|lpe|(?:{'|'.join(DIRECTIVES)})\s.*",
+    re.IGNORECASE,
+)
+_SPAN = re.compile(
+    r"(?P<mnemonic>(?<!\S)#?[a-z]+\b)|(?P<register>\$+[0-9]*)|(?P<number>-?[0-9]+)"
+    r"|(?P<punctuation>,)|(?P<word>[^\s,]+)"
+)
+
+
+def indented(prepared: str) -> str:
+    r"""A prepared program with the bodies of its loops indented, as LODA prints it.
+
+    >>> indented("lpb $0\nsub $0,1\nlpe\n")
+    'lpb $0\n  sub $0,1\nlpe\n'
+    """
+    return indent(split_lines(prepared))
+
+
+def _recognises(text: str) -> bool:
+    """An `.asm` file may as well be x86, whose operands are never just cells and constants."""
+    lines = (line.partition(";")[0].strip() for line in split_lines(text))
+    verdicts = [bool(_LOOKS_LIKE_LODA.fullmatch(code)) for code in islice(filter(None, lines), 50)]
+    if not verdicts:
+        return bool(_HEADER.match(text))
+    return 2 * sum(verdicts) >= len(verdicts)
+
+
+def _count_operations(texts: pl.Series) -> pl.Series:
+    lines = texts.str.count_matches("\n", literal=True)
+    return lines - texts.str.count_matches(r"(?m)^#")
+
+
+def _roles(text: str) -> list[Span]:
+    return [Span(*match.span(), cast(Role, match.lastgroup)) for match in _SPAN.finditer(text)]
+
+
+LODA = Domain(
+    name="loda",
+    unit="operation",
+    boundaries="instruction",
+    is_code=True,
+    recognises=_recognises,
+    prepare=prepare,
+    prepare_documents=prepare_documents,
+    count_units=_count_operations,
+    roles=_roles,
+    forms={"triples": TRIPLES},
+)

@@ -1,0 +1,165 @@
+"""LODA's syntax: the one parser and printer, for the domain and for `compat.loda`."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from tokenloom.errors import TokenloomError
+
+OPERATIONS = (
+    *("nop", "mov", "add", "sub", "trn", "mul", "div", "dif", "dir", "mod", "pow", "gcd", "lex"),
+    *("bin", "fac", "log", "nrt", "dgs", "dgr", "equ", "neq", "leq", "geq", "min", "max", "ban"),
+    *("bor", "bxo", "lpb", "lpe", "clr", "fil", "rol", "ror", "seq", "dbg", "prg"),
+)
+WITHOUT_OPERANDS = ("nop", "lpe", "dbg")
+DIRECTIVES = ("#inputs", "#offset", "#outputs")
+
+CONSTANT = r"(?:0|-?[1-9][0-9]*)"
+OPERAND = rf"(?:\$\$?(?:0|[1-9][0-9]*)|{CONSTANT})"
+"""An operand as LODA prints it: a constant, a cell, or the cell that a cell points to."""
+
+# LODA's interpreter stops at this depth. Beyond it, indentation would outgrow the program.
+_DEEPEST_INDENT = 100
+_KNOWN = frozenset(OPERATIONS)
+_is_printed_operand = re.compile(OPERAND).fullmatch
+
+
+class LodaSyntaxError(TokenloomError, ValueError):
+    """Text that is not LODA."""
+
+
+class Line(NamedTuple):
+    """An operation or a directive, each part spelled as LODA prints it. A blank line is a nop."""
+
+    name: str
+    target: str = "0"
+    source: str = "0"
+    comment: str | None = None
+
+    @property
+    def code(self) -> str:
+        """The line without its comment.
+
+        >>> [read_line(text).code for text in ("ADD $1, +5 ; five", "lpb $0,1", "nop")]
+        ['add $1,5', 'lpb $0', '']
+        """
+        name, target, source, _ = self
+        if name in WITHOUT_OPERANDS:
+            return "" if name == "nop" else name
+        if name in DIRECTIVES or (name == "lpb" and source == "1"):
+            return f"{name} {target}"
+        return f"{name} {target},{source}"
+
+
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this leaves a comment that holds U+2028 in one piece."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def read_program(text: str) -> list[Line]:
+    """A `Line` for each line of `text`, or an error that names the first bad one."""
+    lines = split_lines(text)
+    read: list[Line] = []
+    try:
+        read.extend(map(read_line, lines))
+    except LodaSyntaxError as error:
+        raise LodaSyntaxError(f"line {len(read) + 1}: {error}") from None
+    return read
+
+
+@lru_cache(maxsize=1 << 16)  # Real programs repeat a few thousand lines over and over.
+def read_line(text: str) -> Line:
+    """One line of a program.
+
+    >>> read_line("  lpb $0 ; count down")
+    Line(name='lpb', target='$0', source='1', comment='count down')
+    >>> read_line("mov $1")
+    Traceback (most recent call last):
+    tokenloom.domains.loda.syntax.LodaSyntaxError: "mov $1" needs a source operand.
+    """
+    code, semicolon, comment = text.partition(";")
+    code = code.strip()
+    try:
+        parts = _read_directive(code) if code.startswith("#") else _read_operation(code)
+    except LodaSyntaxError as error:
+        raise LodaSyntaxError(f"{quoted(code)} {error}") from None
+    return Line(*parts, comment.strip() if semicolon else None)
+
+
+def read_operand(text: str) -> str:
+    """An operand as LODA prints it. Its number may be in any spelling that `int` takes.
+
+    >>> read_operand(" $$007")
+    '$$7'
+    """
+    if _is_printed_operand(text):
+        return text
+    text = text.strip()
+    number = text.removeprefix("$").removeprefix("$")
+    try:
+        return text.removesuffix(number) + str(int(number))
+    except ValueError:
+        raise LodaSyntaxError(
+            f"has {quoted(text)} where an operand such as 5, $5 or $$5 belongs."
+        ) from None
+
+
+def indent(lines: Iterable[str]) -> str:
+    """Printed lines as one text, with two spaces for each open loop."""
+    indented = []
+    depth = 0
+    for line in lines:
+        if line.startswith("lpe"):
+            depth = max(depth - 1, 0)
+        indented.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}{line}\n")
+        if line.startswith("lpb"):
+            depth += 1
+    return "".join(indented)
+
+
+def quoted(text: str) -> str:
+    """Text for a message, which a runaway line must not swamp."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def _read_operation(code: str) -> tuple[str, str, str]:
+    word, *rest = code.split(maxsplit=1) or ["nop"]
+    name = word.lower()
+    if name not in _KNOWN:
+        raise LodaSyntaxError(
+            'uses "cmp", which is now called "equ".'
+            if name == "cmp"
+            else "does not start with the name of an operation, such as mov or add."
+        )
+    operands = rest[0].split(",", 2) if rest else []
+    if name in WITHOUT_OPERANDS:
+        operands += ["0"] * (2 - len(operands))
+    elif not operands or not operands[0]:
+        raise LodaSyntaxError("needs a target operand.")
+    if len(operands) > 2:
+        raise LodaSyntaxError("has more than two operands.")
+    target = read_operand(operands[0])
+    if name == "lpb" and len(operands) == 1:
+        operands.append("1")
+    if len(operands) == 1 or not operands[1]:
+        raise LodaSyntaxError("needs a source operand.")
+    source = read_operand(operands[1])
+    if "$-" in target or "$-" in source:
+        raise LodaSyntaxError("uses a negative cell. Cells are numbered from $0.")
+    return name, target, source
+
+
+def _read_directive(code: str) -> tuple[str, str, str]:
+    word, *rest = code[1:].split() or [""]
+    name = f"#{word.lower()}"
+    if name not in DIRECTIVES:
+        raise LodaSyntaxError(f"is none of the directives {', '.join(DIRECTIVES)}.")
+    try:
+        (number,) = map(int, rest)
+    except ValueError:
+        raise LodaSyntaxError("needs one whole number.") from None
+    return name, str(number), "0"
