@@ -1,0 +1,168 @@
+"""Splits as the plain data that `tokenloom.views` draws."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate, cycle
+from typing import TYPE_CHECKING, NamedTuple
+
+import regex
+
+from tokenloom.domains import domain_named
+from tokenloom.errors import TokenloomError, choose
+from tokenloom.tokenizer.drawing_pages import Page, line_ends, page_count, pages_of, places_in
+from tokenloom.views.tokens import Chip, Panel
+
+if TYPE_CHECKING:
+    from tokenloom.tokenizer.split import Piece, Split
+
+_GRAPHEME = regex.compile(r"[\r\n]|\X")
+_RARITY_STEPS = (10_000, 1000, 100)
+
+
+class Colours(NamedTuple):
+    tones: Iterable[str]
+    legend: Mapping[str, str] = {}
+    roles: Sequence[tuple[int, int, str]] = ()
+
+
+def _by_token(split: Split, chips: Sequence[Chip]) -> Colours:
+    return Colours(cycle(f"tl-tone{tone}" for tone in range(5)))
+
+
+def _by_role(split: Split, chips: Sequence[Chip]) -> Colours:
+    spans = domain_named(split.domain).roles("".join(chip.text for chip in chips))
+    roles = [span for span in spans if span.role != "punctuation"]
+    legend = {f"tl-{role}": role for role in sorted({span.role for span in roles})}
+    return Colours(cycle(["tl-plain"]), legend, roles)
+
+
+def _by_rarity(split: Split, chips: Sequence[Chip]) -> Colours:
+    """Without training counts, the id stands in: trainers number the commonest tokens first."""
+    counts, size = split.tokenizer.facts.token_counts, split.tokenizer.vocab_size
+    if counts:
+        labels = ["seen 10,000+ times", "1,000+", "100+", "under 100"]
+    else:
+        labels = ["no counts: first eighth of ids", "first quarter", "first half", "second half"]
+
+    def rarity(token: int) -> int:
+        if counts:
+            return sum(counts[token] < step for step in _RARITY_STEPS)
+        return sum(token * share >= size for share in (8, 4, 2))
+
+    tones = [f"tl-rarity{max(map(rarity, chip.ids), default=0)}" for chip in chips]
+    return Colours(tones, {f"tl-rarity{level}": label for level, label in enumerate(labels)})
+
+
+COLOURS: Mapping[str, Callable[[Split, Sequence[Chip]], Colours]] = {
+    "token": _by_token,
+    "role": _by_role,
+    "rarity": _by_rarity,
+}
+
+
+def chips_of(split: Split, pieces: Sequence[Piece]) -> list[Chip]:
+    """The pieces, with those that share a letter or an emoji joined so that it is drawn whole."""
+    text = "".join(piece.text for piece in pieces)
+    edges = {0, *accumulate(map(len, _GRAPHEME.findall(text)))}
+    unknown = split.tokenizer.unknown_id
+    chips = []
+    start = end = 0
+    ids: list[int] = []
+    lost = False
+    for piece in pieces:
+        end += len(piece.text)
+        ids += piece.ids
+        lost = lost or not piece.ids
+        if end in edges:
+            chip = Chip(text[start:end], ids)
+            if lost or unknown in ids:
+                chip = chip._replace(fault="lost" if lost else "unknown")
+            chips.append(chip)
+            start, ids, lost = end, [], False
+    return chips
+
+
+def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: int) -> list[Panel]:
+    """One page of each split."""
+    if not splits:
+        return []
+    count = page_count(splits[0])
+    if not 1 <= page <= count:
+        raise TokenloomError(f"There is no page {page}. Choose one from 1 to {count}.")
+    pages = pages_of(splits, page)
+    paging = [f"Page {page:,} of {count:,}. The counts are of the whole text."] * (count > 1)
+    return [
+        _panel(split, own, pages[0].text, colour, whitespace, paging)
+        for split, own in zip(splits, pages, strict=True)
+    ]
+
+
+def _panel(
+    split: Split, page: Page, shared: str, colour: str, whitespace: bool, notes: list[str]
+) -> Panel:
+    chips = chips_of(split, page.pieces)
+    colours = choose(COLOURS, colour, "colour")(split, chips)
+    places = places_in(shared, page.text)
+    special = set(split.tokenizer.special_ids)
+    drawn = []
+    start = 0
+    for chip, tone in zip(chips, colours.tones, strict=False):
+        end = start + len(chip.text)
+        tone += "" if special.isdisjoint(chip.ids) else " tl-control"
+        place = (places[start], max(places[end], places[start] + 1))
+        drawn.append(Chip(chip.text, chip.ids, chip.fault, tone, place, _hint(chip)))
+        start = end
+    return Panel(
+        title=split.tokenizer.name,
+        subtitle=f"{split.tokenizer.vocab_size:,} entries",
+        counts=_counts(split),
+        chips=drawn,
+        line_ends=line_ends(split, page.text),
+        first_line=page.first_line if domain_named(split.domain).is_code else None,
+        unread=split.unread,
+        roles=colours.roles,
+        legend=colours.legend,
+        notes=notes + _notes(split),
+        warnings=_warnings(split),
+        whitespace=whitespace,
+    )
+
+
+def _hint(chip: Chip) -> str:
+    if not chip.ids:
+        return "lost: no token holds this text"
+    return f"{'id' if len(chip.ids) == 1 else 'ids'} {', '.join(map(str, chip.ids))}"
+
+
+def _noun(count: int, singular: str) -> str:
+    return singular if count == 1 else f"{singular}s"
+
+
+def _counts(split: Split) -> dict[str, object]:
+    counts, unit = split.counts, domain_named(split.domain).unit
+    return {
+        _noun(counts.tokens, "token"): counts.tokens,
+        _noun(counts.bytes, "byte"): counts.bytes,
+        _noun(counts.units, unit): counts.units,
+        f"per {unit}": counts.tokens / counts.units if counts.units else None,
+    }
+
+
+def _notes(split: Split) -> list[str]:
+    notes = []
+    if split.text.rstrip("\n") != split.typed.rstrip("\n"):
+        notes.append("Preparing changed the input. What it became is shown and counted here.")
+    if split.plain:
+        notes.append("Control tokens are read as plain text.")
+    return notes
+
+
+def _warnings(split: Split) -> list[str]:
+    unknown, lost = split.counts.unknown_tokens, split.counts.lost_characters
+    faults = [
+        f"{unknown:,} unknown {_noun(unknown, 'token')}" if unknown else "",
+        f"{lost:,} lost {_noun(lost, 'character')}" if lost else "",
+    ]
+    found = " and ".join(filter(None, faults))
+    return [f"{found}: these ids do not decode to this text."] if found else []

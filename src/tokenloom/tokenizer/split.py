@@ -1,0 +1,107 @@
+"""A text cut into tokens, ready to be counted and drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+from tokenloom.domains import domain_named
+from tokenloom.tokenizer.drawing_panels import chips_of, panels_of
+from tokenloom.views.markup import Drawing, standalone
+from tokenloom.views.terminal import chips_ansi
+from tokenloom.views.tokens import panel_html
+
+if TYPE_CHECKING:
+    from tokenloom.tokenizer import Tokenizer
+
+
+class Piece(NamedTuple):
+    """Whole characters and their tokens. Lost text has no ids, and some tokens have no text."""
+
+    text: str
+    ids: list[int]
+
+
+class Counts(NamedTuple):
+    tokens: int
+    bytes: int
+    """Of the prepared text, before a tokenizer respells it in a form of its own."""
+    units: int
+    unknown_tokens: int
+    lost_characters: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split:
+    """What a tokenizer made of a text. The pieces join to exactly `text` and `ids`."""
+
+    tokenizer: Tokenizer
+    _: KW_ONLY
+    typed: str
+    text: str
+    """What was typed, prepared."""
+    ids: list[int]
+    pieces: Sequence[Piece]
+    domain: str
+    unread: Mapping[int, str]
+    """Lines, counted from 0, that could not be prepared and stay as typed, with the reasons."""
+    plain: bool
+    """Whether the spellings of control tokens were read as ordinary text."""
+
+    @cached_property
+    def counts(self) -> Counts:
+        prepared = self.tokenizer.restore(self.text)
+        unknown = self.tokenizer.unknown_id
+        return Counts(
+            tokens=len(self.ids),
+            bytes=len(prepared.encode("utf-8")),
+            units=domain_named(self.domain).count_units(pl.Series([prepared])).item(),
+            unknown_tokens=0 if unknown is None else self.ids.count(unknown),
+            lost_characters=sum(len(piece.text) for piece in self.pieces if not piece.ids),
+        )
+
+    def draw(self, *, colour: str = "token", whitespace: bool = False, page: int = 1) -> Drawing:
+        """For a notebook: coloured by `"token"`, `"role"` or `"rarity"`, a page at a time."""
+        return side_by_side(self, colour=colour, whitespace=whitespace, page=page)
+
+    def to_html(self, *, colour: str = "token", whitespace: bool = False, page: int = 1) -> str:
+        """The drawing as HTML that carries its own style and needs no network."""
+        return self.draw(colour=colour, whitespace=whitespace, page=page).to_html()
+
+    def to_ansi(self, *, colour: bool = True) -> str:
+        """For a terminal, which nothing in the text can command. Bars can stand in for colour."""
+        return chips_ansi(chips_of(self, self.pieces), colour=colour)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything as plain values, ready for JSON."""
+        return {
+            "tokenizer": self.tokenizer.name,
+            "domain": self.domain,
+            "plain": self.plain,
+            "text": self.text,
+            "ids": self.ids,
+            "pieces": [piece._asdict() for piece in self.pieces],
+            "counts": self.counts._asdict(),
+            "unread": [{"line": line + 1, "reason": why} for line, why in self.unread.items()],
+        }
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def __repr__(self) -> str:
+        start = [piece.text for piece in self.pieces[:12]]
+        more = " ..." if len(self.pieces) > len(start) else ""
+        return f"<Split of {len(self.ids):,} tokens: {' '.join(map(repr, start))}{more}>"
+
+
+def side_by_side(
+    *splits: Split, colour: str = "token", whitespace: bool = False, page: int = 1
+) -> Drawing:
+    """Splits next to each other. Hovering over a token lights the same text in the others."""
+    panels = panels_of(splits, colour=colour, whitespace=whitespace, page=page)
+    body = f'<div class="tl-panels">{"".join(map(panel_html, panels))}</div>'
+    return Drawing(standalone(body, linked=True))

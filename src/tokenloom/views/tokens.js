@@ -1,0 +1,73 @@
+// Links each token to its ids and to the same text in the other panels, by pointer and by keys.
+function linkTokens(root) {
+  const ITEMS = ".tl-chip, .tl-id";
+  let lit = [];
+
+  const placeOf = (chip) => chip.dataset.place.split(" ").map(Number);
+  const partsOf = (panel, number) => [...panel.querySelectorAll(`[data-chip="${number}"]`)];
+
+  function linkedTo(item) {
+    const home = item.closest(".tl-panel");
+    const own = partsOf(home, item.dataset.chip);
+    const [start, end] = placeOf(own[0]);
+    const others = [...item.closest(".tl").querySelectorAll(".tl-panel")].flatMap((panel) => {
+      if (panel === home) return [];
+      const overlapping = [...panel.querySelectorAll(".tl-chip")].filter((chip) => {
+        const [from, to] = placeOf(chip);
+        return from < end && start < to;
+      });
+      return overlapping.flatMap((chip) => partsOf(panel, chip.dataset.chip));
+    });
+    return [...own, ...others];
+  }
+
+  // Unlike scrollIntoView, this never moves the page under the pointer.
+  function reveal(element) {
+    const box = element.closest(".tl-text, .tl-ids");
+    const top = element.offsetTop - box.scrollTop;
+    if (top < 0 || top + element.offsetHeight > box.clientHeight) {
+      box.scrollTop = element.offsetTop - box.clientHeight / 2 + element.offsetHeight / 2;
+    }
+  }
+
+  function light({ target }) {
+    const item = target.closest?.(ITEMS);
+    for (const element of lit) element.classList.remove("tl-lit");
+    lit = item ? linkedTo(item) : [];
+    for (const element of lit) element.classList.add("tl-lit");
+    lit.filter((element) => !item.closest(".tl-text, .tl-ids").contains(element)).forEach(reveal);
+  }
+
+  function move(event) {
+    const box = event.target.closest?.(".tl-text, .tl-ids");
+    if (!box) return;
+    const items = [...box.querySelectorAll(ITEMS)];
+    const at = items.indexOf(event.target);
+    const line = event.target.closest(".tl-line");
+    const firstOn = (other) => (line ? other?.querySelector(ITEMS) : items[0]);
+    const moves = {
+      ArrowRight: () => items[at + 1],
+      ArrowLeft: () => items[at - 1],
+      ArrowDown: () => firstOn(line?.nextElementSibling),
+      ArrowUp: () => firstOn(line?.previousElementSibling),
+      Home: () => items[0],
+      End: () => items.at(-1),
+    };
+    if (event.key === "Enter" || event.key === " ") {
+      event.target.click();
+    } else if (event.key in moves) {
+      const next = moves[event.key]();
+      next?.setAttribute("tabindex", "-1");
+      next?.focus();
+    } else {
+      return;
+    }
+    // A notebook would take these keys as commands of its own.
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  root.addEventListener("pointerover", light);
+  root.addEventListener("focusin", light);
+  root.addEventListener("keydown", move, true);
+}
