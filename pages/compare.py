@@ -1,0 +1,3 @@
+from tokenloom import ui
+
+ui.start_page("Compare")

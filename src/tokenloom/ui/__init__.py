@@ -1,0 +1,36 @@
+"""What the app's pages share. It is light to import, as the first screen waits for it."""
+
+from tokenloom.ui.messages import (
+    as_text,
+    errors_shown,
+    show_caption,
+    show_error,
+    show_note,
+    show_warning,
+)
+from tokenloom.ui.page import PAGES, start_page
+from tokenloom.ui.serving import paths_allowed
+from tokenloom.ui.tokenizers import (
+    keep_named_tokenizer,
+    keep_uploaded_tokenizer,
+    open_corpus_documents,
+    open_tokenizer,
+    tokenizer_choices,
+)
+
+__all__ = [
+    "PAGES",
+    "as_text",
+    "errors_shown",
+    "keep_named_tokenizer",
+    "keep_uploaded_tokenizer",
+    "open_corpus_documents",
+    "open_tokenizer",
+    "paths_allowed",
+    "show_caption",
+    "show_error",
+    "show_note",
+    "show_warning",
+    "start_page",
+    "tokenizer_choices",
+]

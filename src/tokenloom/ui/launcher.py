@@ -1,0 +1,109 @@
+"""Starting the app from the command line."""
+
+import errno
+import os
+import socket
+import sys
+import webbrowser
+from contextlib import suppress
+from threading import Thread
+
+import streamlit as st
+import uvicorn
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from streamlit.web.bootstrap import load_config_options
+
+from tokenloom.atomic import AnyPath
+from tokenloom.bundle import BUNDLE
+from tokenloom.errors import TokenloomError
+from tokenloom.ui.messages import show_error
+from tokenloom.ui.serving import is_loopback, stay_offline
+from tokenloom.workspace import Workspace
+
+_DEFAULT_PORTS = range(8501, 8601)
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+def launch(
+    *,
+    port: int | None = None,
+    address: str | None = None,
+    open_browser: bool = True,
+    workspace: AnyPath | None = None,
+) -> None:
+    """Serve the app until Ctrl-C. Without a port, the first free one from 8501 is taken."""
+    stay_offline()
+    # Pages and jobs find the workspace through the environment.
+    os.environ["TOKENLOOM_HOME"] = str(Workspace(workspace).folder)
+    app = st.App(BUNDLE / "app.py", on_script_error=_explain)
+    load_config_options({})
+    address = address or st.get_option("server.address")
+    with _listen(address, port) as listener:
+        port = listener.getsockname()[1]
+        hosts = _host_names(address)
+        load_config_options(
+            {"server.address": address, "server.port": port, "server.allowedHosts": hosts}
+        )
+        # Streamlit checks the Host header of its WebSocket only.
+        guarded = TrustedHostMiddleware(app, [_in_url(host) for host in hosts])
+        server = uvicorn.Server(
+            uvicorn.Config(
+                guarded,
+                log_level="error",
+                ws_max_size=st.get_option("server.maxMessageSize") * 2**20,
+                ws_per_message_deflate=False,
+                timeout_graceful_shutdown=3,
+            )
+        )
+        _announce(address, port, open_browser)
+        with suppress(KeyboardInterrupt):
+            server.run(sockets=[listener])
+
+
+def _listen(address: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    ports = _DEFAULT_PORTS if port is None else [port]
+    for candidate in ports:
+        try:
+            return socket.create_server((address, candidate), family=family)
+        except (OSError, OverflowError) as error:
+            if getattr(error, "errno", None) != errno.EADDRINUSE:
+                raise TokenloomError(
+                    f"The app cannot listen on {address}, port {candidate}: {error}. "
+                    "Choose another with --address or --port."
+                ) from error
+    raise TokenloomError(
+        f"Port {ports[0]} is in use, perhaps by another tokenloom. Choose another with --port."
+    )
+
+
+def _host_names(address: str) -> list[str]:
+    """The names that a browser may call this server by."""
+    if address in _EVERY_INTERFACE:
+        return ["*"]
+    names = [*st.get_option("server.allowedHosts"), address]
+    return names if is_loopback(address) else [*names, socket.gethostname()]
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _announce(address: str, port: int, open_browser: bool) -> None:
+    url = f"http://{'localhost' if address in _EVERY_INTERFACE else _in_url(address)}:{port}"
+    print(f"tokenloom is at {url}", flush=True)
+    print(f"Your work is saved in {Workspace().folder}. Ctrl-C stops the app.", file=sys.stderr)
+    if not is_loopback(address):
+        print("Everyone who can reach this address shares that workspace.", file=sys.stderr)
+    # With no display, the browser that Python finds would take over the terminal.
+    if open_browser and not st.get_option("server.headless"):
+        Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+
+def _explain(error: Exception) -> bool:
+    """Stand in for Streamlit's traceback, which it has already written to the terminal."""
+    if isinstance(error, TokenloomError):
+        show_error(error)
+    else:
+        show_error("tokenloom has a fault here. The terminal that started it has the details.")
+    return True

@@ -1,0 +1,36 @@
+"""What every page starts with. A page's own URL skips `app.py`, so each draws all of it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import streamlit as st
+
+from tokenloom.ui.serving import stay_offline
+
+
+class Page(NamedTuple):
+    script: str
+    icon: str
+
+
+PAGES = {
+    "Explore": Page("app.py", ":material/manage_search:"),
+    "Train": Page("pages/train.py", ":material/model_training:"),
+    "Compare": Page("pages/compare.py", ":material/monitoring:"),
+    "Vocabulary": Page("pages/vocabulary.py", ":material/dictionary:"),
+    "Export": Page("pages/export.py", ":material/download:"),
+}
+
+# Streamlit would fetch a Material icon for the tab from the internet.
+_TAB_ICON = "🧵"
+
+
+def start_page(title: str) -> None:
+    """Set the page up, and draw the navigation."""
+    stay_offline()
+    st.set_page_config(page_title=f"{title} · tokenloom", page_icon=_TAB_ICON, layout="wide")
+    st.html(Path(__file__).with_name("page.css"))
+    with st.container(key="navigation", horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.container(key="wordmark", width="content").markdown("token:primary[loom]")
+        for name, page in PAGES.items():
+            st.page_link(page.script, label=name, icon=page.icon)
