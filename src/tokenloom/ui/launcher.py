@@ -4,6 +4,8 @@ import errno
 import os
 import socket
 import sys
+import time
+import tomllib
 import webbrowser
 from contextlib import suppress
 from threading import Thread
@@ -19,8 +21,11 @@ from tokenloom.errors import TokenloomError
 from tokenloom.ui.messages import show_error
 from tokenloom.ui.serving import is_loopback, stay_offline
 from tokenloom.workspace import Workspace
+from tokenloom.workspace.jobs import warm_up
 
+_SETTINGS = BUNDLE / ".streamlit" / "config.toml"
 _DEFAULT_PORTS = range(8501, 8601)
+_FIRST_SCREEN_SECONDS = 5
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -36,11 +41,11 @@ def launch(
     # Pages and jobs find the workspace through the environment.
     os.environ["TOKENLOOM_HOME"] = str(Workspace(workspace).folder)
     app = st.App(BUNDLE / "app.py", on_script_error=_explain)
-    load_config_options({})
-    address = address or st.get_option("server.address")
+    settings = tomllib.loads(_SETTINGS.read_text(encoding="utf-8"))["server"]
+    address = address or settings["address"]
     with _listen(address, port) as listener:
         port = listener.getsockname()[1]
-        hosts = _host_names(address)
+        hosts = _host_names(address, settings["allowedHosts"])
         load_config_options(
             {"server.address": address, "server.port": port, "server.allowedHosts": hosts}
         )
@@ -56,6 +61,7 @@ def launch(
             )
         )
         _announce(address, port, open_browser)
+        Thread(target=_get_ready, daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.run(sockets=[listener])
 
@@ -77,11 +83,11 @@ def _listen(address: str, port: int | None) -> socket.socket:
     )
 
 
-def _host_names(address: str) -> list[str]:
+def _host_names(address: str, local_names: list[str]) -> list[str]:
     """The names that a browser may call this server by."""
     if address in _EVERY_INTERFACE:
         return ["*"]
-    names = [*st.get_option("server.allowedHosts"), address]
+    names = [*local_names, address]
     return names if is_loopback(address) else [*names, socket.gethostname()]
 
 
@@ -98,6 +104,12 @@ def _announce(address: str, port: int, open_browser: bool) -> None:
     # With no display, the browser that Python finds would take over the terminal.
     if open_browser and not st.get_option("server.headless"):
         Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+
+def _get_ready() -> None:
+    time.sleep(_FIRST_SCREEN_SECONDS)
+    Workspace().sweep()
+    warm_up()
 
 
 def _explain(error: Exception) -> bool:

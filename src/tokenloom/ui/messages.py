@@ -8,7 +8,7 @@ import streamlit as st
 
 from tokenloom.errors import TokenloomError
 
-_MARKUP = re.compile(r"[!-/:-@\[-`{-~\t\n\r]|^ | $")
+_MARKUP = re.compile(r"[!-/:-@\[-`{-~\t\n\r]|^[\s\ufeff]|\s\Z")
 # Streamlit rewrites arrows, :emoji: and addresses after escapes have been undone, one run of
 # text at a time. An empty span ends the run.
 _REWRITTEN_AROUND = ":@.<>~-\n"
