@@ -1,0 +1,35 @@
+"""Machine code, as binaries, listings or typed instructions. One function is one document."""
+
+import polars as pl
+
+from tokenloom.domains.assembly.architectures import ARCHITECTURES
+from tokenloom.domains.assembly.listings import PRINTED_TEXT_NOTE, read_listing
+from tokenloom.domains.assembly.preparing import prepare, prepare_documents
+from tokenloom.domains.assembly.recognising import recognises
+from tokenloom.domains.assembly.words import NEXT, roles
+from tokenloom.domains.domain import Domain, Form
+
+__all__ = ["ARCHITECTURES", "ASSEMBLY", "PRINTED_TEXT_NOTE"]
+
+
+def _to_undertale(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_suffix("\n").str.replace_all("\n", NEXT, literal=True)
+
+
+def _from_undertale(text: str) -> str:
+    return text.replace(NEXT, "\n") + "\n" if text and "\n" not in text else text
+
+
+ASSEMBLY = Domain(
+    name="assembly",
+    unit="instruction",
+    boundaries="instruction",
+    is_code=True,
+    recognises=recognises,
+    prepare=prepare,
+    prepare_documents=prepare_documents,
+    count_units=lambda texts: texts.str.count_matches("\n", literal=True),
+    roles=roles,
+    forms={"undertale": Form(_to_undertale, _from_undertale)},
+    read_listing=read_listing,
+)

@@ -1,0 +1,53 @@
+"""The instruction sets that can be decoded, and what other tools call them."""
+
+import re
+from dataclasses import dataclass
+
+from tokenloom.errors import choose
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    family: str
+    """Its CS_ARCH_ constant, by name so that capstone is imported only to decode."""
+    modes: tuple[str, ...]
+    """Its CS_MODE_ constants."""
+    aliases: str
+    """An expression for the names that people, objdump and LIEF give it."""
+
+
+ARCHITECTURES = {
+    architecture.name: architecture
+    for architecture in (
+        Architecture("x86-64", "X86", ("64",), r"x86[-_]64|x64|amd64"),
+        Architecture("x86-32", "X86", ("32",), r"x86([-_]32)?|i[3-6]86"),
+        Architecture("aarch64", "ARM64", ("ARM",), r"(little)?aarch64(-little)?|arm64e?"),
+        Architecture("arm", "ARM", ("ARM",), r"(little)?arm(32|nt)?"),
+        Architecture("thumb", "ARM", ("THUMB",), r"thumb2?"),
+        Architecture("riscv64", "RISCV", ("RISCV64", "RISCVC"), r"risc-?v(64)?|elf64-littleriscv"),
+        Architecture("riscv32", "RISCV", ("RISCV32", "RISCVC"), r"riscv32|elf32-littleriscv"),
+    )
+}
+ARM, THUMB = ARCHITECTURES["arm"], ARCHITECTURES["thumb"]
+
+_FILE_FORMAT = r"(?:(?:elf32|elf64|pei?|pe-bigobj|coff|mach-o)[- ])?"
+
+
+def find_architecture(name: str) -> Architecture | None:
+    """The architecture that goes by this name, or that an objdump file format implies.
+
+    >>> find_architecture("elf64-littleaarch64").name
+    'aarch64'
+    """
+    for architecture in ARCHITECTURES.values():
+        if re.fullmatch(f"{_FILE_FORMAT}(?:{architecture.aliases})", name, re.IGNORECASE):
+            return architecture
+    return None
+
+
+def chosen_architecture(name: str | None) -> Architecture | None:
+    """The architecture that a user named, if any. An unknown name is an error."""
+    if name is None:
+        return None
+    return find_architecture(name) or choose(ARCHITECTURES, name, "architecture")
