@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tokenloom.experiments import Experiment, check, compare, load_experiment
     from tokenloom.tokenizer import Split, Tokenizer, load_tokenizer, side_by_side
     from tokenloom.training import extend, train
+    from tokenloom.workspace import Workspace
 
 __all__ = [
     "Corpus",
@@ -18,6 +19,7 @@ __all__ = [
     "Split",
     "Tokenizer",
     "TokenloomError",
+    "Workspace",
     "check",
     "compare",
     "decode_programs",
@@ -36,6 +38,7 @@ _HOMES = {
     "experiments": ("Experiment", "check", "compare", "load_experiment"),
     "tokenizer": ("Split", "Tokenizer", "load_tokenizer", "side_by_side"),
     "training": ("extend", "train"),
+    "workspace": ("Workspace",),
 }
 
 

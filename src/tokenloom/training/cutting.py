@@ -1,0 +1,94 @@
+"""Cutting text into counted chunks, exactly as a saved tokenizer will cut it."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import regex
+
+from tokenloom.tokenizer.boundaries import Boundaries, Seams
+from tokenloom.training.packing import pack, unpack
+
+_SCHEMA = {"text": pl.String, "count": pl.Int64}
+
+
+def count_between_seams(texts: pl.Series, boundaries: Boundaries) -> pl.DataFrame:
+    """Distinct stretches with their counts, which `cut_into_chunks` then finishes.
+
+    >>> from tokenloom.tokenizer.boundaries import BOUNDARIES
+    >>> count_between_seams(pl.Series(["to be, to be,"]), BOUNDARIES["gpt2"]).rows()
+    [('to', 1), (' be,', 2), (' to', 1)]
+    """
+    from tokenloom.training.count_kernel import PADDING, count_stretches
+
+    if boundaries.seams is Seams.NONE:
+        return _table(Counter(chunk for text in texts for chunk in _isolate(boundaries, text)))
+    data, offsets = pack(pl.concat([texts, pl.Series([" " * PADDING])]))
+    words = np.ndarray(len(data) - PADDING + 1, np.uint64, data, strides=(1,))
+    data, offsets, counts = count_stretches(data, words, offsets[:-1], int(boundaries.seams))
+    return pl.DataFrame({"text": unpack(data, offsets), "count": counts})
+
+
+def cut_into_chunks(stretches: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
+    if boundaries.seams is Seams.NONE:
+        return stretches
+    # Polars cannot look ahead, and need not: the seams hold every cut that looking ahead makes.
+    return cut_further(stretches, boundaries.pattern.replace(r"(?!\S)", ""))
+
+
+def cut_further(counted: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    """Put the matches of `pattern` in the place of each text, and add their counts up."""
+
+    def cut(part: pl.DataFrame) -> pl.DataFrame:
+        matches = part["text"].str.extract_all(pattern)
+        return part.with_columns(matches).explode("text", empty_as_null=False)
+
+    # Polars matches one column on one core.
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        return add_up([counted.clear(), *threads.map(cut, counted.iter_slices(50_000))])
+
+
+def cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
+    """As `cut_further`, for any expression at all."""
+    parts = [list(_isolate(boundaries, chunk)) for chunk in chunks["text"]]
+    cut = chunks.with_columns(pl.Series("text", parts, pl.List(pl.String)))
+    return add_up([cut.explode("text", empty_as_null=False)])
+
+
+def add_up(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """One row for each text, in order of first appearance."""
+    return pl.concat(tables).group_by("text", maintain_order=True).sum()
+
+
+def cut_out(texts: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, pl.DataFrame]:
+    """The text around special tokens, and how often each token stood there.
+
+    >>> around, counts = cut_out(pl.Series(["call <F>;"]), ["<F>"])
+    >>> around.to_list(), counts.rows()
+    (['call ', ';'], [('<F>', 1)])
+    """
+    if not tokens:
+        return texts, _table(Counter())
+    longest_first = sorted(tokens, key=len, reverse=True)
+    expression = regex.compile(f"({'|'.join(map(regex.escape, longest_first))})")
+    holds_one = texts.str.contains_any(list(tokens))
+    parts = [expression.split(text) for text in texts.filter(holds_one)]
+    around = pl.Series([part for split in parts for part in split[::2]], dtype=pl.String)
+    found = Counter(token for split in parts for token in split[1::2])
+    return pl.concat([texts.filter(~holds_one), around]), _table(found)
+
+
+def _isolate(boundaries: Boundaries, text: str) -> Iterator[str]:
+    """The matches, and what lies between them: tokenizers drops neither."""
+    start = 0
+    for match in regex.finditer(boundaries.pattern, text, regex.MULTILINE):
+        yield from filter(None, (text[start : match.start()], match[0]))
+        start = match.end()
+    yield from filter(None, [text[start:]])
+
+
+def _table(counts: Counter[str]) -> pl.DataFrame:
+    return pl.DataFrame([list(counts), list(counts.values())], _SCHEMA, orient="col")

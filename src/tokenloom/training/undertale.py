@@ -1,0 +1,110 @@
+"""Undertale's scheme: every mnemonic and register is a whole token, and BPE spells the numbers.
+
+Words live in the BPE's own vocabulary, where they match only whole, and every printable ASCII
+character is there too, so that no ASCII text is unknown or lost.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Executor
+
+import polars as pl
+
+from tokenloom.corpus import Corpus
+from tokenloom.tokenizer import Facts, Tokenizer
+from tokenloom.tokenizer.boundaries import Boundaries, Seams
+from tokenloom.tokenizer.specs import bpe_model, classic_spec
+from tokenloom.training.counting import Cutting, count_chunks
+from tokenloom.training.prefixed import learn_prefixed_merges, prefixed_alphabet
+from tokenloom.training.recipe import Learned, Order, heaviest_first, numbered, with_token_counts
+
+CONTROL_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]")
+NEXT_TOKEN = "[NEXT]"
+
+_PREFIX = "__"
+_PRINTABLE = "".join(map(chr, range(0x21, 0x7F)))
+_INTEGER = r"^[-+]?\d+(_\d+)*$"
+"""What Python's `int` accepts, which is how Undertale tells an immediate."""
+_AS_PYTHON_SPLITS = Boundaries("words", r"[^\s\x1c-\x1f]+", "", Seams.SPACES)
+
+
+def learn_undertale(order: Order) -> Learned:
+    counts = order.count()
+    words, immediates = _tell_apart(counts.chunks.filter(pl.col("weight") > 0))
+    special = order.cutting.special_tokens
+    smallest, build = _learn(heaviest_first(words), immediates, special, order.facts, order.largest)
+    reason = "the special tokens, the ASCII characters, and every word that is not a number"
+    return Learned(smallest, reason, lambda size: with_token_counts(build(size), counts))
+
+
+def count_words(
+    corpus: Corpus, *, executor: Executor | None = None
+) -> tuple[dict[str, int], dict[str, int]]:
+    """The words and the immediates of the documents as they stand, in order of first appearance.
+
+    >>> count_words(Corpus.from_texts(["add rax 1 [NEXT] add rbx -1"]))
+    ({'add': 2, 'rax': 1, '[NEXT]': 1, 'rbx': 1}, {'1': 1, '-1': 1})
+    """
+    counts = count_chunks(corpus, Cutting(_AS_PYTHON_SPLITS), executor=executor)
+    words, immediates = _tell_apart(counts.chunks.select("text", "count"))
+    return dict(words.iter_rows()), dict(immediates.iter_rows())
+
+
+def train_from_counts(
+    words: Collection[str], immediates: Mapping[str, int], *, vocabulary_size: int
+) -> Tokenizer:
+    """As in Undertale, the words come on top of `vocabulary_size`."""
+    schema = {"text": pl.String, "weight": pl.Int64}
+    counted = pl.DataFrame([list(immediates), list(immediates.values())], schema, orient="col")
+    facts = Facts(name="undertale", domain="assembly", algorithm="undertale", form="undertale")
+    base = _base_tokens(_characters(counted), ())
+    size = max(vocabulary_size, len(base)) + len(set(words) - set(base))
+    _, build = _learn(sorted(words), counted, (), facts, size)
+    return build(size)
+
+
+def _tell_apart(counted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    is_immediate = counted["text"].str.contains(_INTEGER)
+    return counted.filter(~is_immediate), counted.filter(is_immediate)
+
+
+def _characters(immediates: pl.DataFrame) -> list[str]:
+    return sorted(set(_PRINTABLE + immediates["text"].str.join().item()))
+
+
+def _base_tokens(characters: Sequence[str], special: Sequence[str]) -> list[str]:
+    return [*CONTROL_TOKENS, NEXT_TOKEN, *special, *prefixed_alphabet(characters, _PREFIX)]
+
+
+def _learn(
+    words: Sequence[str],
+    immediates: pl.DataFrame,
+    special: Sequence[str],
+    facts: Facts,
+    largest: int,
+) -> tuple[int, Callable[[int], Tokenizer]]:
+    """The smallest size, and a function that builds any size up to `largest`."""
+    characters = _characters(immediates)
+    fixed = list(numbered([*_base_tokens(characters, special), *words]))
+    merges = learn_prefixed_merges(
+        immediates, characters, prefix=_PREFIX, limit=largest - len(fixed)
+    )
+
+    def build(size: int) -> Tokenizer:
+        kept = merges[: size - len(fixed)]
+        model = bpe_model(
+            numbered([*fixed, *(merge.token for merge in kept)]),
+            [[merge.left, merge.right] for merge in kept],
+            unk_token="[UNK]",
+            continuing_subword_prefix=_PREFIX,
+            ignore_merges=True,
+        )
+        spec = classic_spec(
+            model=model,
+            control=CONTROL_TOKENS,
+            special=(NEXT_TOKEN, *special),
+            pre_tokenizer={"type": "WhitespaceSplit"},
+            decoder={"type": "WordPiece", "prefix": _PREFIX, "cleanup": False},
+        )
+        return Tokenizer.from_spec(spec, facts)
+
+    return len(fixed), build
