@@ -3,6 +3,7 @@
 import polars as pl
 
 from tokenloom.domains.assembly.architectures import ARCHITECTURES
+from tokenloom.domains.assembly.binaries import read_binary, recognises_binary
 from tokenloom.domains.assembly.listings import PRINTED_TEXT_NOTE, read_listing
 from tokenloom.domains.assembly.preparing import prepare, prepare_documents
 from tokenloom.domains.assembly.recognising import recognises
@@ -32,4 +33,6 @@ ASSEMBLY = Domain(
     roles=roles,
     forms={"undertale": Form(_to_undertale, _from_undertale)},
     read_listing=read_listing,
+    recognises_binary=recognises_binary,
+    read_binary=read_binary,
 )

@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from tokenloom.domains.assembly.words import PREFIX, SIZE
+from tokenloom.domains.assembly.words import PREFIX
 
 _X86_SPELLINGS = [
     (clue, re.compile(pattern), replacement)
     for clue, pattern, replacement in (
-        ("word", r"\bxword\b", "tword"),
-        ("tbyte", r"\btbyte\b", "tword"),
-        ("ptr", rf"\b({SIZE})\s+ptr\b|\bptr(?=\s*\[)", r"\1"),
         ("st(", r"\bst\(([0-7])\)", r"st\1"),
         ("s:", r"(?<![%\w.])([cdefgs]s):\s*\[", r"[\1 + "),
         ("s:", r"(?<![%\w.])([cdefgs]s):([0-9]\w*)(?![\w\[])", r"[\1 + \2]"),
     )
 ]
+_SYNONYMS = {"xword": "tword", "tbyte": "tword"}
+# Anywhere but after a size or before a bracket, `ptr` is somebody's variable.
+_PTR = re.compile(r" ptr(?:(?<=word ptr|byte ptr)(?: ptr)*(?!\S)|(?: ptr)?(?= \[))")
 
 _WORD = re.compile(
     r"""
@@ -66,14 +66,14 @@ def canonical(instruction: str) -> str:
     for clue, pattern, replacement in _X86_SPELLINGS:
         if clue in text:
             text = pattern.sub(replacement, text)
-    return " ".join(map(_in_decimal, _WORD.findall(text)))
+    return _PTR.sub("", " ".join(map(_spelling, _WORD.findall(text))))
 
 
 @lru_cache(maxsize=1 << 16)
-def _in_decimal(word: str) -> str:
+def _spelling(word: str) -> str:
     number = _NUMBER.fullmatch(word)
     if not number:
-        return word
+        return _SYNONYMS.get(word, word)
     kind = str(number.lastgroup)
     value = float(number[kind]) if kind == "float" else int(number[kind], _BASES[kind])
     return f"{number['sign']}{value}"
