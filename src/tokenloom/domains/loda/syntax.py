@@ -1,11 +1,12 @@
 """LODA's syntax: the one parser and printer, for the domain and for `compat.loda`."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 from tokenloom.errors import TokenloomError
+
+Read = TypeVar("Read")
 
 OPERATIONS = (
     *("nop", "mov", "add", "sub", "trn", "mul", "div", "dif", "dir", "mod", "pow", "gcd", "lex"),
@@ -19,7 +20,9 @@ CONSTANT = r"(?:0|-?[1-9][0-9]*)"
 OPERAND = rf"(?:\$\$?(?:0|[1-9][0-9]*)|{CONSTANT})"
 """An operand as LODA prints it: a constant, a cell, or the cell that a cell points to."""
 
-# LODA's interpreter stops at this depth. Beyond it, indentation would outgrow the program.
+NEGATIVE_CELL = "uses a negative cell. Cells are numbered from $0."
+
+# Without a limit, the indentation of unclosed loops grows with the square of their number.
 _DEEPEST_INDENT = 100
 _KNOWN = frozenset(OPERATIONS)
 _is_printed_operand = re.compile(OPERAND).fullmatch
@@ -51,6 +54,9 @@ class Line(NamedTuple):
             return f"{name} {target}"
         return f"{name} {target},{source}"
 
+    def __str__(self) -> str:
+        return f"{self.code} ; {self.comment}".lstrip() if self.comment else self.code
+
 
 def split_lines(text: str) -> list[str]:
     """Unlike `str.splitlines`, this leaves a comment that holds U+2028 in one piece."""
@@ -60,18 +66,6 @@ def split_lines(text: str) -> list[str]:
     return lines
 
 
-def read_program(text: str) -> list[Line]:
-    """A `Line` for each line of `text`, or an error that names the first bad one."""
-    lines = split_lines(text)
-    read: list[Line] = []
-    try:
-        read.extend(map(read_line, lines))
-    except LodaSyntaxError as error:
-        raise LodaSyntaxError(f"line {len(read) + 1}: {error}") from None
-    return read
-
-
-@lru_cache(maxsize=1 << 16)  # Real programs repeat a few thousand lines over and over.
 def read_line(text: str) -> Line:
     """One line of a program.
 
@@ -84,10 +78,20 @@ def read_line(text: str) -> Line:
     code, semicolon, comment = text.partition(";")
     code = code.strip()
     try:
-        parts = _read_directive(code) if code.startswith("#") else _read_operation(code)
+        name, target, source = _read_directive(code) if code[:1] == "#" else _read_operation(code)
     except LodaSyntaxError as error:
         raise LodaSyntaxError(f"{quoted(code)} {error}") from None
-    return Line(*parts, comment.strip() if semicolon else None)
+    return Line(name, target, source, comment.strip() if semicolon else None)
+
+
+def read_program(text: str, read: Callable[[str], Read]) -> list[Read]:
+    """What `read` makes of each line of `text`, or an error that names the first bad one."""
+    lines: list[Read] = []
+    try:
+        lines.extend(map(read, split_lines(text)))
+    except LodaSyntaxError as error:
+        raise LodaSyntaxError(f"line {len(lines) + 1}: {error}") from None
+    return lines
 
 
 def read_operand(text: str) -> str:
@@ -149,7 +153,7 @@ def _read_operation(code: str) -> tuple[str, str, str]:
         raise LodaSyntaxError("needs a source operand.")
     source = read_operand(operands[1])
     if "$-" in target or "$-" in source:
-        raise LodaSyntaxError("uses a negative cell. Cells are numbered from $0.")
+        raise LodaSyntaxError(NEGATIVE_CELL)
     return name, target, source
 
 

@@ -1,21 +1,22 @@
 """What a program needs beyond its syntax: loops that close, and targets that can be written."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from tokenloom.domains.loda.syntax import (
     DIRECTIVES,
+    NEGATIVE_CELL,
     WITHOUT_OPERANDS,
     Line,
     LodaSyntaxError,
     quoted,
+    read_line,
     read_program,
 )
 
-_WITHOUT_TARGET = frozenset(WITHOUT_OPERANDS + DIRECTIVES)
 _EXPLANATIONS = {
     "target cannot be a constant": "has a constant as its target, which must be a cell such as $1.",
-    "cell cannot be negative": "uses a negative cell. Cells are numbered from $0.",
+    "cell cannot be negative": NEGATIVE_CELL,
     "unexpected lpe": "ends a loop that no lpb began.",
     "missing lpe": "begins a loop that no lpe ends.",
 }
@@ -27,10 +28,10 @@ class Flaw(NamedTuple):
     """In the words of loda-python."""
 
 
-def first_flaw(lines: Iterable[Line]) -> Flaw | None:
+def first_flaw(lines: Iterable[Line], without_target: Container[str]) -> Flaw | None:
     open_loops = []
     for position, (name, target, source, _) in enumerate(lines):
-        if name not in _WITHOUT_TARGET and not target.startswith("$"):
+        if name not in without_target and not target.startswith("$"):
             return Flaw(position, "target cannot be a constant")
         if "$-" in target or "$-" in source:
             return Flaw(position, "cell cannot be negative")
@@ -50,10 +51,10 @@ def why_invalid(text: str) -> str | None:
     'line 1: "lpb $0" begins a loop that no lpe ends.'
     """
     try:
-        lines = read_program(text)
+        lines = read_program(text, read_line)
     except LodaSyntaxError as error:
         return str(error)
-    if flaw := first_flaw(lines):
+    if flaw := first_flaw(lines, WITHOUT_OPERANDS + DIRECTIVES):
         code = quoted(lines[flaw.position].code)
         return f"line {flaw.position + 1}: {code} {_EXPLANATIONS[flaw.reason]}"
     return None

@@ -1,0 +1,45 @@
+"""What MindSpore's and torchtext's wrappers share: sentencepiece, failing with `RuntimeError`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sentencepiece import SentencePieceProcessor
+
+from tokenloom.atomic import AnyPath, new_file
+from tokenloom.compat.errors import CompatRuntimeError
+
+
+def train(sentences: Sequence[str] | None, options: Mapping[str, object]) -> bytes:
+    """A model with sentencepiece's own defaults. Without `sentences`, it reads `input`."""
+    # Imported here, so that a program that only encodes starts quickly.
+    from tokenloom.training.sentencepiece_trainer import train_model
+
+    try:
+        return train_model(sentences, options)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise CompatRuntimeError(f"The model cannot be trained: {error}") from error
+
+
+def read_model(path: str) -> Any:
+    try:
+        return open_model(Path(path).read_bytes(), path)
+    except OSError as error:
+        raise CompatRuntimeError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def open_model(model: bytes, name: str) -> Any:
+    processor = SentencePieceProcessor()
+    try:
+        processor.load_from_serialized_proto(model)
+    except (RuntimeError, ValueError) as error:
+        raise CompatRuntimeError(f"{name} is not a trained SentencePiece model.") from error
+    return processor
+
+
+def write(path: AnyPath, data: bytes) -> None:
+    """As both originals do, this replaces the file, and makes no folder."""
+    if not (folder := Path(path).parent).is_dir():
+        raise CompatRuntimeError(f"There is no folder {folder} to write to. Make it first.")
+    with new_file(path, overwrite=True) as draft:
+        draft.write_bytes(data)

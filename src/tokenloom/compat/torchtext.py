@@ -1,0 +1,102 @@
+"""The SentencePiece functions of `torchtext.data.functional`."""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from tokenloom.atomic import AnyPath
+from tokenloom.compat.errors import CompatRuntimeError
+from tokenloom.compat.sentencepiece_calls import open_model, read_model, train, write
+
+# ruff: noqa: N802 (the methods keep torchtext's names)
+
+
+class SentencePiece:
+    """A loaded model."""
+
+    def __init__(self, processor: Any) -> None:
+        self._processor = processor
+
+    def EncodeAsPieces(self, line: str | bytes) -> list[str]:
+        return list(self._processor.encode_as_pieces(_text_of(line)))
+
+    Encode = EncodeAsPieces
+
+    def EncodeAsIds(self, line: str | bytes) -> list[int]:
+        return list(self._processor.encode_as_ids(_text_of(line)))
+
+    def DecodePieces(self, pieces: Sequence[str]) -> str:
+        return str(self._processor.decode_pieces(list(pieces)))
+
+    def DecodeIds(self, ids: Sequence[int]) -> str:
+        return str(self._processor.decode_ids([int(id) for id in ids]))
+
+    def GetPieceSize(self) -> int:
+        return int(self._processor.get_piece_size())
+
+    def unk_id(self) -> int:
+        return int(self._processor.unk_id())
+
+    def PieceToId(self, piece: str) -> int:
+        return int(self._processor.piece_to_id(piece))
+
+    def IdToPiece(self, id: int) -> str:
+        return str(self._processor.id_to_piece(id))
+
+
+def generate_sp_model(
+    filename: AnyPath,
+    vocab_size: int = 20000,
+    model_type: str = "unigram",
+    model_prefix: AnyPath = "m_user",
+) -> None:
+    """Train on a text file, and write `<model_prefix>.model` and `<model_prefix>.vocab`."""
+    options = {"input": os.fspath(filename), "vocab_size": vocab_size, "model_type": model_type}
+    model = train(None, options)
+    pieces = open_model(model, "The result")
+    listing = "".join(
+        f"{pieces.id_to_piece(id)}\t{pieces.get_score(id):g}\n" for id in range(len(pieces))
+    )
+    write(f"{os.fspath(model_prefix)}.model", model)
+    write(f"{os.fspath(model_prefix)}.vocab", listing.encode())
+
+
+def load_sp_model(spm: str | io.BufferedReader) -> SentencePiece:
+    if isinstance(spm, str):
+        return SentencePiece(read_model(spm))
+    if isinstance(spm, io.BufferedReader):
+        return SentencePiece(open_model(spm.read(), "The file"))
+    raise TypeError(f'spm must be a str or a file opened with "rb", not {type(spm).__name__}.')
+
+
+def sentencepiece_tokenizer(
+    sp_model: SentencePiece,
+) -> Callable[[Iterable[str]], Iterator[list[str]]]:
+    """A function from lines to a lazy generator of each line's pieces."""
+
+    def pieces(lines: Iterable[str]) -> Iterator[list[str]]:
+        for line in lines:
+            yield sp_model.EncodeAsPieces(line)
+
+    return pieces
+
+
+def sentencepiece_numericalizer(
+    sp_model: SentencePiece,
+) -> Callable[[Iterable[str]], Iterator[list[int]]]:
+    """A function from lines to a lazy generator of each line's ids."""
+
+    def ids(lines: Iterable[str]) -> Iterator[list[int]]:
+        for line in lines:
+            yield sp_model.EncodeAsIds(line)
+
+    return ids
+
+
+def _text_of(line: object) -> str:
+    if isinstance(line, bytes):
+        return line.decode(errors="replace")  # As sentencepiece itself reads broken UTF-8.
+    if not isinstance(line, str):
+        raise CompatRuntimeError(f"A line must be text, not {type(line).__name__}.")
+    return line
