@@ -8,15 +8,16 @@ from tokenloom.ui.messages import (
     show_note,
     show_warning,
 )
-from tokenloom.ui.page import PAGES, start_page
-from tokenloom.ui.serving import paths_allowed
-from tokenloom.ui.tokenizers import (
+from tokenloom.ui.opening import (
     keep_named_tokenizer,
     keep_uploaded_tokenizer,
     open_corpus_documents,
     open_tokenizer,
     tokenizer_choices,
 )
+from tokenloom.ui.page import start_page
+from tokenloom.ui.places import PAGES
+from tokenloom.ui.serving import paths_allowed
 
 __all__ = [
     "PAGES",

@@ -1,25 +1,12 @@
 """What every page starts with. A page's own URL skips `app.py`, so each draws all of it."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import streamlit as st
 
+from tokenloom.ui.jobs import show_jobs
+from tokenloom.ui.places import PAGES, remember
 from tokenloom.ui.serving import stay_offline
-
-
-class Page(NamedTuple):
-    script: str
-    icon: str
-
-
-PAGES = {
-    "Explore": Page("app.py", ":material/manage_search:"),
-    "Train": Page("pages/train.py", ":material/model_training:"),
-    "Compare": Page("pages/compare.py", ":material/monitoring:"),
-    "Vocabulary": Page("pages/vocabulary.py", ":material/dictionary:"),
-    "Export": Page("pages/export.py", ":material/download:"),
-}
 
 # Streamlit would fetch a Material icon for the tab from the internet.
 _TAB_ICON = "🧵"
@@ -34,3 +21,6 @@ def start_page(title: str) -> None:
         st.container(key="wordmark", width="content").markdown("token:primary[loom]")
         for name, page in PAGES.items():
             st.page_link(page.script, label=name, icon=page.icon)
+    show_jobs(title)
+    if open_here := st.query_params.get_all("tokenizer"):
+        remember("tokenizer", open_here[0])

@@ -18,6 +18,7 @@ import psutil
 
 from tokenloom.errors import TokenloomError
 from tokenloom.workspace.plans import Plan
+from tokenloom.workspace.uploads import FILES
 from tokenloom.workspace.workspace import Workspace
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
@@ -97,7 +98,7 @@ class Job:
         """Files that gave no corpus are of no use, and their user never knew where they lay."""
         if self.plan.command == "read" and (upload := self.plan.corpus.upload):
             uploads = self._workspace.uploads
-            self.error = self.error.replace(f"{uploads.folder / upload / 'files'}{os.sep}", "")
+            self.error = self.error.replace(f"{uploads.folder / upload / FILES}{os.sep}", "")
             with suppress(TokenloomError):
                 uploads.delete(upload)
 

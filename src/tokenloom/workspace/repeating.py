@@ -1,4 +1,4 @@
-"""The Python and the command that do what a plan did."""
+"""The Python and the command that do what was clicked."""
 
 import os
 import re
@@ -57,6 +57,19 @@ def as_command(plan: Plan) -> str:
             words += [word for text in _values(keyword, value) for word in (flag, text)]
     words += ["-o", "experiment" if plan.command == "compare" else "tokenizer"]
     return " ".join(map(_quoted, words))
+
+
+def export_as_python(source: str, size: int | None, format: str) -> str:
+    resize = f".resize({size})" if size else ""
+    return (
+        f"import tokenloom as tl\n\ntokenizer = tl.load_tokenizer({source!r}){resize}\n"
+        f"tokenizer.export('export', format={format!r})"
+    )
+
+
+def export_as_command(source: str, size: int | None, format: str) -> str:
+    resize = f" --vocab-size {size}" if size else ""
+    return f"tokenloom export {_quoted(source)}{resize} --format {format} -o export"
 
 
 def _options(plan: Plan) -> dict[str, Any]:

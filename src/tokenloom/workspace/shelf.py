@@ -44,7 +44,7 @@ class Shelf:
         """Newest first, under distinct names. Only labels are read, so damage hides nothing."""
         by_name: dict[str, Entry] = {}
         found = (_read_label(path) for path in self.folder.glob("[!.]*") if path.is_dir())
-        for entry in sorted(found, key=lambda entry: (entry.saved, entry.id)):
+        for entry in sorted(filter(None, found), key=lambda entry: (entry.saved, entry.id)):
             numbered = (f"{entry.name} ({n})" if n > 1 else entry.name for n in count(1))
             name = next(name for name in numbered if name not in by_name)
             by_name[name] = replace(entry, name=name)
@@ -99,13 +99,14 @@ class Shelf:
                     shutil.rmtree(draft)
 
 
-def _read_label(folder: Path) -> Entry:
-    try:
+def _read_label(folder: Path) -> Entry | None:
+    with suppress(OSError, ValueError, LookupError, TypeError):
         label = json.loads((folder / LABEL_FILE).read_bytes())
         return Entry(folder, str(label["name"]), float(label["saved"]), dict(label["origin"]))
-    except (OSError, ValueError, LookupError, TypeError):
-        # A folder that was saved or copied here by hand has no label.
+    # A folder that was saved or copied here by hand has no label.
+    with suppress(FileNotFoundError):  # Another tab has just deleted it.
         return Entry(folder, folder.name, folder.stat().st_mtime, {})
+    return None
 
 
 def _write_label(entry: Entry, folder: Path) -> None:

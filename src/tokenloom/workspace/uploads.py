@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
+FILES = "files"
+"""The folder of an upload that holds its files, apart from its label."""
+
 # What Windows allows in no name. Elsewhere a name is kept as it is, since it becomes a group.
 _FORBIDDEN = r'[\x00-\x1f<>:"|?*]|[. ]$|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))'
 _LONGEST_NAME_BYTES = 240

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ import platformdirs
 from tokenloom.atomic import UNFINISHED_PREFIX, AnyPath
 from tokenloom.errors import TokenloomError
 from tokenloom.workspace.shelf import Entry, Shelf
+from tokenloom.workspace.uploads import FILES, write_uploads
 
 if TYPE_CHECKING:
     from tokenloom.experiments import Experiment
@@ -29,7 +30,8 @@ class SavedTokenizer:
     """Names it in a URL."""
     label: str
     folder: Path
-    experiment: Entry | None = None
+    entry: Entry
+    """Its own, or its experiment's."""
 
 
 class Workspace:
@@ -46,6 +48,7 @@ class Workspace:
         self.corpora = Shelf(self.folder / "corpora", "corpus")
         self.tokenizers = Shelf(self.folder / "tokenizers", "tokenizer")
         self.experiments = Shelf(self.folder / "experiments", "experiment")
+        self._shelves = (self.uploads, self.corpora, self.tokenizers, self.experiments)
 
     def add_experiment(
         self, experiment: Experiment, *, origin: Mapping[str, Any] | None = None
@@ -53,15 +56,40 @@ class Workspace:
         """Save an experiment where the app lists it."""
         return self.experiments.add(experiment.name, experiment.save, origin=origin)
 
+    def add_upload(self, name: str, files: Iterable[tuple[str, bytes]]) -> tuple[Entry, list[Path]]:
+        """Keep files that came through the browser, and give where they now lie."""
+        written: list[Path] = []
+
+        def write(draft: Path) -> None:
+            written.extend(path.relative_to(draft) for path in write_uploads(files, draft / FILES))
+
+        entry = self.uploads.add(name, write)
+        return entry, [entry.folder / path for path in written]
+
     def add_tokenizer(
         self, tokenizer: Tokenizer, *, origin: Mapping[str, Any] | None = None
     ) -> Entry:
         """Save a tokenizer where the app lists it."""
         return self.tokenizers.add(tokenizer.name, tokenizer.save, origin=origin)
 
+    def rename(self, entry: Entry, name: str) -> None:
+        """A tokenizer takes its name along to plots and exports, so its own files change too."""
+        self._shelf_of(entry).rename(entry.id, name)
+        if self._shelf_of(entry) is self.tokenizers:
+            from tokenloom.tokenizer import load_tokenizer
+
+            load_tokenizer(entry.folder).with_facts(name=name).save(entry.folder, overwrite=True)
+
+    def delete(self, entry: Entry) -> None:
+        """A corpus takes with it the upload that it was read from."""
+        self._shelf_of(entry).delete(entry.id)
+        for upload in self.uploads.entries():
+            if upload.id == entry.origin.get("upload"):
+                self.uploads.delete(upload.id)
+
     def saved_tokenizers(self) -> Iterator[SavedTokenizer]:
         for entry in self.tokenizers.entries():
-            yield SavedTokenizer(reference_to(entry), entry.name, entry.folder)
+            yield SavedTokenizer(reference_to(entry), entry.name, entry.folder, entry)
         for entry in self.experiments.entries():
             folders = (entry.folder / "tokenizers").glob("[!.]*")
             # Shorter names first puts bpe-512 before bpe-1024.
@@ -82,8 +110,11 @@ class Workspace:
             ) from error
 
     def sweep(self) -> None:
-        for shelf in (self.uploads, self.corpora, self.tokenizers, self.experiments):
+        for shelf in self._shelves:
             shelf.sweep()
+
+    def _shelf_of(self, entry: Entry) -> Shelf:
+        return next(shelf for shelf in self._shelves if shelf.folder == entry.folder.parent)
 
 
 def reference_to(entry: Entry, *inside: str) -> str:

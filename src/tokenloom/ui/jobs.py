@@ -1,0 +1,95 @@
+"""Jobs on the screen: a card for each, in the corner of every page.
+
+A tab sees every running job, so that closing a tab strands none. Only the tab that started a
+job is told how it ended, and the URL remembers which those are across a reload.
+"""
+
+import time
+
+import streamlit as st
+
+from tokenloom.ui.messages import as_text, errors_shown, show_error
+from tokenloom.ui.places import PAGES, remember
+from tokenloom.workspace import Workspace, reference_to
+from tokenloom.workspace.jobs import JOBS, Job
+from tokenloom.workspace.plans import Plan
+
+_POLL_SECONDS = 0.4
+_DOING = {"read": "Reading", "train": "Training", "extend": "Extending", "compare": "Comparing"}
+_RESULT_PAGES = {"train": "Train", "extend": "Train", "compare": "Compare"}
+
+
+def start_job(plan: Plan) -> None:
+    with errors_shown():
+        _own().append(Job(plan, Workspace()).id)
+        st.rerun()
+
+
+def is_busy(*commands: str) -> bool:
+    """Whether this tab is waiting for a job of one of these kinds."""
+    return any(JOBS[id].active and JOBS[id].plan.command in commands for id in _own())
+
+
+def show_jobs(page: str) -> None:
+    """Draw the cards, and turn to any result that belongs on this page."""
+    own = _own()
+    # Taken first, so that a job which ends while the page is drawn still causes a rerun.
+    running = [job for job in list(JOBS.values()) if job.active]
+    for job in [JOBS[id] for id in own]:
+        arrived = job.state == "done" and _RESULT_PAGES.get(job.plan.command, page) == page
+        if arrived:
+            with errors_shown():
+                _turn_to_result(job)
+        if arrived or job.state == "cancelled":
+            own.remove(job.id)
+    if own and own != st.query_params.get_all("job"):
+        st.query_params["job"] = own
+    elif not own and "job" in st.query_params:
+        del st.query_params["job"]
+
+    with st.container(key="jobs"):
+        st.fragment(_draw, run_every=_POLL_SECONDS if running else None)(running)
+
+
+def _own() -> list[str]:
+    in_url = [id for id in st.query_params.get_all("job") if id in JOBS]
+    own: list[str] = st.session_state.setdefault("jobs", in_url)
+    return own
+
+
+def _turn_to_result(job: Job) -> None:
+    if job.plan.command == "read":
+        st.session_state["corpus-origin"] = "Saved"
+        remember("corpus", job.saved)
+    elif job.plan.command == "compare":
+        st.query_params.pop("new", None)
+        st.query_params["experiment"] = job.saved
+    else:
+        st.query_params["tokenizer"] = reference_to(Workspace().tokenizers.entry(job.saved))
+
+
+def _draw(were_running: list[Job]) -> None:
+    own = _own()
+    if any(job.id in own and not job.active for job in were_running):
+        st.rerun()
+    for job in list(JOBS.values()):
+        if job.active or job.id in own:
+            with st.container(border=True, key=f"job-{job.id}", gap="xsmall"):
+                _draw_card(job)
+
+
+def _draw_card(job: Job) -> None:
+    title = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+    title.markdown(f"**{_DOING[job.plan.command]}** {as_text(job.plan.name)}", width="stretch")
+    if job.active:
+        seconds = time.monotonic() - job.started
+        st.progress(job.share, f"{as_text(job.stage)} · {seconds:.0f} s")
+        title.button("Cancel", key=f"cancel-{job.id}", on_click=job.cancel)
+        return
+    if title.button("Dismiss", key=f"dismiss-{job.id}", type="tertiary"):
+        _own().remove(job.id)
+        st.rerun()
+    if job.state == "failed":
+        show_error(job.error)
+    elif job.state == "done" and (page := _RESULT_PAGES.get(job.plan.command)):
+        st.page_link(PAGES[page].script, label="Done: see the result", icon=":material/check:")

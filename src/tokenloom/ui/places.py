@@ -1,0 +1,59 @@
+"""Where the user is: the pages, and the choices that the URL holds."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import streamlit as st
+
+from tokenloom.ui.messages import as_text
+
+
+class Page(NamedTuple):
+    script: str
+    icon: str
+
+
+PAGES = {
+    "Explore": Page("app.py", ":material/manage_search:"),
+    "Train": Page("pages/train.py", ":material/model_training:"),
+    "Compare": Page("pages/compare.py", ":material/monitoring:"),
+    "Vocabulary": Page("pages/vocabulary.py", ":material/dictionary:"),
+    "Export": Page("pages/export.py", ":material/download:"),
+}
+
+
+def remember(kind: str, choice: str) -> None:
+    """Make this the choice on any page whose URL names none."""
+    st.session_state[f"chosen-{kind}"] = choice
+
+
+def choose(label: str, choices: Mapping[str, str], kind: str) -> str:
+    """A menu of ids under their labels. The choice goes in the URL, and on to other pages.
+
+    Streamlit's own binding would put the label in the URL, and a label can be changed.
+    """
+    in_url = st.query_params.get(kind)
+    if in_url and in_url not in choices:
+        st.toast(as_text(f'The workspace has no {kind} "{in_url}" to show here.'))
+        del st.query_params[kind]
+    wishes = (in_url, st.session_state.get(f"chosen-{kind}"), *choices)
+    chosen = next(wish for wish in wishes if wish in choices)
+    assert chosen
+    remember(kind, chosen)
+    key = f"menu-{kind}"
+    st.session_state[key] = chosen
+
+    def follow() -> None:
+        st.query_params[kind] = st.session_state[key]
+
+    st.selectbox(label, list(choices), format_func=choices.__getitem__, key=key, on_change=follow)
+    return chosen
+
+
+def link_to_pages(reference: str, *pages: str, quiet: bool = False) -> None:
+    """Buttons that open a tokenizer on other pages."""
+    for name in pages:
+        page = PAGES[name]
+        key = f"open-{name}-{quiet}-{reference}"
+        if st.button(name, icon=page.icon, key=key, type="tertiary" if quiet else "secondary"):
+            st.switch_page(page.script, query_params={"tokenizer": reference})

@@ -1,0 +1,122 @@
+"""The parts of the Train page."""
+
+from datetime import datetime
+
+import streamlit as st
+
+from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.training import ALGORITHMS
+from tokenloom.training.options import MAX_VOCAB_SIZE
+from tokenloom.ui import settings
+from tokenloom.ui.corpora import Chosen
+from tokenloom.ui.messages import as_text, errors_shown, show_caption
+from tokenloom.ui.opening import open_tokenizer, source_of, tokenizer_choices
+from tokenloom.ui.places import link_to_pages
+from tokenloom.ui.saved import rename_and_delete
+from tokenloom.ui.tokenizer_menu import add_tokenizer
+from tokenloom.workspace import Entry, Workspace, reference_to
+from tokenloom.workspace.plans import Plan
+
+_TOKENIZERS_A_PAGE = 5
+
+
+def plan_training(chosen: Chosen) -> Plan:
+    corpus = chosen.corpus
+    left, right = st.columns(2)
+    algorithm = left.selectbox(
+        "Algorithm", settings.algorithms_for(corpus.domain), help=settings.ALGORITHM_HELP
+    )
+    vocab_size = right.number_input(
+        "Vocabulary size",
+        1,
+        MAX_VOCAB_SIZE,
+        4096,
+        step=512,
+        help="Special tokens included. If you are unsure, the Compare page recommends a size.",
+    )
+    takes_boundaries = ALGORITHMS[algorithm].takes_boundaries
+    default = settings.default_boundaries(algorithm, corpus.domain)
+    boundaries = st.selectbox(
+        "Boundaries",
+        BOUNDARIES,
+        index=list(BOUNDARIES).index(default) if takes_boundaries else None,
+        placeholder=f"{algorithm} has its own",
+        accept_new_options=True,
+        disabled=not takes_boundaries,
+        help=settings.BOUNDARIES_HELP,
+    )
+    name = _pick_name(f"{algorithm}-{vocab_size} on {chosen.name}")
+    sample = settings.pick_sample_size(corpus)
+    with st.expander("More options", icon=":material/tune:"):
+        more = settings.given(
+            special_tokens=settings.pick_special_tokens(),
+            group_weights=settings.pick_group_weights(corpus, {}),
+        )
+    options = settings.given(
+        vocab_size=vocab_size,
+        algorithm=algorithm,
+        boundaries=boundaries if boundaries != default else None,
+    )
+    return Plan("train", name, chosen.source, options | more, sample)
+
+
+def plan_extension(chosen: Chosen) -> Plan:
+    st.caption("Adds tokens for this corpus to a byte-level BPE. Every old id keeps its meaning.")
+    choices = tokenizer_choices()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        menu = st.container()
+        if added := add_tokenizer():
+            choices = tokenizer_choices()
+            st.session_state["extended"] = added
+    reference = menu.selectbox(
+        "Tokenizer to extend", choices, format_func=choices.__getitem__, key="extended"
+    )
+    new_tokens = st.number_input("New tokens, at most", 1, MAX_VOCAB_SIZE, 1000, step=100)
+    name = _pick_name(f"{choices[reference]} extended on {chosen.name}")
+    sample = settings.pick_sample_size(chosen.corpus)
+    options = {"new_tokens": new_tokens}
+    return Plan("extend", name, chosen.source, options, sample, tokenizer=source_of(reference))
+
+
+def _pick_name(usual: str) -> str:
+    return st.text_input("Name", placeholder=usual, key="tokenizer-name") or usual
+
+
+def show_trained() -> None:
+    """The tokenizer that this tab has just made, if any."""
+    reference = st.query_params.get("tokenizer")
+    entry = next(
+        (e for e in Workspace().tokenizers.entries() if reference_to(e) == reference), None
+    )
+    if not reference or not entry:
+        return
+    with st.container(border=True, key="trained"), errors_shown():
+        tokenizer = open_tokenizer(reference)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(
+                f":green[:material/check_circle:] **{as_text(entry.name)}** is ready, "
+                f"with {tokenizer.vocab_size:,} entries.",
+                width="stretch",
+            )
+            link_to_pages(reference, "Explore", "Vocabulary", "Export")
+        for note in tokenizer.facts.notes:
+            show_caption(note)
+
+
+def list_tokenizers() -> None:
+    if not (entries := Workspace().tokenizers.entries()):
+        return
+    st.subheader("Your tokenizers", anchor=False)
+    rows = st.container(gap="xsmall")
+    pages = -(-len(entries) // _TOKENIZERS_A_PAGE)
+    first = (st.pagination(pages) - 1) * _TOKENIZERS_A_PAGE if pages > 1 else 0
+    for entry in entries[first : first + _TOKENIZERS_A_PAGE]:
+        with rows.container(horizontal=True, vertical_alignment="center", border=True):
+            _show_row(entry)
+
+
+def _show_row(entry: Entry) -> None:
+    saved = datetime.fromtimestamp(entry.saved)
+    st.markdown(f"**{as_text(entry.name)}** :gray[· {saved:%d %b %Y, %H.%M}]", width="stretch")
+    link_to_pages(reference_to(entry), "Explore", "Vocabulary", "Export", quiet=True)
+    rename_and_delete(entry)

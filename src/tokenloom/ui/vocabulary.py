@@ -1,0 +1,155 @@
+"""The parts of the Vocabulary page."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import pandas as pd
+import streamlit as st
+
+from tokenloom.corpus import SAMPLES
+from tokenloom.domains import DOMAINS
+from tokenloom.experiments import Survey, check, survey
+from tokenloom.experiments.names import safe_name
+from tokenloom.ui.figures import show_plot
+from tokenloom.ui.messages import as_text, show_caption
+from tokenloom.ui.opening import documents_for, open_part_of, open_tokenizer
+from tokenloom.views.characters import harmless
+from tokenloom.views.markup import escape
+from tokenloom.workspace import Workspace
+from tokenloom.workspace.plans import Source
+
+_RANKED = 200
+_OCCURRENCES = 6
+_MOST_ROWS = 20_000
+_COLUMNS = {
+    "id": st.column_config.NumberColumn("Id", width=60),
+    "text": st.column_config.TextColumn("Text", width=200, help="␣ is a space, and ↵ a line end."),
+    "stored": st.column_config.TextColumn("Stored form", width=170, help="As its file spells it."),
+    "length": st.column_config.NumberColumn("Bytes", width=50),
+    "count": st.column_config.NumberColumn("Count", width=80, format="localized"),
+    "kind": st.column_config.TextColumn("Kind", width=65),
+}
+_VIEWS: dict[str, Callable[[Survey], pd.DataFrame]] = {
+    "All": lambda survey: survey.table,
+    "Commonest": lambda survey: survey.table.nlargest(_RANKED, "count"),
+    "Rarest": lambda survey: survey.rarest(_RANKED),
+    "Longest": lambda survey: survey.longest(_RANKED),
+    "Unused": Survey.unused,
+}
+
+# Tokenizers and corpora hash by identity, and opening one again gives the same object.
+_survey = lru_cache(maxsize=4)(survey)
+_check = lru_cache(maxsize=8)(check)
+
+
+def pick_survey(reference: str) -> Survey:
+    """The vocabulary, together with the documents that the user wants to look in."""
+    nearest, phrase = documents_for(reference)
+    others = {SAMPLES[domain].title: Source([f"sample/{domain}"]) for domain in DOMAINS} | {
+        entry.name: Source.of(entry) for entry in Workspace().corpora.entries()
+    }
+    label = st.selectbox(
+        "Documents to look in",
+        others,
+        index=None,
+        placeholder=phrase[0].upper() + phrase[1:],
+        help="For occurrences and health checks. Of a large corpus, a part is used.",
+    )
+    with st.spinner("Reading the vocabulary"):
+        return _survey(open_tokenizer(reference), open_part_of(others[label]) if label else nearest)
+
+
+def pick_token(survey: Survey) -> int | None:
+    """The searchable table. Gives the id of the row that is chosen, or else of a telling one."""
+    with st.container(horizontal=True):
+        query = st.text_input(
+            "Search",
+            placeholder="Text or id",
+            icon=":material/search:",
+            label_visibility="collapsed",
+        )
+        view = st.segmented_control(
+            "Which tokens", list(_VIEWS), default="All", required=True, label_visibility="collapsed"
+        )
+    found = replace(survey, table=_VIEWS[view](survey)).search(query)
+    rows = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        counted = as_text(survey.counted_on or "nothing")
+        st.caption(f"{len(found):,} tokens. Counts are from {counted}.", width="stretch")
+        pages = -(-len(found) // _MOST_ROWS)
+        page = st.pagination(pages, max_visible_pages=5) - 1 if pages > 1 else 0
+        name = f"{safe_name(survey.tokenizer.name)}-vocabulary.csv"
+        st.download_button(
+            "CSV", survey.to_csv, name, on_click="ignore", icon=":material/download:", size="small"
+        )
+    shown = found.iloc[page * _MOST_ROWS : (page + 1) * _MOST_ROWS]
+    chosen = rows.dataframe(
+        shown.assign(text=_visible(shown["text"]), stored=_visible(shown["stored"])),
+        column_config=_COLUMNS,
+        hide_index=True,
+        height=400,
+        on_select="rerun",
+        selection_mode="single-cell",
+    ).selection.cells
+    if chosen:
+        return int(shown["id"].iloc[chosen[0][0]])
+    if view == "All" and not query:
+        shown = shown[shown["kind"] == "learned"].nlargest(1, "count")
+    return int(shown["id"].iloc[0]) if len(shown) else None
+
+
+def _visible(texts: pd.Series) -> list[str]:
+    """A table's cell would swallow blanks and control characters."""
+    signs = str.maketrans(" \n\t", "␣↵⇥")
+    return [text if text.isalnum() else harmless(text.translate(signs)) for text in texts.tolist()]
+
+
+def show_token(survey: Survey, id: int) -> None:
+    row = survey.table.iloc[id]
+    st.html(f'<div class="document token"><mark>{_html(row["text"])}</mark></div>')
+    st.caption(
+        f"Id {id} · {row['kind']} · counted {row['count']:,} times. Click a row for another."
+    )
+    places = survey.occurrences(id, _OCCURRENCES).to_dict("records")
+    if not places:
+        st.caption("It does not occur in the documents that are being looked in.")
+        return
+    lines = (
+        f"<p><small>{_html(place['document'])}</small>{_html(place['before'][-40:])}"
+        f"<mark>{_html(place['token'])}</mark>{_html(place['after'][:40])}</p>"
+        for place in places
+    )
+    st.html(f'<div class="document occurrences" tabindex="0">{"".join(lines)}</div>')
+
+
+def _html(text: str) -> str:
+    return '<span class="line-end">↵</span>'.join(map(escape, harmless(text).split("\n")))
+
+
+def show_ranks(survey: Survey) -> None:
+    show_plot(survey.plot(), "How often each token occurs, against its rank")
+
+
+def show_health(survey: Survey) -> None:
+    texts = {"These documents": survey.corpus, "Hard strings": None}
+    chosen = st.segmented_control(
+        "Check on",
+        list(texts),
+        default="These documents",
+        required=True,
+        label_visibility="collapsed",
+    )
+    with st.spinner("Checking"):
+        findings = _check(survey.tokenizer, texts[chosen])
+    show_caption(findings.summary)
+    for finding in findings:
+        show = st.error if finding.loses_text else st.warning
+        show(
+            f"{as_text(finding.message)}\n\nFor example: {as_text(finding.example)}",
+            title=finding.title,
+            icon=":material/error:" if finding.loses_text else ":material/warning:",
+        )
+    with st.container(horizontal=True, gap="xsmall"):
+        for title in findings.passed:
+            st.badge(title, icon=":material/check:", color="green")
