@@ -1,0 +1,150 @@
+"""GPT-2's pair of files: `vocab.json` and `merges.txt`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.boundaries import find_boundaries
+from tokenloom.tokenizer.byte_alphabet import ALPHABET
+from tokenloom.tokenizer.config import settings_of
+from tokenloom.tokenizer.formats import byte_level
+from tokenloom.tokenizer.formats.files import (
+    check_ids,
+    json_bytes,
+    read_config,
+    read_lines,
+    read_object,
+)
+from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
+from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
+from tokenloom.tokenizer.tokenizer import Tokenizer
+
+VOCAB_FILE = "vocab.json"
+MERGES_FILE = "merges.txt"
+
+_HEADER = "#version"
+_BRACKETED = re.compile(r"<.+>|\[.+\]")
+_SNIPPET = """\
+import json
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+
+def read(name):
+    return Path(name).read_text(encoding="utf-8")
+
+
+encoding = json.loads(read("encoding.json"))
+vocab, merges = json.loads(read("vocab.json")), read("merges.txt").split("\\n")[1:-1]
+pattern = {"Regex": encoding["pattern"]}
+split = dict(type="Split", pattern=pattern, behavior="Isolated", invert=False)
+to_bytes = dict(type="ByteLevel", add_prefix_space=False, trim_offsets=False, use_regex=False)
+tokenizer = Tokenizer.from_str(json.dumps({
+    "version": "1.0",
+    "model": {"type": "BPE", "vocab": vocab, "merges": merges},
+    "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, to_bytes]},
+    "decoder": to_bytes,
+}))
+tokenizer.add_special_tokens(list(encoding["special_tokens"]))
+if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+    tokenizer = tokenizer.compile()
+ids = tokenizer.encode(text).ids"""
+
+
+def read_vocabulary(path: Path) -> dict[str, int]:
+    vocab = read_object(path)
+    check_ids(vocab.values(), path)
+    if len(set(vocab.values())) < len(vocab):
+        raise TokenloomError(f"{path.name} contains duplicate token ids.")
+    return vocab
+
+
+def parse_merges(lines: Iterable[str]) -> list[list[str]]:
+    """Pairs, best first. A repeated merge keeps its first place, and only the header is a comment.
+
+    >>> parse_merges(["#version: 0.2", "# #", "", "a b", "# #"])
+    [['#', '#'], ['a', 'b']]
+    """
+    merges = (line for line in lines if " " in line and not line.startswith(f"{_HEADER}:"))
+    return [line.split(" ", 1) for line in dict.fromkeys(merges)]
+
+
+def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> Tokenizer:
+    """The files hold no expression. Unless one is named or lies beside them, it is GPT-2's."""
+    vocab, merges = read_vocabulary(vocab_file), parse_merges(read_lines(merges_file))
+    folder = vocab_file.parent
+    if (folder / byte_level.ENCODING_FILE).is_file():
+        return tokenizer_of(byte_level.spec_of(vocab, merges, **byte_level.read_encoding(folder)))
+    if ALPHABET[ord(" ")] not in vocab or any(right.endswith("</w>") for _, right in merges):
+        raise TokenloomError(
+            f"{vocab_file.name} is not in GPT-2's byte alphabet, so these files do not say how "
+            "its text is spelled. Load the model's tokenizer.json instead."
+        )
+    config = read_config(folder)
+    settings = settings_of(config)
+    added = {int(id): token for id, token in settings.get("added_tokens_decoder", {}).items()}
+    check_ids(added, vocab_file)
+    is_qwen = str(settings.get("tokenizer_class")).startswith("Qwen")
+    spec = byte_level.spec_of(
+        vocab,
+        merges,
+        pattern=find_boundaries(boundaries or ("qwen" if is_qwen else "gpt2")).pattern,
+        special_tokens=_control_tokens(vocab, merges) | {t["content"]: i for i, t in added.items()},
+        always_special=[token["content"] for token in added.values() if not token.get("special")],
+        normalizer=byte_level.NFC if is_qwen else None,
+    )
+    return tokenizer_of(spec, config)
+
+
+def pair_of_files(vocab: Mapping[str, int], merges: Iterable[Iterable[str]]) -> Files:
+    lines = [f"{_HEADER}: 0.2", *map(" ".join, merges), ""]
+    by_id = dict(sorted(vocab.items(), key=lambda entry: entry[1]))
+    return {VOCAB_FILE: json_bytes(by_id), MERGES_FILE: "\n".join(lines).encode()}
+
+
+def merges_refusal(tokenizer: Tokenizer) -> str | None:
+    model = tokenizer.spec["model"]
+    if model.get("ignore_merges"):
+        return "It holds only merges, and this tokenizer also looks whole chunks up."
+    if any(left.startswith(_HEADER) for left, _ in model["merges"]):
+        return f'A merge starts with "{_HEADER}", which readers of merges.txt take for its header.'
+    return None
+
+
+def _control_tokens(vocab: Mapping[str, int], merges: list[list[str]]) -> dict[str, int]:
+    made = {left + right for left, right in merges}
+    return {t: id for t, id in vocab.items() if t not in made and _BRACKETED.fullmatch(t)}
+
+
+def _files(tokenizer: Tokenizer) -> Files:
+    model = tokenizer.spec["model"]
+    vocab = model["vocab"] | byte_level.added_ids(tokenizer)
+    return pair_of_files(vocab, model["merges"]) | byte_level.encoding_file(tokenizer)
+
+
+def _read_folder(folder: Path) -> Tokenizer:
+    return read(folder / VOCAB_FILE, folder / MERGES_FILE)
+
+
+def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
+    theirs = _read_folder(folder).encode_batch(texts)
+    require_same_ids(texts, as_lists(tokenizer.encode_batch(texts)), as_lists(theirs))
+    if tokenizer.facts.boundaries == "gpt2":
+        return []
+    return [
+        "Loaders that assume GPT-2's expression give other ids. Use the one in `encoding.json`."
+    ]
+
+
+GPT2 = Format(
+    name="gpt2",
+    summary="vocab.json and merges.txt, with the expression and special tokens beside them.",
+    refusal=lambda tokenizer: byte_level.refusal(tokenizer) or merges_refusal(tokenizer),
+    files=_files,
+    verify=_verify,
+    proof="Read back into tokenizers and compared id for id on {texts}.",
+    snippets=lambda _: [_SNIPPET],
+    read=_read_folder,
+)

@@ -1,0 +1,140 @@
+"""OpenNN's folder: GPT-2's pair of files and a table of special tokens.
+
+OpenNN keeps id 0 for padding, so each id that it gives is one more than the id in its files.
+"""
+
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
+from tokenloom.tokenizer.formats import byte_level, gpt2
+from tokenloom.tokenizer.formats.files import check_ids, read_lines
+from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
+from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
+from tokenloom.tokenizer.specs import pattern_of
+from tokenloom.tokenizer.tokenizer import Tokenizer
+
+SPECIAL_FILE = "qwen3_special.tsv"
+PAD_TOKEN = "[PAD]"
+
+_QWEN, _GPT2 = BOUNDARIES["qwen"].pattern, BOUNDARIES["gpt2"].pattern
+_QWEN3_SNIPPET = """\
+from tokenloom.compat.opennn import Qwen3Tokenizer
+
+tokenizer = Qwen3Tokenizer(".")  # The class of the same name in OpenNN takes the same folder.
+ids = tokenizer.encode(text)"""
+_BYTE_PAIR_SNIPPET = """\
+from tokenloom.compat.opennn import BytePairTokenizer
+
+tokenizer = BytePairTokenizer("vocab.json", "merges.txt")  # As in OpenNN.
+tokenizer.set_special_tokens({special!r})
+ids = tokenizer.encode(text)"""
+
+
+def read_special_tokens(path: Path, vocab: Mapping[str, int]) -> dict[str, int]:
+    """Special tokens with the ids that the file gives them, checked against the vocabulary."""
+    holders = {id: token for token, id in vocab.items()}
+    special = {}
+    for line in read_lines(path):
+        number, _, token = line.partition("\t")
+        if not token:
+            continue
+        try:
+            id = int(number)
+        except ValueError as error:
+            raise TokenloomError(
+                f'Qwen3 special-token id: invalid integer value "{number}".'
+            ) from error
+        if id < 0:
+            raise TokenloomError("Special-token file contains a negative token id.")
+        if holders.setdefault(id, token) != token:
+            raise TokenloomError("Special-token id collides with the base vocabulary.")
+        special[token] = id
+    check_ids(special.values(), path)
+    return special
+
+
+def read(folder: Path, boundaries: str | None = None) -> Tokenizer:
+    """With the ids that OpenNN gives, and Qwen3's boundaries and NFC unless others are named."""
+    vocab = gpt2.read_vocabulary(folder / gpt2.VOCAB_FILE)
+    special = read_special_tokens(folder / SPECIAL_FILE, vocab)
+    if (folder / byte_level.ENCODING_FILE).is_file():
+        encoding = byte_level.read_encoding(folder)
+    else:
+        encoding = {"pattern": find_boundaries(boundaries or "qwen").pattern}
+    spec = byte_level.spec_of(
+        {PAD_TOKEN: 0} | _shifted(vocab, 1),
+        gpt2.parse_merges(read_lines(folder / gpt2.MERGES_FILE)),
+        normalizer=byte_level.NFC if encoding["pattern"] == _QWEN else None,
+        **encoding | {"special_tokens": _shifted(special, 1)},
+    )
+    return tokenizer_of(spec)
+
+
+def _shifted(ids: Mapping[str, int], by: int) -> dict[str, int]:
+    return {token: id + by for token, id in ids.items() if id + by >= 0}
+
+
+def _has_pad_first(tokenizer: Tokenizer) -> bool:
+    """Whether its ids are OpenNN's already, as when it was read from such a folder."""
+    return tokenizer.tokens[0].stored == PAD_TOKEN and 0 not in tokenizer.special_ids
+
+
+def _refusal(tokenizer: Tokenizer) -> str | None:
+    is_qwen = tokenizer.is_byte_level_bpe and pattern_of(tokenizer.spec) == _QWEN
+    if reason := byte_level.refusal(tokenizer, normalizers=["NFC"] if is_qwen else []):
+        return reason
+    if not is_qwen and pattern_of(tokenizer.spec) != _GPT2:
+        return "OpenNN cuts text only by the qwen or gpt2 boundaries. Train with one of those."
+    return gpt2.merges_refusal(tokenizer)
+
+
+def _files(tokenizer: Tokenizer) -> Files:
+    model, by = tokenizer.spec["model"], -_has_pad_first(tokenizer)
+    special = _shifted(byte_level.added_ids(tokenizer), by)
+    table = "".join(f"{id}\t{token}\n" for token, id in special.items())
+    return {
+        **gpt2.pair_of_files(_shifted(model["vocab"], by) | special, model["merges"]),
+        SPECIAL_FILE: table.encode(),
+        **byte_level.encoding_file(tokenizer),
+    }
+
+
+def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
+    shift = int(not _has_pad_first(tokenizer))
+    limits = ["OpenNN keeps id 0 for `[PAD]`, so its ids are those in the files plus one."]
+    if pattern_of(tokenizer.spec) == _QWEN:
+        texts = [unicodedata.normalize("NFC", text) for text in texts]
+        limits.append("Give it text in Unicode's NFC form, as Qwen3 expects. The texts were in it.")
+    ours = as_lists(ids + shift for ids in tokenizer.encode_batch(texts))
+    require_same_ids(texts, ours, as_lists(read(folder).encode_batch(texts)))
+    limits.append(
+        "OpenNN's C++ takes nearly every character beyond ASCII for a letter, "
+        "so it may cut other scripts' digits, spaces and punctuation differently."
+    )
+    if lost := sum(left.startswith("#") for left, _ in tokenizer.spec["model"]["merges"]):
+        limits.append(
+            f"OpenNN's C++ skips merges that start with `#`, of which there are {lost:,} here. "
+            "It gives other ids for text that needs one."
+        )
+    return limits
+
+
+def _snippets(tokenizer: Tokenizer) -> list[str]:
+    if pattern_of(tokenizer.spec) == _QWEN:
+        return [_QWEN3_SNIPPET]
+    return [_BYTE_PAIR_SNIPPET.format(special=list(byte_level.added_ids(tokenizer)))]
+
+
+OPENNN = Format(
+    name="opennn",
+    summary="The three files of OpenNN's Qwen3Tokenizer and BytePairTokenizer.",
+    refusal=_refusal,
+    files=_files,
+    verify=_verify,
+    proof="Read back by OpenNN's file rules and compared id for id on {texts}.",
+    snippets=_snippets,
+    read=read,
+)

@@ -1,0 +1,113 @@
+"""tiktoken's ranks: a line for each token, with its bytes in base 64 and its id."""
+
+from base64 import b64decode, b64encode
+from pathlib import Path
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
+from tokenloom.tokenizer.byte_alphabet import ALPHABET, to_bytes, to_stored
+from tokenloom.tokenizer.engine import plain_failures
+from tokenloom.tokenizer.formats import byte_level
+from tokenloom.tokenizer.formats.files import check_ids, read_lines
+from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
+from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
+from tokenloom.tokenizer.models.ranks import merges_from_ranks
+from tokenloom.tokenizer.tokenizer import Tokenizer
+
+FILE = "tokenizer.tiktoken"
+
+# tiktoken's own loader keeps a copy by file name, and would serve that after a new export.
+_SNIPPET = """\
+import base64
+import json
+from pathlib import Path
+
+import tiktoken
+
+encoding = json.loads(Path("encoding.json").read_bytes())
+lines = Path("tokenizer.tiktoken").read_bytes().splitlines()
+tokenizer = tiktoken.Encoding(
+    "tokenloom",
+    pat_str=encoding["pattern"],
+    mergeable_ranks={base64.b64decode(token): int(id) for token, id in map(bytes.split, lines)},
+    special_tokens=encoding["special_tokens"],
+)
+ids = tokenizer.encode(text, allowed_special="all")"""
+
+
+def read(path: Path, boundaries: str | None = None) -> Tokenizer:
+    ranks = {to_stored(token): rank for token, rank in _read_ranks(path).items()}
+    if (path.parent / byte_level.ENCODING_FILE).is_file():
+        encoding = byte_level.read_encoding(path.parent)
+    elif boundaries:
+        encoding = {"pattern": find_boundaries(boundaries).pattern, "special_tokens": {}}
+    else:
+        raise TokenloomError(
+            f"{path.name} does not say how text is cut into chunks, and the ids depend on it. "
+            f"Name its boundaries: one of {', '.join(BOUNDARIES)}, or an expression."
+        )
+    merges = merges_from_ranks(ranks)
+    # tiktoken looks a whole chunk up first. That matters only for tokens that no merge makes.
+    unmade = len(merges) < sum(len(token) > 1 for token in ranks)
+    return tokenizer_of(byte_level.spec_of(ranks, merges, ignore_merges=unmade, **encoding))
+
+
+def _read_ranks(path: Path) -> dict[bytes, int]:
+    ranks = {}
+    for number, line in enumerate(read_lines(path), start=1):
+        try:
+            if line.strip():
+                token, rank = line.split()
+                ranks[b64decode(token, validate=True)] = int(rank)
+        except ValueError as error:
+            raise TokenloomError(
+                f"{path.name}, line {number}, is not a token in base 64 followed by its rank."
+            ) from error
+    check_ids(ranks.values(), path)
+    return ranks
+
+
+def _refusal(tokenizer: Tokenizer) -> str | None:
+    if reason := byte_level.refusal(tokenizer):
+        return reason
+    if not all(byte in tokenizer.spec["model"]["vocab"] for byte in ALPHABET):
+        return "It needs a token for each of the 256 bytes, and this tokenizer lacks some."
+    if list(tokenizer.merges) != sorted(tokenizer.merges):
+        return "It ranks merges by id, and this tokenizer's ids are in another order."
+    return None
+
+
+def _files(tokenizer: Tokenizer) -> Files:
+    added = byte_level.added_ids(tokenizer)
+    vocab = tokenizer.spec["model"]["vocab"]
+    ranks = sorted((id, to_bytes(stored)) for stored, id in vocab.items() if stored not in added)
+    lines = [b"%b %d\n" % (b64encode(token), id) for id, token in ranks]
+    return {FILE: b"".join(lines)} | byte_level.encoding_file(tokenizer)
+
+
+def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
+    import tiktoken
+
+    encoding = byte_level.read_encoding(folder)
+    with plain_failures("tiktoken fails with these files"):
+        encoder = tiktoken.Encoding(
+            "tokenloom",
+            pat_str=encoding["pattern"],
+            mergeable_ranks=_read_ranks(folder / FILE),
+            special_tokens=encoding["special_tokens"],
+        )
+        theirs = [encoder.encode(text, allowed_special="all") for text in texts]
+    require_same_ids(texts, as_lists(tokenizer.encode_batch(texts)), theirs)
+    return ['Without `allowed_special="all"`, tiktoken raises on text that spells a special token.']
+
+
+TIKTOKEN = Format(
+    name="tiktoken",
+    summary="Ranks, with the expression and special tokens beside them, for tiktoken.",
+    refusal=_refusal,
+    files=_files,
+    verify=_verify,
+    proof="Loaded in tiktoken and compared id for id on {texts}.",
+    snippets=lambda _: [_SNIPPET],
+    read=lambda folder: read(folder / FILE),
+)

@@ -1,0 +1,79 @@
+"""The vocabulary alone: a table for people, and ids by word for a look-up such as zerfoo's."""
+
+import csv
+import io
+from pathlib import Path
+from typing import NoReturn
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.formats.files import json_bytes, read_object, read_text
+from tokenloom.tokenizer.formats.format import Files, Format
+from tokenloom.tokenizer.tokenizer import Tokenizer
+
+_TABLE = "vocabulary.csv"
+_WORDS = "words.json"
+
+_SNIPPET = """\
+import json
+from pathlib import Path
+
+words = json.loads(Path("words.json").read_bytes())
+ids = [words.get(word, {unknown}) for word in text.lower().split()]"""
+
+_LIMITS = [
+    "These files list the tokens and cannot encode as the tokenizer does. "
+    f"`{_WORDS}` has the tokens that are single words, without the whitespace round them.",
+    f"In `{_TABLE}`, an apostrophe goes before each cell that a spreadsheet would run as a "
+    "formula, and before each that starts with one. Drop one leading apostrophe to read it back.",
+]
+
+
+def _words(tokenizer: Tokenizer) -> dict[str, int]:
+    """Of the tokens that spell one word, the one that starts a word in running text is taken."""
+    words: dict[str, int] = {}
+    candidates = sorted(
+        (token for token in tokenizer.tokens if token.text.encode() == token.bytes),
+        key=lambda token: (token.text != f" {token.text.strip()}", token.stored != token.text),
+    )
+    for token in candidates:
+        if len(token.text.split()) == 1:
+            words.setdefault(token.text.strip(), token.id)
+    return dict(sorted(words.items(), key=lambda entry: entry[1]))
+
+
+def _files(tokenizer: Tokenizer) -> Files:
+    from tokenloom.spreadsheet import to_csv
+
+    return {_TABLE: to_csv(tokenizer.vocabulary()), _WORDS: json_bytes(_words(tokenizer), indent=0)}
+
+
+def _verify(tokenizer: Tokenizer, folder: Path, _: list[str]) -> list[str]:
+    rows = csv.DictReader(io.StringIO(read_text(folder / _TABLE), newline=""))
+    listed = [
+        (int(r["id"]), r["text"].removeprefix("'"), r["stored"].removeprefix("'")) for r in rows
+    ]
+    if listed != [(token.id, token.text, token.stored) for token in tokenizer.tokens]:
+        raise TokenloomError(f"{_TABLE} does not read back as it was written.")
+    if any(
+        tokenizer.tokens[id].text.strip() != w for w, id in read_object(folder / _WORDS).items()
+    ):
+        raise TokenloomError(f"{_WORDS} does not read back as it was written.")
+    return _LIMITS
+
+
+def _read(_: Path) -> NoReturn:
+    raise TokenloomError(
+        "A vocabulary export lists tokens but cannot encode. Load the tokenizer that it came from."
+    )
+
+
+VOCABULARY = Format(
+    name="vocabulary",
+    summary="A CSV of the tokens for people, and the word-to-id JSON that zerfoo takes.",
+    refusal=lambda _: None,
+    files=_files,
+    verify=_verify,
+    proof="Both files were read back and compared with the vocabulary, entry for entry.",
+    snippets=lambda t: [_SNIPPET.format(unknown=-1 if t.unknown_id is None else t.unknown_id)],
+    read=_read,
+)

@@ -1,0 +1,49 @@
+"""BERT's `vocab.txt`: a token a line, in the order of their ids."""
+
+from pathlib import Path
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.config import settings_of
+from tokenloom.tokenizer.formats.files import check_ids, read_config, read_lines
+from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
+from tokenloom.tokenizer.specs import classic_spec
+from tokenloom.tokenizer.tokenizer import Tokenizer
+
+FILE = "vocab.txt"
+
+_CONTROL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+
+
+def read(path: Path) -> Tokenizer:
+    """Text is lower-cased if the config beside it says so, or else if no token has a capital."""
+    lines = read_lines(path)
+    check_ids([len(lines[1:])], path)
+    vocab = {line.rstrip(): id for id, line in enumerate(lines)}
+    if "[UNK]" not in vocab:
+        raise TokenloomError(f"{path.name} is not a WordPiece vocabulary: no line of it is [UNK].")
+    config = read_config(path.parent)
+    settings = settings_of(config)
+    has_capitals = any("A" <= token[:1] <= "Z" for token in vocab)
+    ends = {name: [f"[{name.upper()}]", vocab.get(f"[{name.upper()}]")] for name in ("sep", "cls")}
+    has_ends = "[CLS]" in vocab and "[SEP]" in vocab
+    spec = classic_spec(
+        model={
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": vocab,
+        },
+        control=[token for token in _CONTROL if token in vocab],
+        normalizer={
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
+            "strip_accents": settings.get("strip_accents"),
+            "lowercase": settings.get("do_lower_case", not has_capitals),
+        },
+        pre_tokenizer={"type": "BertPreTokenizer"},
+        decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
+        post_processor={"type": "BertProcessing", **ends} if has_ends else None,
+    )
+    return tokenizer_of(spec, config)

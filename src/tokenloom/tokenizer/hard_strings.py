@@ -1,0 +1,60 @@
+"""Texts on which tokenizers and their converted files tend to disagree."""
+
+HARD_STRINGS = (
+    # Whitespace
+    "",
+    " ",
+    "\n",
+    "    four spaces lead",
+    "three trail   ",
+    "wide    gaps  in   it",
+    "\tif ready:\n\t\tgo( ) \n\n\n",
+    "dos\r\nlines\r\n\r\nand a lone\rreturn",
+    " \n \n  \t \n",
+    "no\u00a0break\u2009thin\u3000wide\u200bzero",
+    "line\u2028paragraph\u2029next\x85form\x0cvertical\x0b",
+    # Control characters
+    "nul\x00bell\x07end\x04escape\x1b[1mdelete\x7f",
+    "\x1c\x1d\x1e\x1f",
+    "\ufeffmark first, and\ufeffinside",
+    "\u202eright to left\u202c \u2066isolated\u2069",
+    # Spellings that tokenizers use themselves
+    "<|endoftext|>",
+    "before<|pad|>between <|mask|> after<|unk|>",
+    "<|endof <| |> <|ENDOFTEXT|>",
+    "[CLS] [MASK] [SEP] [PAD] [UNK] [NEXT]",
+    "<s>start</s> <unk> <pad>",
+    "<0x0A> and <0xFF>",
+    "low\u2581block \u2581 \u2585",
+    "Ġ Ċ ĉ Ã©",
+    "## ##ing __init__ end</w> #version: 0.2",
+    # Numbers and punctuation
+    "7 42 512 4096 65536 1048576 18446744073709551615",
+    "-8 +8 0.125 6.02e23 0xDEADBEEF 1,000,000 007",
+    "٣١٤ ३१४ ３１４ ½ Ⅻ x²",
+    "she'll've IT'S won't ’tis rock'n'roll",
+    "==>>> ...!? ``quoted'' \"\\\" // /* */\n/",
+    # Scripts
+    "Ångström naïve façade",
+    "A\u030angstro\u0308m nai\u0308ve",
+    "\u0301starts with an accent, z\u0351\u036b\u0343\u0318",
+    "İstanbul ıI ß ẞ ǅ ﬃ ＡＢＣ",
+    "ΟΔΥΣΣΕΥΣ και ο αργαλειός",
+    "Ткацкий станок",
+    "نَوْل النسيج ונול",
+    "करघे पर बुनाई, กี่ทอผ้า",
+    "机で布を織ります。ｶﾀｶﾅ",
+    "베틀 \u1107\u1166\u1110\u1173\u11af",
+    "🧵 👩🏽\u200d🔧 🇬🇷🇯🇵 1\ufe0f\u20e3",
+    "𠮷 𝔘 \ue000 \ufffd \U0010fffd",
+    # Code
+    "push rbp\nmov rbp rsp\nmov dword [ rbp - 20 ] edi\ncall 4198694\nret\n",
+    "ldr x1, [sp, #24]\n\tb.ne .L7 // again",
+    "mov $2,$0\nlpb $2\n  add $$1,-3\nlpe\n",
+    '{"path": "C:\\\\new", "html": "<b>&amp;</b>", "cell": "=A1"}',
+    # Length
+    "w" * 1500,
+    " " * 700 + "end",
+    "9" * 301,
+    "ab " * 700,
+)

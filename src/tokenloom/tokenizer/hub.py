@@ -1,0 +1,63 @@
+"""Fetching a tokenizer's files, and nothing else, from the Hugging Face Hub."""
+
+from pathlib import Path
+
+import huggingface_hub
+from huggingface_hub import errors
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.config import CONFIG_FILES
+
+_CHOICES = (
+    ("tokenizer.json",),
+    ("vocab.json", "merges.txt"),
+    ("vocab.txt",),
+    ("tokenizer.model",),
+    ("spiece.model",),
+    ("sentencepiece.bpe.model",),
+)
+_PATIENCE = 8
+
+
+def download(name: str) -> Path:
+    """The model's folder in the Hub's cache. What was fetched once is found with no network."""
+    online = _is_reachable(name)
+    for files in _CHOICES:
+        if (first := _fetch(name, files[0], online)) is not None:
+            for file in (*files[1:], *CONFIG_FILES):
+                _fetch(name, file, online)
+            return first.parent
+    if online:
+        raise TokenloomError(f'"{name}" is on the Hugging Face Hub, but has no tokenizer files.')
+    raise TokenloomError(
+        f'There is no file or folder "{name}", and the Hugging Face Hub cannot be reached to look '
+        "for a model of that name. Connect to the network, or give the path of its tokenizer.json."
+    )
+
+
+def _is_reachable(name: str) -> bool:
+    """One try, as a download would retry for half a minute before giving up."""
+    try:
+        url = huggingface_hub.hf_hub_url(name, _CHOICES[0][0])
+        huggingface_hub.get_hf_file_metadata(url, timeout=_PATIENCE)
+    except errors.EntryNotFoundError:
+        return True
+    except (errors.HFValidationError, errors.HfHubHTTPError) as error:
+        if isinstance(error, errors.HfHubHTTPError) and error.response.status_code > 404:
+            return False
+        raise TokenloomError(
+            f'There is no file or folder "{name}", and the Hugging Face Hub has no public model '
+            'of that name. For a private or gated one, run "hf auth login" first.'
+        ) from error
+    except Exception:  # Which errors mean "no network" depends on the HTTP library that it uses.
+        return False
+    return True
+
+
+def _fetch(name: str, file: str, online: bool) -> Path | None:
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file, local_files_only=not online))
+    except errors.EntryNotFoundError:
+        return None
+    except Exception as error:
+        raise TokenloomError(f"{file} of {name} could not be downloaded: {error}") from error

@@ -1,0 +1,130 @@
+"""Finding out what a user named, and reading the tokenizer from it."""
+
+import os
+import re
+from pathlib import Path
+
+from tokenloom.atomic import AnyPath
+from tokenloom.bundle import SAMPLE_DATA
+from tokenloom.errors import TokenloomError, choose
+from tokenloom.tokenizer import storage
+from tokenloom.tokenizer.formats import gpt2, opennn, sentencepiece, tiktoken, undertale, wordpiece
+from tokenloom.tokenizer.formats.files import read_bytes, read_config, read_object
+from tokenloom.tokenizer.formats.tokenizer_json import read_spec, tokenizer_of
+from tokenloom.tokenizer.tokenizer import Tokenizer
+
+STARTERS = ("starter/assembly", "starter/loda", "starter/text")
+
+_EXPERIMENT = "experiment.json"
+_HUB_NAME = re.compile(
+    r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)(?<!\.gz)(?<!\.model)(?<!\.tiktoken)(?<!\.txt)"
+)
+# In the order in which a folder that holds several is read.
+_MAIN_FILES = (
+    _EXPERIMENT,
+    storage.MANIFEST,
+    "tokenizer.json",
+    "tokenizer.json.gz",
+    opennn.SPECIAL_FILE,
+    gpt2.VOCAB_FILE,
+    wordpiece.FILE,
+    "*.model",
+    "*.tiktoken",
+)
+_USUAL_NAMES = ("tokenizer", "vocab", "merges", "qwen3_special")
+
+
+def load_tokenizer(source: AnyPath, *, boundaries: str | None = None) -> Tokenizer:
+    """Read one of our folders, another library's files, or a model on the Hugging Face Hub.
+
+    `boundaries` is for files that hold no expression of their own, such as a `.tiktoken` file.
+    No code is run from any source.
+
+    >>> load_tokenizer("starter/loda").domain
+    'loda'
+    """
+    name = os.fspath(source)
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises for an unknown user)
+    if name in STARTERS:
+        return _read(SAMPLE_DATA / name, name, boundaries).with_facts(name=name)
+    if name and os.path.exists(path):  # noqa: PTH110 (pathlib raises for an impossible name)
+        return _read(path, name, boundaries)
+    if name.startswith("starter/"):
+        choose(dict.fromkeys(STARTERS), name, "starter tokenizer")
+    # What looks like a mistyped path is not sent to the network.
+    in_a_folder = "/" in name and os.path.isdir(path.parent)  # noqa: PTH112
+    if not isinstance(source, str) or not _HUB_NAME.fullmatch(name) or in_a_folder:
+        raise TokenloomError(
+            f'There is no file or folder "{name}". Name a tokenizer\'s file or folder, '
+            f"a model on the Hugging Face Hub, or one of: {', '.join(STARTERS)}."
+        )
+    from tokenloom.tokenizer.hub import download
+
+    return _read(download(name), name, boundaries).with_facts(name=name)
+
+
+def _read(path: Path, place: str, boundaries: str | None) -> Tokenizer:
+    try:
+        return _read_file(_main_file(path) if path.is_dir() else path, boundaries)
+    except (TokenloomError, OSError) as error:
+        raise TokenloomError(f"{place} cannot be loaded. {error}") from error
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        raise TokenloomError(
+            f"{place} cannot be loaded. It is damaged, or is no tokenizer ({error!r}). "
+            "Save or download it again."
+        ) from error
+
+
+def _main_file(folder: Path) -> Path:
+    for pattern in _MAIN_FILES:
+        if len(found := sorted(folder.glob(pattern))) == 1:
+            return found[0]
+        if found:
+            raise TokenloomError(f"Name one of its files: {', '.join(p.name for p in found)}.")
+    raise TokenloomError(f"It holds none of: {', '.join(_MAIN_FILES)}.")
+
+
+def _read_file(path: Path, boundaries: str | None) -> Tokenizer:
+    folder = path.parent
+    if path.name == _EXPERIMENT:
+        return storage.read(_recommended_in(folder))
+    if path.name == storage.MANIFEST or _is_ours(path):
+        return storage.read(folder)
+    name = path.name.lower().removesuffix(".gz")
+    tokenizer = _read_foreign(path, name, boundaries)
+    stem = path.name[: len(name)].rpartition(".")[0] or path.name
+    return tokenizer.with_facts(name=folder.resolve().name if stem in _USUAL_NAMES else stem)
+
+
+def _read_foreign(path: Path, name: str, boundaries: str | None) -> Tokenizer:
+    folder = path.parent
+    if name in (gpt2.VOCAB_FILE, gpt2.MERGES_FILE, opennn.SPECIAL_FILE):
+        if (folder / opennn.SPECIAL_FILE).is_file():
+            return opennn.read(folder, boundaries)
+        return gpt2.read(folder / gpt2.VOCAB_FILE, folder / gpt2.MERGES_FILE, boundaries)
+    # Llama 3 keeps tiktoken's ranks in a file called tokenizer.model.
+    if name.endswith(".tiktoken") or (name.endswith(".model") and read_bytes(path)[:5] == b"IQ== "):
+        return tiktoken.read(path, boundaries)
+    if name.endswith((".model", ".spm")):
+        return sentencepiece.read(path)
+    if name.endswith(".txt"):
+        return wordpiece.read(path)
+    spec = read_spec(path)
+    if undertale.recognises(spec):
+        return undertale.from_spec(spec)
+    return tokenizer_of(spec, read_config(folder) if name == "tokenizer.json" else None)
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether this is the file that a manifest beside it describes."""
+    manifest = path.with_name(storage.MANIFEST)
+    return manifest.is_file() and path.name in read_object(manifest)["files"]
+
+
+def _recommended_in(experiment: Path) -> Path:
+    name = read_object(experiment / _EXPERIMENT)["recommended"]
+    folders = {folder.name: folder for folder in sorted((experiment / "tokenizers").iterdir())}
+    if name is None:
+        choices = ", ".join(f"tokenizers/{name}" for name in folders)
+        raise TokenloomError(f"This experiment recommends no tokenizer. Name one in it: {choices}.")
+    return choose(folders, name, "tokenizer")
