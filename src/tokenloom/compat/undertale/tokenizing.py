@@ -1,0 +1,78 @@
+"""A dataset with `tokens` and `mask` added."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokenloom.atomic import AnyPath, new_file
+from tokenloom.compat.errors import CompatValueError
+from tokenloom.compat.undertale.dataset import Dataset
+from tokenloom.compat.undertale.paths import input_path, output_path
+from tokenloom.corpus.executors import map_in_order
+from tokenloom.progress import stage
+from tokenloom.tokenizer.engine import Engine
+from tokenloom.tokenizer.formats.tokenizer_json import read_spec
+from tokenloom.tokenizer.specs import Spec
+
+_ADDED_COLUMNS = ("tokens", "mask")
+_log = logging.getLogger("tokenloom.compat.undertale")
+
+
+def tokenize(input: AnyPath, output: AnyPath, tokenizer: AnyPath) -> str:
+    """Pad or cut every row to the tokenizer file's length, and log how many were cut."""
+    source, file = input_path(input), input_path(tokenizer)
+    target = output_path(output, [source, file])
+    dataset, spec = Dataset(source), read_spec(file)
+    length = _fixed_length(spec, file)
+    kept = [field for field in dataset.schema if field.name not in _ADDED_COLUMNS]
+    schema = pa.schema([*kept, *((name, pa.list_(pa.int64())) for name in _ADDED_COLUMNS)])
+    encode = partial(_with_tokens, Engine(spec), length, spec["padding"]["pad_id"])
+    done = cut = 0
+    with (
+        new_file(target, overwrite=True) as draft,
+        pq.ParquetWriter(draft, schema, compression="none", write_statistics=False) as writer,
+        stage("Tokenizing") as advance,
+    ):
+        for batch, cut_here in map_in_order(encode, dataset.batches([f.name for f in kept])):
+            writer.write_batch(batch)
+            done, cut = done + len(batch), cut + cut_here
+            advance(done / dataset.rows)
+    if cut:
+        _log.warning("%s: %d of %d rows were cut to %d tokens.", source.name, cut, done, length)
+    return str(target)
+
+
+def _fixed_length(spec: Spec, file: Path) -> int:
+    padding, truncation = spec.get("padding") or {}, spec.get("truncation") or {}
+    length: int = truncation.get("max_length", 0)
+    if (
+        not length
+        or padding.get("strategy") != {"Fixed": length}
+        or padding.get("pad_to_multiple_of")
+        or "Left" in (padding.get("direction"), truncation.get("direction"))
+        or spec.get("post_processor")
+    ):
+        raise CompatValueError(
+            f"{file} must pad and cut on the right, to one length, and add no tokens. "
+            "Make it with train_tokenizer, or export it in the format undertale."
+        )
+    return length
+
+
+def _with_tokens(
+    engine: Engine, length: int, pad_id: int, batch: pa.RecordBatch
+) -> tuple[pa.RecordBatch, int]:
+    """The batch with its two new columns, and how many of its rows were cut."""
+    rows = engine.encode_batch(batch["disassembly"].to_pylist())
+    lengths = np.array([len(ids) for ids in rows])
+    mask = np.arange(length) < lengths[:, None]
+    tokens = np.full(mask.shape, pad_id, np.int64)
+    tokens[mask] = np.concatenate([ids[:length] for ids in rows])
+    offsets = np.arange(len(rows) + 1) * length
+    for name, values in zip(_ADDED_COLUMNS, (tokens, mask.astype(np.int64)), strict=True):
+        batch = batch.append_column(name, pa.ListArray.from_arrays(offsets, values.ravel()))
+    return batch, int((lengths > length).sum())
