@@ -16,7 +16,8 @@ from tokenloom.views.tokens import Chip, Panel
 if TYPE_CHECKING:
     from tokenloom.tokenizer.split import Piece, Split
 
-_GRAPHEME = regex.compile(r"[\r\n]|\X")
+# Flags come first because \X counts back over every flag before each one.
+_GRAPHEME = regex.compile(r"\r|\p{Regional_Indicator}{1,2}|\X")
 _RARITY_STEPS = (10_000, 1000, 100)
 
 

@@ -35,6 +35,13 @@ class Counts(NamedTuple):
     lost_characters: int
 
 
+class Step(NamedTuple):
+    """A merge, as the smallest vocabulary size that has it and the token that it makes."""
+
+    vocab_size: int
+    id: int
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
     """What a tokenizer made of a text. The pieces join to exactly `text` and `ids`."""
@@ -63,6 +70,20 @@ class Split:
             unknown_tokens=0 if unknown is None else self.ids.count(unknown),
             lost_characters=sum(len(piece.text) for piece in self.pieces if not piece.ids),
         )
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """The merges that this text uses, in order. Only at these sizes does its split change."""
+        sizes, droppable = self.tokenizer.resizable_range, self.tokenizer.model.droppable
+        if not sizes:
+            return []
+        used: set[int] = set()
+        waiting = list(set(self.ids))
+        while waiting:
+            if (token := waiting.pop()) in droppable and token not in used:
+                used.add(token)
+                waiting += self.tokenizer.merges[token]
+        return [Step(sizes[droppable.index(token) + 1], token) for token in sorted(used)]
 
     def draw(self, *, colour: str = "token", whitespace: bool = False, page: int = 1) -> Drawing:
         """For a notebook: coloured by `"token"`, `"role"` or `"rarity"`, a page at a time."""

@@ -48,6 +48,14 @@ def facts_html(facts: Mapping[str, object]) -> str:
     return f'<dl class="tl-facts">{pairs}</dl>' if pairs else ""
 
 
+def fields_html(fields: Mapping[str, str]) -> str:
+    """Like facts, but a line each and in small print, for long values."""
+    pairs = "".join(
+        f"<dt>{text_html(label)}</dt><dd>{text_html(value)}</dd>" for label, value in fields.items()
+    )
+    return f'<dl class="tl-fields">{pairs}</dl>'
+
+
 def notes_html(notes: Iterable[str], *, warning: bool = False) -> str:
     classes = "tl-note tl-warning" if warning else "tl-note"
     return "".join(f'<p class="{classes}">{text_html(note)}</p>' for note in notes)

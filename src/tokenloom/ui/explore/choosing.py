@@ -1,0 +1,169 @@
+"""The tokenizers, the domain and the options. The URL holds them all, so a link restores them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import streamlit as st
+
+from tokenloom import ui
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer import STARTERS, Tokenizer
+from tokenloom.tokenizer.drawing_panels import COLOURS
+from tokenloom.ui.tokenizer_menu import add_tokenizer
+
+MOST_TOKENIZERS = 4
+
+_DOMAINS = {"assembly": "Assembly", "loda": "LODA", "text": "Text"}
+_WELL_KNOWN = {
+    "Qwen3": "Qwen/Qwen3-0.6B",
+    "GPT-2": "openai-community/gpt2",
+    "BERT": "google-bert/bert-base-uncased",
+    "T5": "google-t5/t5-small",
+}
+
+
+class Options(NamedTuple):
+    colour: str
+    whitespace: bool
+    plain: bool
+
+
+def pick_domain() -> str:
+    """What the text is prepared as. The starter tokenizer changes with it."""
+    references = _references()
+    domain = st.session_state["explore-domain"] = _domain_for(references)
+
+    def follow() -> None:
+        chosen = st.session_state["explore-domain"]
+        swapped = [f"starter/{chosen}" if old == f"starter/{domain}" else old for old in references]
+        _open(swapped)
+        write_url("domain", [] if chosen == _own_domain(swapped) else [chosen])
+
+    st.segmented_control(
+        "Domain",
+        list(_DOMAINS),
+        format_func=_DOMAINS.__getitem__,
+        key="explore-domain",
+        on_change=follow,
+        required=True,
+        label_visibility="collapsed",
+    )
+    return domain
+
+
+def pick_tokenizers() -> dict[str, Tokenizer]:
+    """The ones to show, by reference."""
+    choices = ui.tokenizer_choices()
+    tokenizers = {}
+    for reference in _references():
+        try:
+            tokenizers[reference] = ui.open_tokenizer(reference)
+        except TokenloomError as error:
+            st.toast(ui.as_text(str(error)), icon=":material/error:", duration="long")
+    st.session_state["explore-tokenizers"] = list(tokenizers)
+    st.multiselect(
+        "Tokenizers",
+        list(choices),
+        format_func=choices.__getitem__,
+        key="explore-tokenizers",
+        on_change=lambda: _open(st.session_state["explore-tokenizers"]),
+        max_selections=MOST_TOKENIZERS,
+        placeholder="Choose up to four tokenizers",
+        label_visibility="collapsed",
+    )
+    downloaded, added = _offer_well_known(), add_tokenizer()
+    if new := downloaded or added:
+        _open([*[old for old in tokenizers if old != new][: MOST_TOKENIZERS - 1], new])
+        st.rerun()
+    return tokenizers
+
+
+def pick_options() -> Options:
+    st.caption("Colour by", width="content")
+    colour = st.segmented_control(
+        "Colour by",
+        list(COLOURS),
+        default="token",
+        key="colour",
+        required=True,
+        bind="query-params",
+        persist_state="session",
+        label_visibility="collapsed",
+    )
+    whitespace = st.toggle(
+        "Show whitespace", key="whitespace", bind="query-params", persist_state="session"
+    )
+    plain = st.toggle(
+        "Control tokens as plain text", key="plain", bind="query-params", persist_state="session"
+    )
+    return Options(colour, whitespace, plain)
+
+
+def sizes_in_url() -> dict[str, int]:
+    """Each `size` belongs to the `tokenizer` in the same position."""
+    sizes = {}
+    for reference, size in zip(_references(), st.query_params.get_all("size"), strict=False):
+        with suppress(ValueError):
+            sizes[reference] = int(size)
+    return sizes
+
+
+def write_sizes(references: Sequence[str], sizes: Mapping[str, int]) -> None:
+    resized = any(reference in sizes for reference in references)
+    write_url("size", [str(sizes.get(name, "full")) for name in references] if resized else [])
+    if resized:
+        write_url("tokenizer", references)
+
+
+def write_url(name: str, values: Sequence[str]) -> None:
+    """Every write is an entry in the browser's history, so only a change is written."""
+    if st.query_params.get_all(name) == list(values):
+        return
+    if values:
+        st.query_params[name] = values
+    else:
+        del st.query_params[name]
+
+
+def _references() -> list[str]:
+    """Those in the URL, or else those that were last open here or on another page."""
+    if in_url := st.query_params.get_all("tokenizer"):
+        st.session_state["explore-open"] = list(dict.fromkeys(in_url))[:MOST_TOKENIZERS]
+    elsewhere = st.session_state.get("chosen-tokenizer", STARTERS[0])
+    last: list[str] = st.session_state.get("explore-open", [elsewhere])
+    return last if in_url or not last or last[0] == elsewhere else [elsewhere]
+
+
+def _open(references: Sequence[str]) -> None:
+    references = list(dict.fromkeys(references))
+    if _own_domain(references) != _own_domain(_references()):
+        write_url("domain", [])
+    write_sizes(references, sizes_in_url())
+    write_url("tokenizer", references)
+    st.session_state["explore-open"] = references
+
+
+def _domain_for(references: Sequence[str]) -> str:
+    in_url = st.query_params.get("domain", "")
+    return in_url if in_url in _DOMAINS else _own_domain(references)
+
+
+def _own_domain(references: Sequence[str]) -> str:
+    """A tokenizer for text can be shown code, but the reverse says little."""
+    for reference in references:
+        with suppress(TokenloomError):
+            if (domain := ui.open_tokenizer(reference).domain) != "text":
+                return domain
+    return "text"
+
+
+def _offer_well_known() -> str | None:
+    name = st.menu_button("Well-known", list(_WELL_KNOWN), icon=":material/cloud_download:")
+    if name:
+        try:
+            with st.spinner(f"Downloading {name}"):
+                return ui.keep_named_tokenizer(_WELL_KNOWN[name])
+        except TokenloomError as error:
+            st.toast(ui.as_text(str(error)), icon=":material/error:", duration="long")
+    return None

@@ -1,0 +1,40 @@
+"""What a tab has in front of it. The browser edits a copy, and sends it back after each change."""
+
+import secrets
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+
+@dataclass
+class Desk:
+    text: str = ""
+    source: str = ""
+    """Where the text came from. Empty once the user has changed it."""
+    domain: str = ""
+    ids: str = ""
+    decoding: bool = False
+    """Whether the ids are shown in place of the text."""
+    page: int = 1
+    sizes: dict[str, int] = field(default_factory=dict)
+    """By reference, for the tokenizers that are below their full size."""
+    dragging: bool = False
+    chosen: tuple[str, list[int]] | None = None
+    """A reference, and the ids whose details are shown."""
+    edition: str = field(default_factory=secrets.token_hex)
+    """The browser gives up its copy when this changes, and at no other time."""
+    serial: int = 0
+    """Counts the browser's changes, so that it can tell which one has been answered."""
+
+
+def current_desk() -> Desk:
+    desk: Desk = st.session_state.setdefault("explore-desk", Desk())
+    return desk
+
+
+def put_desk(desk: Desk) -> None:
+    st.session_state["explore-desk"] = desk
+
+
+def put_text(text: str, source: str, domain: str) -> None:
+    put_desk(Desk(text, source, domain, ids=current_desk().ids))

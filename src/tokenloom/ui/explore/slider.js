@@ -1,0 +1,62 @@
+// A tokenizer's size: a slider with a tick for each merge that the text uses, and buttons that
+// step from one such merge to the next. Most of them come early, so the scale is logarithmic.
+class SizeSlider {
+  static POSITIONS = 1000;
+
+  constructor(element, resize) {
+    this.element = element;
+    this.range = element.querySelector("[type=range]");
+    this.exact = element.querySelector("[type=number]");
+    const choose = (size, how) => {
+      this.place(Math.min(Math.max(Math.round(size), this.smallest), this.largest));
+      resize(this.size === this.largest ? undefined : this.size, how);
+    };
+    this.range.oninput = () => choose(this.sizeAt(this.range.value), { dragging: true });
+    // Unlike `change`, these also come when the thumb is let go where it started.
+    this.range.onpointerup = this.range.onkeyup = this.range.onchange = () => choose(this.size, {});
+    this.exact.onchange = () => choose(this.exact.valueAsNumber || this.largest, {});
+    for (const button of element.querySelectorAll("[data-step]")) {
+      button.onclick = () => {
+        const step = this.steps[this.taken() - 1 + Number(button.dataset.step)];
+        choose(step?.[0] ?? this.smallest, { newest: step?.[1] });
+      };
+    }
+  }
+
+  sizeAt(position) {
+    return this.smallest * (this.largest / this.smallest) ** (position / SizeSlider.POSITIONS);
+  }
+
+  positionOf(size) {
+    const share = Math.log(size / this.smallest) / Math.log(this.largest / this.smallest);
+    return Math.round(share * SizeSlider.POSITIONS);
+  }
+
+  taken() {
+    return this.steps.findLastIndex(([size]) => size <= this.size) + 1;
+  }
+
+  // An answer to an earlier position must not pull the thumb back.
+  show({ limits, steps, size }, isCurrent) {
+    this.element.classList.toggle("one-size", !limits);
+    if (!limits) return;
+    [this.smallest, this.largest] = limits;
+    this.steps = steps;
+    const ticks = new Set(steps.map(([size]) => `M${this.positionOf(size)} 0v1`));
+    this.element.querySelector("path").setAttribute("d", [...ticks].join(""));
+    this.place(isCurrent ? size : (this.size ?? size));
+  }
+
+  place(size) {
+    const position = this.positionOf(size);
+    if (!this.range.matches(":active")) this.range.value = position;
+    this.range.ariaValueText = `${size} entries`;
+    this.range.style.setProperty("--filled", `${(100 * position) / SizeSlider.POSITIONS}%`);
+    if (size !== this.size || !this.exact.matches(":focus")) this.exact.value = size;
+    this.size = size;
+    const [taken, all] = [this.taken(), this.steps.length];
+    this.element.querySelector("output").value = `merge ${taken} of ${all}`;
+    this.element.querySelector("[data-step='-1']").disabled = taken === 0;
+    this.element.querySelector("[data-step='1']").disabled = taken === all;
+  }
+}

@@ -1,0 +1,170 @@
+// The browser owns the desk (see desk.py) while the user works, and the server answers each change
+// with a scene. Only one change is on its way at a time, so fast typing never builds a queue.
+const PLACEHOLDERS = {
+  text: "Type or paste here. The tokens follow as you type.",
+  ids: "Paste ids to decode them, such as [512, 77, 1033].",
+};
+const NO_DETAILS = `<p class="tl-empty">Choose a token to see its bytes and the merges that built it.</p>`;
+const RESEND_MS = 5000;
+
+// Leaves alone what has not changed, and keeps the scroll position of what has.
+function redraw(element, html) {
+  if (element.drawn === html) return;
+  const scrolled = element.querySelector(".tl-text")?.scrollTop ?? 0;
+  element.innerHTML = element.drawn = html;
+  element.querySelector(".tl-text")?.scrollTo(0, scrolled);
+}
+
+class Viewer {
+  columns = new Map();
+
+  constructor(root) {
+    this.root = root;
+    this.find = (selector) => root.querySelector(selector);
+    this.editor = this.find("textarea");
+    linkTokens(root);
+    this.editor.oninput = () => {
+      const typed = this.editor.value.toWellFormed();
+      this.change(this.desk.decoding ? { ids: typed } : { text: typed, source: "" });
+    };
+    for (const tab of root.querySelectorAll(".tab")) {
+      tab.onclick = () => this.openTab(tab.dataset.tab === "ids");
+    }
+    for (const button of root.querySelectorAll("[data-turn]")) {
+      button.onclick = () => this.turnTo(this.desk.page + Number(button.dataset.turn));
+    }
+    this.find(".pager input").onchange = ({ target }) => this.turnTo(target.valueAsNumber || 1);
+    this.find(".details").onclick = ({ target }) => {
+      const node = target.closest("[data-token]");
+      if (node) this.change({ chosen: [this.desk.chosen[0], [Number(node.dataset.token)]] });
+    };
+  }
+
+  change(changes) {
+    this.desk = { ...this.desk, ...changes, serial: this.desk.serial + 1 };
+    this.find(".source").textContent = this.desk.decoding ? "" : this.desk.source;
+    if (Date.now() - this.sentAt > RESEND_MS) this.send();
+  }
+
+  send() {
+    this.sentAt = Date.now();
+    this.root.ariaBusy = true;
+    this.setStateValue("desk", this.desk);
+  }
+
+  openTab(decoding) {
+    const ids = this.desk.ids || (this.scene.columns[0]?.ids.join(", ") ?? "");
+    this.change({ decoding, ids: decoding ? ids : this.desk.ids });
+    this.fillEditor();
+  }
+
+  turnTo(page) {
+    this.change({ page: Math.min(Math.max(Math.round(page), 1), this.scene.pages) });
+    for (const text of this.root.querySelectorAll(".tl-text")) text.scrollTo(0, 0);
+  }
+
+  fillEditor() {
+    const open = this.desk.decoding ? "ids" : "text";
+    // Assigning even the same value would move the caret.
+    if (this.editor.value !== this.desk[open]) this.editor.value = this.desk[open];
+    this.editor.placeholder = PLACEHOLDERS[open];
+    this.editor.ariaLabel = this.desk.decoding ? "Ids to decode" : "Text to split";
+    this.find(".source").textContent = this.desk.decoding ? "" : this.desk.source;
+    for (const tab of this.root.querySelectorAll(".tab")) tab.ariaPressed = tab.dataset.tab === open;
+  }
+
+  show(scene) {
+    this.scene = scene;
+    if (scene.desk.edition !== this.desk?.edition) {
+      this.desk = scene.desk;
+      this.fillEditor();
+    }
+    const isCurrent = scene.desk.serial === this.desk.serial;
+    if (isCurrent) {
+      this.desk = scene.desk;
+      this.sentAt = 0;
+      this.root.ariaBusy = false;
+    } else {
+      this.send();
+    }
+    this.root.dataset.columns = scene.columns.length;
+    this.showColumns(isCurrent);
+    this.showPager();
+    redraw(this.find(".details"), scene.details || NO_DETAILS);
+  }
+
+  showColumns(isCurrent) {
+    const references = this.scene.columns.map((column) => column.reference);
+    if (JSON.stringify(references) !== JSON.stringify([...this.columns.keys()])) {
+      this.columns = new Map(references.map((name) => [name, this.newColumn(name)]));
+      this.find(".columns").replaceChildren(...[...this.columns.values()].map((c) => c.element));
+    }
+    const [chosenIn, chosenIds] = this.scene.desk.chosen ?? [];
+    for (const shown of this.scene.columns) {
+      const column = Object.assign(this.columns.get(shown.reference), { ids: shown.ids });
+      redraw(column.element.querySelector(".drawn"), shown.html);
+      column.slider.show(shown, isCurrent);
+      column.element.querySelector(".copy").hidden = !shown.ids.length;
+      markTokens(column.element, shown.reference === chosenIn ? chosenIds : []);
+    }
+  }
+
+  showPager() {
+    const { pages, desk } = this.scene;
+    this.find(".pager").hidden = pages === 1;
+    this.find(".pager input").value = desk.page;
+    this.find(".pager span").textContent = `of ${pages.toLocaleString("en")}`;
+    this.find("[data-turn='-1']").disabled = desk.page === 1;
+    this.find("[data-turn='1']").disabled = desk.page === pages;
+  }
+
+  newColumn(reference) {
+    const element = this.find("template").content.firstElementChild.cloneNode(true);
+    const slider = new SizeSlider(element.querySelector(".sizing"), (size, how) => {
+      const sizes = { ...this.desk.sizes, [reference]: size };
+      const chosen = how.newest === undefined ? null : [reference, [how.newest]];
+      this.change({ sizes, chosen, dragging: how.dragging ?? false });
+    });
+    const column = { element, slider };
+    element.querySelector(".drawn").onclick = ({ target }) => {
+      const item = target.closest("[data-chip]");
+      if (!item) return;
+      const all = element.querySelectorAll(`.tl-id[data-chip="${item.dataset.chip}"]`);
+      const ids = item.matches(".tl-id") ? [item] : [...all];
+      this.change({ chosen: [reference, ids.map((id) => Number(id.textContent))] });
+    };
+    const copy = element.querySelector(".copy");
+    copy.onclick = () => {
+      copyText(`[${column.ids.join(", ")}]`);
+      copy.focus();
+      copy.textContent = "Copied";
+      setTimeout(() => (copy.textContent = "Copy ids"), 1500);
+    };
+    return column;
+  }
+}
+
+// Marks every place where one of these tokens occurs.
+function markTokens(column, ids) {
+  const items = [...column.querySelectorAll("[data-chip]")];
+  const found = items.filter((item) => item.matches(".tl-id") && ids.includes(+item.textContent));
+  const chips = new Set(found.map((item) => item.dataset.chip));
+  for (const item of items) item.classList.toggle("chosen", chips.has(item.dataset.chip));
+}
+
+// navigator.clipboard is missing when the app is shared over plain HTTP.
+function copyText(text) {
+  const fill = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill, { once: true });
+  document.execCommand("copy");
+}
+
+export default function ({ parentElement, data, setStateValue }) {
+  const root = parentElement.querySelector(".viewer");
+  root.viewer ??= new Viewer(root);
+  root.viewer.setStateValue = setStateValue;
+  root.viewer.show(data);
+}
