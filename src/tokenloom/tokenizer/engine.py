@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tokenizers
@@ -57,9 +57,9 @@ class Engine:
             encoder, options = self._reading(plain)
             if _COMPILES:
                 encodings = encoder.encode_batch(texts, **options)
-                return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+                return cast(list[Ids], [np.from_dlpack(found.ids_dlpack) for found in encodings])
             encodings = encoder.encode_batch_fast(texts)
-            return [np.array(encoding.ids, np.int64) for encoding in encodings]
+            return [np.array(found.ids, np.int64) for found in encodings]
 
     def decode(self, ids: Ids) -> str:
         with plain_failures("tokenizers cannot decode these ids"):

@@ -88,7 +88,7 @@ def _facts_of(manifest: Mapping[str, Any], padding: int) -> Facts:
         preparation=Preparation(**preparation | {"special_tokens": special_tokens}),
         requested_size=manifest["requested_size"],
         token_counts=counts and (*[0] * padding, *map(int, counts)),
-        figures=dict(manifest["figures"]),
+        figures={name: float(value) for name, value in manifest["figures"].items()},
         corpus_fingerprint=manifest["corpus_fingerprint"],
         notes=tuple(map(str, manifest["notes"])),
         extended_from=manifest["extended_from"] and manifest["extended_from"] + padding,

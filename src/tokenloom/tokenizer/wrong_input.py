@@ -15,6 +15,9 @@ _NOT_IDS = "decode takes one flat list of whole numbers."
 @contextmanager
 def naming_bad_texts(texts: Sequence[str]) -> Iterator[None]:
     """The libraries fail on a whole batch and do not say which text is at fault."""
+    # tokenizers would take a list of two strings for a pair, and join them.
+    if not set(map(type, texts)) <= {str}:
+        refuse_bad_texts(texts)
     try:
         yield
     except Exception:

@@ -6,6 +6,7 @@ OpenNN keeps id 0 for padding, so each id that it gives is one more than the id 
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
@@ -60,15 +61,17 @@ def read(folder: Path, boundaries: str | None = None) -> Tokenizer:
     """With the ids that OpenNN gives, and Qwen3's boundaries and NFC unless others are named."""
     vocab = gpt2.read_vocabulary(folder / gpt2.VOCAB_FILE)
     special = read_special_tokens(folder / SPECIAL_FILE, vocab)
+    encoding: dict[str, Any]
     if (folder / byte_level.ENCODING_FILE).is_file():
         encoding = byte_level.read_encoding(folder)
     else:
         encoding = {"pattern": find_boundaries(boundaries or "qwen").pattern}
+    encoding["special_tokens"] = _shifted(special, 1)
     spec = byte_level.spec_of(
         {PAD_TOKEN: 0} | _shifted(vocab, 1),
         gpt2.parse_merges(read_lines(folder / gpt2.MERGES_FILE)),
         normalizer=byte_level.NFC if encoding["pattern"] == _QWEN else None,
-        **encoding | {"special_tokens": _shifted(special, 1)},
+        **encoding,
     )
     return tokenizer_of(spec)
 

@@ -43,6 +43,8 @@ def read_spec(path: Path) -> Spec:
 
 def tokenizer_of(spec: Spec, config: Config | None = None) -> Tokenizer:
     """A spec that was read from files. It is compiled now, so that a fault in them shows now."""
+    if not spec["model"]["vocab"]:
+        raise TokenloomError("It has no tokens.")
     engine = Engine(spec)
     real_ids = engine.added_ids()
     spec["added_tokens"] = [

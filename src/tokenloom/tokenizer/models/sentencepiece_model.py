@@ -118,7 +118,6 @@ class SentencePieceModel:
         proto = _Proto.FromString(self.sentencepiece)
         del proto.pieces[dropped.start : dropped.stop]
         proto.trainer_spec.vocab_size = len(proto.pieces)
-        proto.ClearField("self_test_data")
         return SentencePieceModel(proto.SerializeToString())
 
     @cached_property
@@ -132,7 +131,6 @@ class SentencePieceModel:
         """A processor that spells out control and unknown tokens."""
         proto = _Proto.FromString(self.sentencepiece)
         proto.trainer_spec.unk_surface = proto.pieces[self.unknown_id].piece
-        proto.ClearField("self_test_data")
         for id in self.reserved.values():
             if id != self.unknown_id:
                 proto.pieces[id].type = _Piece.USER_DEFINED
@@ -144,7 +142,6 @@ class SentencePieceModel:
         proto = _Proto.FromString(self.sentencepiece)
         proto.normalizer_spec.add_dummy_prefix = False
         proto.normalizer_spec.remove_extra_whitespaces = False
-        proto.ClearField("self_test_data")
         return _processor_of(proto.SerializeToString())
 
 
