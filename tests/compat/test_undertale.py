@@ -1,5 +1,6 @@
 import json
 import pickle
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from recorded import DATA, recorded
+from recorded import DATA, HARD_STRINGS, recorded
 
 from tokenloom import TokenloomError
 from tokenloom.compat import undertale
@@ -217,6 +218,20 @@ def test_bad_arguments(case, step, arguments):
     assert_fails_cleanly(case, step, *arguments)
 
 
+@pytest.mark.parametrize(
+    "counts", ['{"1": -1}', '{"1": "2"}', '{"1": null}', '{"1": 1.5}', '{"": 1}']
+)
+def test_counts_must_be_counts(counts):
+    with pytest.raises(TokenloomError, match="words and counts"):
+        train_tokenizer(counts_file(f'{{"tokens": {{}}, "immediates": {counts}}}'), "out")
+
+
+def test_any_text_is_counted_as_python_splits_it():
+    texts = list(HARD_STRINGS.values())
+    counts = read(preprocess_tokens(dataset({"id": "a", "name": "f", "disassembly": texts}), "out"))
+    assert counts["tokens"] | counts["immediates"] == Counter(" ".join(texts).split())
+
+
 def test_a_length_of_zero_is_refused():
     with pytest.raises(ValueError, match="1 or more"):
         train_tokenizer(MERGED, "out", sequence_length=0)
@@ -232,9 +247,7 @@ def test_a_file_without_a_fixed_length_is_refused():
 def test_an_older_output_is_recomputed_but_survives_a_failure(older):
     Path("out.json").write_bytes(older)
     with pytest.raises(SchemaError):
-        tokenize(
-            dataset({**ROW, "id": "a", "name": "f", "disassembly": ["a", None]}), "out.json", THEIRS
-        )
+        tokenize(dataset({"id": "a", "name": "f", "disassembly": ["a", None]}), "out.json", THEIRS)
     assert Path("out.json").read_bytes() == older
     assert read(preprocess_tokens(SHARDS[1], "out")) == read(FOLDER / "counts1.json")
 

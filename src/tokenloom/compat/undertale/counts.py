@@ -1,30 +1,35 @@
 """Counts files: how often each word, and each immediate, occurs."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+import polars as pl
 
 from tokenloom.atomic import AnyPath
 from tokenloom.compat.errors import CompatJSONError, CompatKeyError, CompatValueError
 from tokenloom.compat.undertale.dataset import REQUIRED_COLUMNS, Dataset
 from tokenloom.compat.undertale.paths import input_path, output_path, write
 from tokenloom.corpus import Corpus
+from tokenloom.training.cutting import add_up
 from tokenloom.training.undertale import count_words
 
-Counts = tuple[Mapping[str, int], Mapping[str, int]]
-"""Of the words, and of the immediates."""
+Counts = tuple[pl.DataFrame, pl.DataFrame]
+"""Tables of `text` and `count`: the words, and the immediates."""
 
 _KEYS = ("tokens", "immediates")
+_BATCH_ROWS = 32_768
+_ROWS_BEFORE_ADDING = 2_000_000
 
 
 def preprocess_tokens(input: AnyPath, output: AnyPath) -> str:
     """Count the words of a dataset. Gives the absolute path of the counts file."""
     source = input_path(input)
     target = output_path(output, [source], suffix=".json")
-    batches = Dataset(source).batches(list(REQUIRED_COLUMNS))
+    batches = Dataset(source).batches(list(REQUIRED_COLUMNS), _BATCH_ROWS)
     corpora = (Corpus.from_texts(batch["disassembly"].to_pylist()) for batch in batches)
-    return _write_total(map(count_words, corpora), target)
+    counted = map(count_words, corpora)
+    return _write_total(((_table(words), _table(numbers)) for words, numbers in counted), target)
 
 
 def merge_preprocessed_tokens(inputs: Iterable[AnyPath], output: AnyPath) -> str:
@@ -45,14 +50,32 @@ def read_counts(path: Path) -> Counts:
     for key in _KEYS:
         if not isinstance(saved, dict) or not isinstance(saved.get(key), dict):
             raise CompatKeyError(f'{path} has no "{key}". Make it with preprocess_tokens.')
-        if not all(isinstance(count, int) and count >= 0 for count in saved[key].values()):
-            raise CompatValueError(f'"{key}" in {path} holds something other than counts.')
-    return saved["tokens"], saved["immediates"]
+    try:
+        return _table(saved["tokens"]), _table(saved["immediates"])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise CompatValueError(f"{path} holds something other than words and counts.") from error
+
+
+def _table(counts: Mapping[str, int]) -> pl.DataFrame:
+    if min(counts.values(), default=0) < 0 or "" in counts:
+        raise ValueError("not a count of a word")
+    columns = {"text": list(counts), "count": list(counts.values())}
+    return pl.DataFrame(columns, {"text": pl.String, "count": pl.Int64})
 
 
 def _write_total(parts: Iterable[Counts], target: Path) -> str:
-    totals: dict[str, Counter[str]] = {key: Counter() for key in _KEYS}
+    piles: list[list[pl.DataFrame]] = [[_table({})] for _ in _KEYS]
     for part in parts:
-        for key, counts in zip(_KEYS, part, strict=True):
-            totals[key].update(counts)
-    return write(target, json.dumps(totals).encode())
+        for pile, table in zip(piles, part, strict=True):
+            pile.append(table)
+            # Adding up along the way keeps memory to a few times the distinct words.
+            if sum(map(len, pile)) > max(2 * len(pile[0]), _ROWS_BEFORE_ADDING):
+                pile[:] = [add_up(pile)]
+    fields = (f'"{key}": {_as_json(add_up(pile))}' for key, pile in zip(_KEYS, piles, strict=True))
+    return write(target, f"{{{', '.join(fields)}}}".encode())
+
+
+def _as_json(counts: pl.DataFrame) -> str:
+    """Real corpora have hundreds of thousands of immediates, for which `json.dumps` is slow."""
+    quoted = pl.struct("text").struct.json_encode().str.strip_prefix('{"text":').str.head(-1)
+    return f"{{{counts.select(pl.format('{}: {}', quoted, 'count').str.join(', ')).item()}}}"

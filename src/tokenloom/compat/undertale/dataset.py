@@ -11,8 +11,6 @@ from tokenloom.errors import TokenloomError
 
 REQUIRED_COLUMNS = ("id", "name", "disassembly")
 
-_BATCH_ROWS = 4096
-
 
 class SchemaError(TokenloomError):
     """A dataset lacks a column, or has the wrong thing in one."""
@@ -44,10 +42,10 @@ class Dataset:
             if not name.startswith("__index_level_")  # pandas' row numbers are not a column.
         )
 
-    def batches(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    def batches(self, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         schema = pa.schema(map(self.schema.field, columns))
         with self._reading():
-            for batch in self._files.to_batches(columns, batch_size=_BATCH_ROWS):
+            for batch in self._files.to_batches(columns, batch_size=rows):
                 if empty := [name for name in REQUIRED_COLUMNS if batch[name].null_count]:
                     raise SchemaError(f'"{empty[0]}" in {self._path} has rows with no value.')
                 if len(batch):

@@ -1,6 +1,7 @@
 """A dataset with `tokens` and `mask` added."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,11 +15,16 @@ from tokenloom.compat.undertale.dataset import Dataset
 from tokenloom.compat.undertale.paths import input_path, output_path
 from tokenloom.corpus.executors import map_in_order
 from tokenloom.progress import stage
+from tokenloom.tokenizer.encoded import Ids
 from tokenloom.tokenizer.engine import Engine
 from tokenloom.tokenizer.formats.tokenizer_json import read_spec
 from tokenloom.tokenizer.specs import Spec
 
 _ADDED_COLUMNS = ("tokens", "mask")
+_BATCH_ROWS = 1024
+_CHARACTERS_PER_TOKEN = 5
+"""A guess on the high side, which only affects speed."""
+
 _log = logging.getLogger("tokenloom.compat.undertale")
 
 
@@ -30,14 +36,19 @@ def tokenize(input: AnyPath, output: AnyPath, tokenizer: AnyPath) -> str:
     length = _fixed_length(spec, file)
     kept = [field for field in dataset.schema if field.name not in _ADDED_COLUMNS]
     schema = pa.schema([*kept, *((name, pa.list_(pa.int64())) for name in _ADDED_COLUMNS)])
-    encode = partial(_with_tokens, Engine(spec), length, spec["padding"]["pad_id"])
+    engine = Engine(spec)
+    encode = (
+        partial(_encode_starts, engine, length) if _cuts_at_spaces(spec) else engine.encode_batch
+    )
+    add_tokens = partial(_with_tokens, encode, length, spec["padding"]["pad_id"])
+    batches = dataset.batches([field.name for field in kept], _BATCH_ROWS)
     done = cut = 0
     with (
         new_file(target, overwrite=True) as draft,
         pq.ParquetWriter(draft, schema, compression="none", write_statistics=False) as writer,
         stage("Tokenizing") as advance,
     ):
-        for batch, cut_here in map_in_order(encode, dataset.batches([f.name for f in kept])):
+        for batch, cut_here in map_in_order(add_tokens, batches):
             writer.write_batch(batch)
             done, cut = done + len(batch), cut + cut_here
             advance(done / dataset.rows)
@@ -63,11 +74,31 @@ def _fixed_length(spec: Spec, file: Path) -> int:
     return length
 
 
+def _cuts_at_spaces(spec: Spec) -> bool:
+    """Whether the tokens before a space are the same whatever follows it."""
+    return (
+        (spec.get("pre_tokenizer") or {}).get("type") in ("Whitespace", "WhitespaceSplit")
+        and not spec.get("normalizer")
+        and not any(" " in token["content"] for token in spec["added_tokens"])
+    )
+
+
+def _encode_starts(engine: Engine, length: int, texts: list[str]) -> list[Ids]:
+    """Each text's ids, or more than `length` of them. Half of a real corpus lies past the cut."""
+    guess = length * _CHARACTERS_PER_TOKEN
+    starts = [text[:end] if (end := text.find(" ", guess)) > 0 else text for text in texts]
+    rows = engine.encode_batch(starts)
+    short = [n for n, ids in enumerate(rows) if len(ids) <= length and starts[n] != texts[n]]
+    for n, ids in zip(short, engine.encode_batch([texts[n] for n in short]), strict=True):
+        rows[n] = ids
+    return rows
+
+
 def _with_tokens(
-    engine: Engine, length: int, pad_id: int, batch: pa.RecordBatch
+    encode: Callable[[list[str]], list[Ids]], length: int, pad_id: int, batch: pa.RecordBatch
 ) -> tuple[pa.RecordBatch, int]:
     """The batch with its two new columns, and how many of its rows were cut."""
-    rows = engine.encode_batch(batch["disassembly"].to_pylist())
+    rows = encode(batch["disassembly"].to_pylist())
     lengths = np.array([len(ids) for ids in rows])
     mask = np.arange(length) < lengths[:, None]
     tokens = np.full(mask.shape, pad_id, np.int64)
