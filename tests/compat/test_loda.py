@@ -122,6 +122,13 @@ def test_a_change_to_one_program_reaches_no_other():
     assert str(other) == str(Program(text)) == text
 
 
+def test_read_replaces_everything():
+    program = Program("#offset 1\nadd $0,1 ; one\n")
+    assert (len(program.operations), program.directives) == (1, {"offset": 1})
+    program.read("mul $0,2\nlpe\n")
+    assert str(program) == "mul $0,2\nlpe\n"
+
+
 def test_programs_pickle():
     program = Program("#offset 1\n\nadd $0,1\n")
     program.operations.append(Operation("mul $0,2"))

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from enum import Enum
 from functools import lru_cache
+from sys import intern
 
 from tokenloom.domains.loda.syntax import (
     DIRECTIVES,
     NEGATIVE_CELL,
+    PRINTED_OPERATION,
     Line,
     LodaSyntaxError,
     quoted,
@@ -17,7 +20,7 @@ from tokenloom.domains.loda.syntax import (
 )
 
 Row = tuple[str, str, str, str | None]
-"""The parts of a `Line` as a plain tuple, which the garbage collector does not have to visit."""
+"""The parts of a `Line`, which are much quicker to make as a plain tuple."""
 
 
 class Operand:
@@ -88,10 +91,9 @@ class Operation:
         comment: str | None = None,
     ) -> None:
         if isinstance(type, str):
-            row = read_row(type)
-            if row[0] in DIRECTIVES:
+            if not tokens_of_line(type):
                 raise LodaSyntaxError(f"{quoted(type)} is a directive. Give it to Program.")
-            type, target, source, comment = _operation_parts(row)
+            type, target, source, comment = _operation_parts(read_line(type))
         self.type = type
         self.target = Operand() if target is None else target
         self.source = Operand() if source is None else source
@@ -117,26 +119,32 @@ class Operation:
 
 
 TYPES = {member.name.lower(): member for member in Operation.Type}
+_match_printed = re.compile(rf" *{PRINTED_OPERATION}").fullmatch
 _PREFIXES = dict(zip(Operand.Type, ("", "$", "$$"), strict=True))
 
 
-class _RowsByText(dict[str, Row]):
+class _TokensByLine(dict[str, tuple[str, ...]]):
     """Real programs repeat a few thousand lines. A hit here is cheaper than in `lru_cache`."""
 
-    def __missing__(self, text: str) -> Row:
-        line = read_line(text)
-        if line.name not in TYPES and line.name not in DIRECTIVES:
-            raise LodaSyntaxError(f"{quoted(line.code)} is an operation that loda-python lacks.")
+    def __missing__(self, text: str) -> tuple[str, ...]:
+        printed = _match_printed(text)
+        name, target, source = printed.groups() if printed else read_line(text)[:3]
+        if name not in TYPES and name not in DIRECTIVES:
+            raise LodaSyntaxError(f"{quoted(text)} is an operation that loda-python lacks.")
         if 0 < sys.get_int_max_str_digits() < len(text):
-            _operand_parts(line.target)
-            _operand_parts(line.source)
+            _operand_parts(target)
+            _operand_parts(source)
         if len(self) >= 1 << 16:
             self.clear()
-        self[text] = row = line[:]
-        return row
+        # One object for each spelling makes sets of tokens quicker to build.
+        self[text] = tokens = (
+            (intern(name), intern(target), intern(source)) if name in TYPES else ()
+        )
+        return tokens
 
 
-read_row = _RowsByText().__getitem__
+tokens_of_line = _TokensByLine().__getitem__
+"""Three tokens for an operation, and none for a directive."""
 
 
 def _operation_parts(row: Row) -> tuple[Operation.Type, Operand, Operand, str | None]:

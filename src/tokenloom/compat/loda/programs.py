@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, reduce
 from itertools import takewhile
+from operator import iadd
 from pathlib import Path
 
 from tokenloom.atomic import AnyPath
 from tokenloom.compat.errors import CompatValueError
-from tokenloom.compat.loda.operations import Operation, Row, read_row
-from tokenloom.domains.loda.syntax import DIRECTIVES, Line, LodaSyntaxError, indent, read_program
+from tokenloom.compat.loda.operations import Operation, Row, tokens_of_line
+from tokenloom.domains.loda.syntax import (
+    Line,
+    LodaSyntaxError,
+    indent,
+    read_line,
+    read_program,
+    split_lines,
+)
 from tokenloom.domains.loda.validity import first_flaw
 
 _PROGRAM_FILE = re.compile(r"A([0-9]+)\.asm")
@@ -25,49 +34,57 @@ class Program:
     ({'offset': 1}, [Operation('add $0,2')])
     """
 
-    # Programs share immutable rows until someone asks for `operations`, so reading
-    # and tokenizing build no objects, and a change to one program cannot reach another.
-    _rows: Sequence[Row]
-    _operations: list[Operation] | None
-    directives: dict[str, int]
+    # Until someone asks for `operations`, a program is only its text and its tokens. So reading
+    # and tokenizing build no objects, and programs share nothing that can be changed.
+    _operations: list[Operation] | None = None
 
     def __init__(self, program_str: str | None = None) -> None:
-        self.read(program_str or "")
+        self._text = program_str or ""
+        self._tokens: list[str] = reduce(iadd, read_program(self._text, tokens_of_line), [])
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Row]) -> Program:
+    def from_rows(cls, rows: Sequence[Row]) -> Program:
         program = cls()
-        program._rows = tuple(rows)
+        program._tokens = [token for row in rows for token in row[:3]]
+        program._comments = [row[3] for row in rows]
         return program
 
     def read(self, program_str: str) -> None:
-        rows = read_program(program_str, read_row)
-        self.directives = {}
-        if "#" in program_str:
-            operations = []
-            for row in rows:
-                if row[0] in DIRECTIVES:
-                    self.directives[row[0][1:]] = int(row[1])
-                else:
-                    operations.append(row)
-            rows = operations
-        self._rows, self._operations = tuple(rows), None
+        Program.__init__(self, program_str)
+        for derived in ("_operations", "_comments", "directives"):
+            vars(self).pop(derived, None)
+
+    @cached_property
+    def directives(self) -> dict[str, int]:
+        lines = (read_line(line) for line in split_lines(self._text) if not tokens_of_line(line))
+        return {line.name.removeprefix("#"): int(line.target) for line in lines}
+
+    @cached_property
+    def _comments(self) -> Sequence[str | None]:
+        lines = filter(tokens_of_line, split_lines(self._text))
+        return [read_line(line).comment if ";" in line else None for line in lines]
 
     @property
     def operations(self) -> list[Operation]:
         if self._operations is None:
-            self._operations = list(map(Operation.from_row, self._rows))
+            self._operations = list(map(Operation.from_row, self.rows()))
         return self._operations
 
     @operations.setter
     def operations(self, operations: list[Operation]) -> None:
         self._operations = operations
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Iterator[Row]:
         """The operations as they are now."""
         if self._operations is None:
-            return self._rows
-        return [operation.to_line() for operation in self._operations]
+            tokens = self._tokens
+            return zip(tokens[::3], tokens[1::3], tokens[2::3], self._comments, strict=True)
+        return (operation.to_line() for operation in self._operations)
+
+    def tokens(self) -> list[str]:
+        if self._operations is None:
+            return self._tokens.copy()
+        return [token for row in self.rows() for token in row[:3]]
 
     def validate(self) -> None:
         """Raise a `ValueError` for a constant target, or for loops that do not pair up."""
@@ -77,7 +94,7 @@ class Program:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Program):
             return NotImplemented
-        return [row[:3] for row in self.rows()] == [row[:3] for row in other.rows()]
+        return self.tokens() == other.tokens()
 
     def __str__(self) -> str:
         lines = [str(Line(*row)) for row in self.rows()]

@@ -2,8 +2,6 @@
 
 import random
 from collections.abc import Iterable, Sequence
-from functools import reduce
-from operator import iadd
 from typing import Any, Protocol, Self, TypeVar
 
 from tokenloom.compat.errors import CompatValueError
@@ -28,8 +26,7 @@ def program_to_tokens(program: Program) -> tuple[list[str], list[str]]:
     >>> program_to_tokens(Program("lpb $0"))
     (['lpb', '$0', '1'], ['$0', '1', 'lpb'])
     """
-    tokens: list[str] = reduce(iadd, program.rows(), [])
-    del tokens[3::4]  # The fourth part of each row is its comment.
+    tokens = program.tokens()
     return tokens, sorted(set(tokens))
 
 

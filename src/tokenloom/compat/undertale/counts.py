@@ -28,8 +28,7 @@ def preprocess_tokens(input: AnyPath, output: AnyPath) -> str:
     target = output_path(output, [source], suffix=".json")
     batches = Dataset(source).batches(list(REQUIRED_COLUMNS), _BATCH_ROWS)
     corpora = (Corpus.from_texts(batch["disassembly"].to_pylist()) for batch in batches)
-    counted = map(count_words, corpora)
-    return _write_total(((_table(words), _table(numbers)) for words, numbers in counted), target)
+    return _write_total(map(count_words, corpora), target)
 
 
 def merge_preprocessed_tokens(inputs: Iterable[AnyPath], output: AnyPath) -> str:

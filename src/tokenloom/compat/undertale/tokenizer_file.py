@@ -48,10 +48,9 @@ def train_tokenizer(
     if sequence_length == 0:
         raise CompatValueError("A sequence_length of 0 holds no token. Give 1 or more.")
     words, immediates = read_counts(source)
-    counts = dict(zip(immediates["text"].to_list(), immediates["count"].to_list(), strict=True))
     with reported_to(lambda stage, share: None) if silent else nullcontext():
         tokenizer = train_from_counts(
-            words["text"].to_list(), counts, vocabulary_size=vocabulary_size
+            words["text"].to_list(), immediates, vocabulary_size=vocabulary_size
         )
     return write(target, drop_in_file(tokenizer, sequence_length))
 

@@ -11,8 +11,7 @@ from tokenloom.domains.loda.syntax import (
     CONSTANT,
     DIRECTIVES,
     OPERAND,
-    OPERATIONS,
-    WITHOUT_OPERANDS,
+    PRINTED_OPERATION,
     LodaSyntaxError,
     read_line,
     split_lines,
@@ -20,11 +19,7 @@ from tokenloom.domains.loda.syntax import (
 
 _PLACEHOLDER = r"\bADDR\b|<\|[^|\s]+\|>|\[(?:PAD|UNK|SEP|CLS|MASK)\]|<[A-Z][A-Z0-9_]*>"
 
-_WITH_TWO_OPERANDS = "|".join(name for name in OPERATIONS if name not in (*WITHOUT_OPERANDS, "lpb"))
-_PRINTED_LINE = (
-    rf"(?:{_WITH_TWO_OPERANDS}) {OPERAND},{OPERAND}|lpb {OPERAND}|lpe"
-    rf"|(?:{'|'.join(DIRECTIVES)}) {CONSTANT}"
-)
+_PRINTED_LINE = rf"{PRINTED_OPERATION}|lpb {OPERAND}|lpe|(?:{'|'.join(DIRECTIVES)}) {CONSTANT}"
 _PRINTED_PROGRAM = rf"\A(?:(?:  )*(?:{_PRINTED_LINE})\n)*\z"
 _COMMENTS_AND_BLANK_LINES = r"(?m)^ *(?:;[^\r\n]*)?\n| *;[^\r\n]*"
 

@@ -19,6 +19,9 @@ DIRECTIVES = ("#inputs", "#offset", "#outputs")
 CONSTANT = r"(?:0|-?[1-9][0-9]*)"
 OPERAND = rf"(?:\$\$?(?:0|[1-9][0-9]*)|{CONSTANT})"
 """An operand as LODA prints it: a constant, a cell, or the cell that a cell points to."""
+_WITH_TWO_OPERANDS = "|".join(name for name in OPERATIONS if name not in (*WITHOUT_OPERANDS, "lpb"))
+PRINTED_OPERATION = rf"({_WITH_TWO_OPERANDS}) ({OPERAND}),({OPERAND})"
+"""Most real lines. Their parts need no reading: they are spelled as LODA prints them."""
 
 NEGATIVE_CELL = "uses a negative cell. Cells are numbered from $0."
 
