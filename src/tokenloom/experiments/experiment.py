@@ -1,0 +1,196 @@
+"""The result of a comparison."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tokenloom.atomic import AnyPath, new_file
+from tokenloom.corpus import Corpus
+from tokenloom.domains import domain_named
+from tokenloom.errors import TokenloomError, choose
+from tokenloom.experiments import plots, storage, summaries, tables
+from tokenloom.experiments.documents import Difference, difference, worst_compressed
+from tokenloom.experiments.measurements import Measurement
+from tokenloom.experiments.metrics import Metric, Settings, metrics_for
+from tokenloom.experiments.parallel_text import reference_for, worst_off
+from tokenloom.experiments.recommendation import Recommendation
+from tokenloom.experiments.reporting import report_html
+from tokenloom.spreadsheet import to_csv
+from tokenloom.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from plotly.graph_objects import Figure
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Experiment:
+    """Tokenizers, and their figures on the same held-out text."""
+
+    name: str
+    created: str
+    corpus_name: str
+    options: Mapping[str, Any]
+    """What `compare` was asked for, as plain values."""
+    method: str
+    """How the held-out text was chosen."""
+    notes: Sequence[str]
+    failures: Mapping[str, str]
+    """Tokenizers that could not be trained or measured, each with the reason."""
+    recommendation: Recommendation | None
+    settings: Settings
+    measurements: Mapping[str, Measurement]
+    tokenizers: Mapping[str, Tokenizer]
+    curves: Mapping[str, Sequence[tuple[int, int]]]
+    """For each family of BPEs, (size, held-out tokens) at sizes close enough to draw a line."""
+    held_out: Corpus
+    """A sample of the held-out documents. The figures come from all of them."""
+    held_out_fingerprint: str
+
+    @property
+    def domain(self) -> str:
+        return self.held_out.domain
+
+    @property
+    def unit(self) -> str:
+        return domain_named(self.domain).unit
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.measurements)
+
+    def measurement(self, name: str) -> Measurement:
+        """A baseline is also found under the name that it was given by."""
+        labelled = (each for each in self.measurements.values() if each.identity.label == name)
+        if name not in self.measurements and (found := next(labelled, None)):
+            return found
+        return choose(self.measurements, name, "tokenizer")
+
+    def tokenizer(self, name: str) -> Tokenizer:
+        """The very tokenizer that was measured."""
+        return self.tokenizers[self.measurement(name).identity.name]
+
+    @property
+    def recommended(self) -> Tokenizer:
+        """A starting point. `recommendation.reason` says why."""
+        if self.recommendation is None:
+            raise TokenloomError(
+                "This experiment trained nothing, so it recommends no size. "
+                f"Choose one of its tokenizers by name: {', '.join(self.names)}."
+            )
+        return self.tokenizer(self.recommendation.name)
+
+    @property
+    def context_length(self) -> int:
+        return self.settings.context_length
+
+    @property
+    def model_width(self) -> int:
+        return self.settings.model_width
+
+    @property
+    def reference_group(self) -> str | None:
+        return self.settings.reference_group
+
+    def with_settings(
+        self,
+        *,
+        name: str | None = None,
+        context_length: int | None = None,
+        model_width: int | None = None,
+        reference_group: str | None = None,
+    ) -> Experiment:
+        """The same measurements, read for another model. Nothing is encoded again."""
+        settings = Settings(
+            self.context_length if context_length is None else context_length,
+            self.model_width if model_width is None else model_width,
+            reference_for(
+                self.groups,
+                asked=reference_group or self.reference_group,
+                parallel=self.reference_group is not None,
+            ),
+        )
+        return replace(self, name=name or self.name, settings=settings)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """The figures that apply to this experiment."""
+        return metrics_for(self.measurements.values(), self.settings, self.unit)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each tokenizer."""
+        return tables.frame(tables.tokenizer_rows(self))
+
+    @property
+    def groups(self) -> list[str]:
+        return list(next(iter(self.measurements.values())).groups)
+
+    @property
+    def by_group(self) -> pd.DataFrame:
+        """A row for each tokenizer and group, such as a binary or a language."""
+        return tables.frame(tables.group_rows(self))
+
+    @property
+    def worst_off(self) -> str | None:
+        """On parallel text, a sentence on the group that pays most."""
+        return worst_off(self)
+
+    def to_csv(self) -> bytes:
+        return to_csv(self.table)
+
+    def summary(self) -> dict[str, Any]:
+        """The result as plain values, ready for JSON."""
+        return summaries.as_values(self)
+
+    def plot(self, metric: str | None = None) -> Figure:
+        """A figure against vocabulary size: by default the number of tokens."""
+        return plots.against_size([self], choose(self.metrics, metric or "tokens", "figure"))
+
+    def plot_lengths(self, names: Sequence[str] | None = None) -> Figure:
+        """The share of documents that fit in each number of tokens."""
+        return plots.lengths(self, names)
+
+    def plot_groups(self, metric: str | None = None, names: Sequence[str] | None = None) -> Figure:
+        """A figure for each group: on parallel text, by default, tokens against the reference."""
+        return plots.groups(self, metric, names)
+
+    def difference(self, first: str, second: str) -> Difference:
+        """The tokens that two tokenizers share, and the documents on which they differ most."""
+        return difference(self.tokenizer(first), self.tokenizer(second), self.held_out)
+
+    def worst_compressed(self, name: str, count: int = 10) -> pd.DataFrame:
+        return worst_compressed(self.tokenizer(name), self.held_out, count)
+
+    def report_html(self, examples: Iterable[str] = ()) -> str:
+        return report_html(self, [examples] if isinstance(examples, str) else list(examples))
+
+    def report(
+        self, path: AnyPath, *, examples: Iterable[str] = (), overwrite: bool = False
+    ) -> Path:
+        """Write one HTML file that opens offline. Its only documents are the `examples`."""
+        with new_file(path, overwrite=overwrite) as draft:
+            draft.write_text(self.report_html(examples), encoding="utf-8")
+        return Path(path).expanduser()
+
+    def save(self, folder: AnyPath, *, overwrite: bool = False) -> Path:
+        """Write a folder for `load_experiment`. It holds documents: to share, use `report`."""
+        storage.write(self, folder, overwrite=overwrite)
+        return Path(folder).expanduser()
+
+    def __str__(self) -> str:
+        return summaries.as_text(self)
+
+    def __repr__(self) -> str:
+        return f"<Experiment {self.name!r}: {', '.join(self.names)}>"
+
+    def _repr_html_(self) -> str:
+        return summaries.as_html(self)
+
+
+def load_experiment(folder: AnyPath) -> Experiment:
+    """Open what `Experiment.save` wrote. Each tokenizer is read when it is first asked for."""
+    return storage.read(Path(folder).expanduser(), Experiment)

@@ -1,0 +1,244 @@
+"""The figures of a comparison. A new one is one entry in `METRICS`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tokenloom.errors import TokenloomError
+from tokenloom.experiments.measurements import Measurement, Tally
+
+ENOUGH_OCCURRENCES = 100
+RENYI_ALPHA = 2.5
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Choices that shape figures, and can change without encoding anything again."""
+
+    context_length: int = 512
+    model_width: int = 768
+    reference_group: str | None = None
+    """Set exactly when the held-out text is parallel."""
+
+    def __post_init__(self) -> None:
+        for what, value in (
+            ("context length", self.context_length),
+            ("model width", self.model_width),
+        ):
+            if value < 1:
+                raise TokenloomError(f"The {what} is {value}. Give a number from 1 up.")
+
+
+class Evidence(NamedTuple):
+    """What one value is worked out from."""
+
+    measurement: Measurement
+    tally: Tally
+    """That of the whole held-out text, or of one group."""
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    explanation: str
+    format: str
+    """Read alike by Python's `format` and by Plotly."""
+    value: Callable[[Evidence], float | None]
+    """Gives `None` where the figure does not apply."""
+    per_group: bool = True
+    has_curve: bool = False
+    """Follows from the number of tokens alone, which BPE knows at every size."""
+    in_facts: bool = True
+    """Depends on neither the clock nor the settings, so an export may carry it."""
+
+    def show(self, value: float | None) -> str:
+        """The value for reading. A share is never rounded to all or nothing.
+
+        >>> [METRICS["round_trip"].show(share) for share in (1, 0.9999, 0.5, 0.0001, None)]
+        ['100.0%', '>99.9%', '50.0%', '<0.1%', '–']
+        """
+        if value is None or math.isnan(value):
+            return "–"
+        if self.format == ".1%" and 0 < value < 1 and not 0.001 <= value <= 0.999:
+            return "<0.1%" if value < 0.001 else ">99.9%"
+        return format(value, self.format)
+
+
+def _ratio(part: float | None, whole: float) -> float | None:
+    return part / whole if part is not None and whole else None
+
+
+def _relative_tokens(evidence: Evidence) -> float | None:
+    measurement, tally, settings = evidence
+    if settings.reference_group is None:
+        return None
+    reference = measurement.groups[settings.reference_group]
+    if tally is measurement.total:
+        others = [group for group in measurement.groups.values() if group is not reference]
+        tally = max(others, key=lambda group: group.tokens)
+    return _ratio(tally.tokens, reference.tokens)
+
+
+def _fits_context(evidence: Evidence) -> float | None:
+    tally, limit = evidence.tally, evidence.settings.context_length
+    counts = zip(tally.lengths, tally.documents_of_length, strict=True)
+    return _ratio(sum(count for length, count in counts if length <= limit), tally.documents)
+
+
+_METRICS = (
+    Metric(
+        "tokens",
+        "Tokens",
+        "How many tokens the held-out text takes: fewer cost less to run, "
+        "but do not make a better model.",
+        ",.0f",
+        lambda e: e.tally.tokens,
+        has_curve=True,
+    ),
+    Metric(
+        "relative_tokens",
+        "Tokens relative to the reference group",
+        "How many times as many tokens the same content takes as in the reference group; "
+        "for the whole text, that of the worst-off group.",
+        ".2f",
+        _relative_tokens,
+        in_facts=False,
+    ),
+    Metric(
+        "bytes_per_token",
+        "Bytes per token",
+        "How many bytes of prepared UTF-8 text one token covers, on average.",
+        ".2f",
+        lambda e: _ratio(e.tally.bytes, e.tally.tokens),
+        has_curve=True,
+    ),
+    Metric(
+        "tokens_per_unit",
+        "Tokens per unit",
+        "How many tokens one instruction, operation or word takes, on average.",
+        ".2f",
+        lambda e: _ratio(e.tally.tokens, e.tally.units),
+        has_curve=True,
+    ),
+    Metric(
+        "well_trained",
+        f"Seen {ENOUGH_OCCURRENCES} times",
+        f"The share of learned tokens that occur {ENOUGH_OCCURRENCES} times or more in the "
+        "training text, and so give a model enough examples to learn from.",
+        ".1%",
+        lambda e: _ratio(e.measurement.identity.well_trained, e.measurement.identity.learned),
+        per_group=False,
+    ),
+    Metric(
+        "fits_context",
+        "Fit the context",
+        "The share of documents that take no more tokens than the context length.",
+        ".1%",
+        _fits_context,
+        in_facts=False,
+    ),
+    Metric(
+        "round_trip",
+        "Round trip",
+        "The share of documents that decode to exactly the text that was encoded.",
+        ".1%",
+        lambda e: _ratio(e.tally.exact, e.tally.documents),
+    ),
+    Metric(
+        "unknown_rate",
+        "Unknown",
+        "The share of tokens that are the unknown token, each of which loses the text it replaces.",
+        ".1%",
+        lambda e: e.tally.unknown / max(e.tally.tokens, 1),
+    ),
+    Metric(
+        "split_characters",
+        "Split characters",
+        "The share of characters whose bytes are spread over more than one token.",
+        ".1%",
+        lambda e: _ratio(e.tally.split_characters, e.tally.characters),
+    ),
+    Metric(
+        "operand_edges",
+        "On operand edges",
+        "The share of the places where two tokens meet that cut through no mnemonic, "
+        "register or number.",
+        ".1%",
+        lambda e: _ratio(e.tally.operand_edges, e.tally.edges),
+    ),
+    Metric(
+        "vocabulary_used",
+        "Vocabulary used",
+        "The share of the vocabulary that occurs at least once in the held-out text.",
+        ".1%",
+        lambda e: e.tally.distinct_tokens / e.measurement.identity.vocab_size,
+    ),
+    Metric(
+        "renyi_efficiency",
+        "Rényi efficiency",
+        f"How evenly the tokens that occur are used (α = {RENYI_ALPHA}): 1 when all are equally "
+        "common, and near 0 when a few dominate.",
+        ".3f",
+        lambda e: _ratio(e.tally.renyi_entropy, math.log(max(e.tally.distinct_tokens, 1))),
+    ),
+    Metric(
+        "embedding_parameters",
+        "Embedding parameters",
+        "Vocabulary size times model width; twice that if the output layer has its own weights.",
+        ",.0f",
+        lambda e: e.measurement.identity.vocab_size * e.settings.model_width,
+        per_group=False,
+        in_facts=False,
+    ),
+    Metric(
+        "training_seconds",
+        "Training time (s)",
+        "How long the training run took; sizes that come from one run share its time.",
+        ",.2f",
+        lambda e: e.measurement.identity.training_seconds,
+        per_group=False,
+        in_facts=False,
+    ),
+    Metric(
+        "encoding_speed",
+        "Encoding (MB/s)",
+        "A rough guide, timed while measuring; the BPE sizes of one run share the largest's.",
+        ",.1f",
+        lambda e: _ratio(e.tally.bytes / 1e6, e.measurement.encoding_seconds),
+        per_group=False,
+        in_facts=False,
+    ),
+)
+METRICS = {metric.name: metric for metric in _METRICS}
+
+
+def metrics_for(
+    measurements: Iterable[Measurement], settings: Settings, unit: str
+) -> dict[str, Metric]:
+    """The metrics that apply to some of these tokenizers, titled for this unit and context."""
+    titles = {
+        "tokens_per_unit": f"Tokens per {unit}",
+        "fits_context": f"Fit in {settings.context_length:,} tokens",
+    }
+    evidence = [Evidence(each, each.total, settings) for each in measurements]
+    return {
+        name: replace(metric, title=titles.get(name, metric.title))
+        for name, metric in METRICS.items()
+        if name in _ALWAYS or any(metric.value(each) is not None for each in evidence)
+    }
+
+
+_ALWAYS = ("bytes_per_token", "tokens_per_unit")
+"""Columns that scripts rely on, even where text of only white space leaves them empty."""
+
+
+def lasting_figures(measurement: Measurement) -> dict[str, float]:
+    """The figures that a tokenizer takes with it."""
+    evidence = Evidence(measurement, measurement.total, Settings())
+    values = {metric.name: metric.value(evidence) for metric in _METRICS if metric.in_facts}
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,113 @@
+"""From experiments to the plain data that the figures draw."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from tokenloom.errors import TokenloomError, choose
+from tokenloom.experiments.measurements import BASELINE, Measurement
+from tokenloom.experiments.metrics import Evidence, Metric
+from tokenloom.views.figures import Family, Point, group_figure, length_figure, size_figure
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from tokenloom.experiments.experiment import Experiment
+
+
+def against_size(experiments: Sequence[Experiment], metric: Metric) -> Figure:
+    families = []
+    for index, experiment in enumerate(experiments):
+        for members in _families(experiment):
+            family = _family(experiment, index, members, metric)
+            if len(experiments) > 1:
+                family = replace(family, label=f"{family.label} · {experiment.name}")
+            if family.points:
+                families.append(family)
+    if not families:
+        raise TokenloomError(
+            f'No tokenizer has a value for "{metric.name}". Choose another figure.'
+        )
+    return size_figure(families, title=metric.title, number_format=metric.format)
+
+
+def lengths(experiment: Experiment, names: Sequence[str] | None) -> Figure:
+    chosen = _chosen(experiment, names)
+    if not names:
+        # The ends of the range show how much the size matters.
+        family = next(_families(experiment))
+        chosen += [end for end in (family[0], family[-1]) if end not in chosen]
+    counts = {
+        each.identity.label: dict(
+            zip(each.total.lengths, each.total.documents_of_length, strict=True)
+        )
+        for each in chosen
+    }
+    return length_figure(counts, context_length=experiment.context_length)
+
+
+def groups(experiment: Experiment, name: str | None, names: Sequence[str] | None) -> Figure:
+    metrics = {metric.name: metric for metric in experiment.metrics.values() if metric.per_group}
+    usual = "relative_tokens" if experiment.reference_group else "bytes_per_token"
+    metric = choose(metrics, name or usual, "figure by group")
+    values = {
+        each.identity.label: {
+            group: value
+            for group, tally in each.groups.items()
+            if (value := metric.value(Evidence(each, tally, experiment.settings))) is not None
+        }
+        for each in _chosen(experiment, names)
+    }
+    reference = 1 if metric.name == "relative_tokens" else None
+    return group_figure(
+        values, title=metric.title, number_format=metric.format, reference=reference
+    )
+
+
+def featured(experiment: Experiment) -> list[Measurement]:
+    """Of each family, the tokenizer whose size is nearest to the recommended one."""
+    chosen = experiment.recommendation
+    size = experiment.measurements[chosen.name].identity.vocab_size if chosen else 0
+    return [
+        min(members, key=lambda each: abs(each.identity.vocab_size - size))
+        for members in _families(experiment)
+    ]
+
+
+def _chosen(experiment: Experiment, names: Sequence[str] | None) -> list[Measurement]:
+    return list(map(experiment.measurement, names)) if names else featured(experiment)
+
+
+def _families(experiment: Experiment) -> Iterator[list[Measurement]]:
+    for _, members in groupby(experiment.measurements.values(), lambda each: each.identity.family):
+        yield list(members)
+
+
+def _family(
+    experiment: Experiment, index: int, members: Sequence[Measurement], metric: Metric
+) -> Family:
+    chosen, settings, first = experiment.recommendation, experiment.settings, members[0]
+    points = [
+        Point(
+            each.identity.label,
+            each.identity.vocab_size,
+            value,
+            customdata=(each.identity.name, index),
+            recommended=chosen is not None and chosen.name == each.identity.name,
+            loses_text=each.total.exact < each.total.documents,
+        )
+        for each in members
+        if (value := metric.value(Evidence(each, each.total, settings))) is not None
+    ]
+    if first.identity.algorithm == BASELINE:
+        return Family(first.identity.label, points, is_baseline=True)
+    curve = [
+        (size, value)
+        for size, tokens in experiment.curves.get(first.identity.family, ())
+        if metric.has_curve
+        and (value := metric.value(Evidence(first, replace(first.total, tokens=tokens), settings)))
+    ]
+    return Family(first.identity.family, points, curve)

@@ -1,0 +1,56 @@
+"""The size to start from: the largest whose tokens the corpus shows often enough."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokenloom.experiments.measurements import Identity
+from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES
+
+ENOUGH_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    name: str
+    reason: str
+
+
+def recommend(family: Sequence[Identity]) -> Recommendation:
+    """Choose among tokenizers that differ only in size, given from the smallest up."""
+    qualified = [each for each in family if _share(each) >= ENOUGH_SHARE]
+    chosen = qualified[-1] if qualified else max(family, key=_share)
+    size = f"{chosen.vocab_size:,}"
+    seen = f"occur {ENOUGH_OCCURRENCES} times or more in the training text"
+    rule = f"at least {ENOUGH_SHARE:.0%} of the learned tokens {seen}"
+    if not chosen.learned:
+        reason = f"At {size} entries it has no learned tokens, so there is nothing to judge it by."
+    elif not qualified:
+        reason = (
+            f"The corpus is small for the sizes tried: at none of them do {rule}. "
+            f"{size} comes closest, with {_percent(chosen)}."
+        )
+    elif chosen is family[-1]:
+        reason = (
+            f"At {size} entries, {_percent(chosen)} of the learned tokens {seen}, "
+            f"where {ENOUGH_SHARE:.0%} is enough. Larger sizes were not tried."
+        )
+    else:
+        larger = family[family.index(chosen) + 1]
+        reason = (
+            f"{size} is the largest size at which {rule}: {_percent(chosen)} do, "
+            f"against {_percent(larger)} at {larger.vocab_size:,}."
+        )
+    return Recommendation(chosen.name, reason)
+
+
+def _share(identity: Identity) -> float:
+    """Below every real share where nothing was learned, so that any other size is preferred."""
+    return (identity.well_trained or 0) / identity.learned if identity.learned else -1.0
+
+
+def _percent(identity: Identity) -> str:
+    # Rounded down, so that a size that falls short never shows as 90%.
+    return f"{math.floor(round(100 * _share(identity), 6))}%"

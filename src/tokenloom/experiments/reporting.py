@@ -1,0 +1,85 @@
+"""What goes into an experiment's report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from tokenloom.experiments import plots, tables
+from tokenloom.experiments.metrics import Evidence
+from tokenloom.tokenizer import side_by_side
+from tokenloom.views.report import Plot, Report
+
+if TYPE_CHECKING:
+    from tokenloom.experiments.experiment import Experiment
+
+_HEADLINE = ("tokens_per_unit", "bytes_per_token", "fits_context", "round_trip")
+_SIDE_BY_SIDE = 4
+
+
+def report_html(experiment: Experiment, examples: Sequence[str]) -> str:
+    chosen, metrics = experiment.recommendation, experiment.metrics
+    # A reason can quote a document or a path, which a report must not hold.
+    failed = ", ".join(experiment.failures)
+    return Report(
+        title=experiment.name,
+        subtitle=f"{experiment.corpus_name} · {experiment.domain} · {experiment.created[:10]}",
+        recommended=chosen and (chosen.name, chosen.reason),
+        headline=_headline(experiment),
+        notes=[*experiment.notes, *([f"These failed: {failed}."] if failed else [])],
+        plots=list(_plots(experiment)),
+        table=tables.for_reading(experiment, list(metrics.values())),
+        examples=[_example(experiment, text) for text in examples],
+        method=list(_method(experiment)),
+        explanations={metric.title: metric.explanation for metric in metrics.values()},
+        made_by=f"tokenloom {version('tokenloom')}",
+    ).to_html()
+
+
+def _headline(experiment: Experiment) -> dict[str, str]:
+    if experiment.recommendation is None:
+        return {}
+    chosen = experiment.measurement(experiment.recommendation.name)
+    evidence = Evidence(chosen, chosen.total, experiment.settings)
+    shown = [metric for name, metric in experiment.metrics.items() if name in _HEADLINE]
+    return {metric.title: metric.show(metric.value(evidence)) for metric in shown}
+
+
+def _plots(experiment: Experiment) -> Iterator[Plot]:
+    metrics = experiment.metrics
+    if experiment.worst_off:
+        yield Plot("The same content in each group", experiment.worst_off, experiment.plot_groups())
+    yield Plot("Tokens against size", metrics["tokens"].explanation, experiment.plot())
+    if "well_trained" in metrics:
+        caption = metrics["well_trained"].explanation
+        yield Plot("What the corpus can support", caption, experiment.plot("well_trained"))
+    caption = "The share of held-out documents that fit in a given number of tokens."
+    yield Plot("Document lengths", caption, experiment.plot_lengths())
+    if len(experiment.groups) > 1 and not experiment.worst_off:
+        yield Plot("By group", metrics["bytes_per_token"].explanation, experiment.plot_groups())
+
+
+def _example(experiment: Experiment, text: str) -> str:
+    names = [each.identity.name for each in plots.featured(experiment)[:_SIDE_BY_SIDE]]
+    splits = [experiment.tokenizer(name).split(text, domain=experiment.domain) for name in names]
+    return side_by_side(*splits).to_html()
+
+
+def _method(experiment: Experiment) -> Iterator[str]:
+    yield experiment.method
+    identities = [each.identity for each in experiment.measurements.values()]
+    cuts = {each.family: each.boundaries for each in identities if each.training_seconds}
+    if named := [f"{family}: {boundaries}" for family, boundaries in cuts.items() if boundaries]:
+        yield f"Boundaries, which no token crosses, were {'; '.join(named)}."
+    if experiment.held_out.preparation.mask_addresses:
+        yield "Addresses were masked."
+    if weights := experiment.options["group_weights"]:
+        listed = ", ".join(f"{group} × {weight:g}" for group, weight in weights.items())
+        yield f"In training, groups were weighted: {listed}."
+    yield f"Embedding parameters are for a model width of {experiment.model_width:,}."
+    if experiment.recommendation:
+        yield (
+            "The recommendation says what the corpus can support, and is a starting point. "
+            "No model was trained here, and the fewest tokens need not give the best one."
+        )

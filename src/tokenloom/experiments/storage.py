@@ -1,0 +1,148 @@
+"""An experiment as a folder.
+
+experiment.json      what was asked for and what is recommended
+measurements.json    the counts behind every figure
+tokenizers/<name>/   each tokenizer
+held_out/            a sample of the held-out documents
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tokenloom.atomic import AnyPath, new_folder
+from tokenloom.corpus import Corpus
+from tokenloom.errors import TokenloomError
+from tokenloom.experiments.measurements import Identity, Measurement, Tally
+from tokenloom.experiments.metrics import Settings
+from tokenloom.experiments.names import safe_name
+from tokenloom.experiments.recommendation import Recommendation
+from tokenloom.tokenizer import Tokenizer, load_tokenizer
+
+if TYPE_CHECKING:
+    from tokenloom.experiments.experiment import Experiment
+
+FORMAT_VERSION = 1
+
+_MANIFEST = "experiment.json"
+_MEASUREMENTS = "measurements.json"
+_TOKENIZERS = "tokenizers"
+_HELD_OUT = "held_out"
+_STORED_AS_THEY_ARE = (
+    "name",
+    "created",
+    "corpus_name",
+    "options",
+    "method",
+    "notes",
+    "failures",
+    "held_out_fingerprint",
+)
+
+
+def write(experiment: Experiment, folder: AnyPath, *, overwrite: bool) -> None:
+    chosen = experiment.recommendation
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "recommended": chosen and chosen.name,
+        "reason": chosen and chosen.reason,
+        "settings": asdict(experiment.settings),
+        **{key: getattr(experiment, key) for key in _STORED_AS_THEY_ARE},
+    }
+    counts = {"tokenizers": list(experiment.measurements.values()), "curves": experiment.curves}
+    with new_folder(folder, overwrite=overwrite) as draft:
+        for name, tokenizer in experiment.tokenizers.items():
+            tokenizer.save(draft / _TOKENIZERS / name)
+        experiment.held_out.save(draft / _HELD_OUT)
+        (draft / _MEASUREMENTS).write_text(json.dumps(counts, default=vars), encoding="utf-8")
+        (draft / _MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+
+
+def read(folder: Path, build: Callable[..., Experiment]) -> Experiment:
+    if not (folder / _MANIFEST).is_file():
+        raise TokenloomError(
+            f"{folder} is not a saved experiment: it has no {_MANIFEST}. "
+            "Name a folder that experiment.save or tokenloom compare -o wrote."
+        )
+    try:
+        experiment = build(**_fields(folder))
+        # Working out every figure now finds damage here, where it can be named.
+        experiment.summary()
+        str(experiment)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise TokenloomError(
+            f"The experiment in {folder} is damaged ({type(error).__name__}: {error}). "
+            "Restore it from a copy, or run the comparison again."
+        ) from error
+    return experiment
+
+
+def held_out_beside(source: AnyPath) -> list[str]:
+    """The held-out sample of the experiment that `source` is, or is a tokenizer of, if any."""
+    path = Path(source).expanduser().resolve()
+    owners = [path, *(above.parent for above in path.parents[:2] if above.name == _TOKENIZERS)]
+    for folder in owners:
+        if (folder / _MANIFEST).is_file():
+            return Corpus.load(folder / _HELD_OUT).texts()
+    return []
+
+
+def _fields(folder: Path) -> dict[str, Any]:
+    manifest = json.loads((folder / _MANIFEST).read_bytes())
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise TokenloomError(
+            f"The experiment in {folder} has format version {manifest['format_version']}, and "
+            f"this tokenloom reads up to {FORMAT_VERSION}. Upgrade tokenloom to open it."
+        )
+    counts = json.loads((folder / _MEASUREMENTS).read_bytes())
+    measurements = {each.identity.name: each for each in map(_measurement, counts["tokenizers"])}
+    if not measurements:
+        raise ValueError("it lists no tokenizer")
+    for name in measurements:
+        if name != safe_name(name) or not (folder / _TOKENIZERS / name).is_dir():
+            raise ValueError(f'it has no tokenizer "{name}"')
+    chosen = manifest["recommended"]
+    return {
+        **{key: manifest[key] for key in _STORED_AS_THEY_ARE},
+        "recommendation": chosen and Recommendation(chosen, manifest["reason"]),
+        "settings": Settings(**manifest["settings"]),
+        "measurements": measurements,
+        "curves": {family: list(map(tuple, rows)) for family, rows in counts["curves"].items()},
+        "tokenizers": _SavedTokenizers(folder.absolute() / _TOKENIZERS, tuple(measurements)),
+        "held_out": Corpus.load(folder / _HELD_OUT),
+    }
+
+
+def _measurement(stored: Mapping[str, Any]) -> Measurement:
+    return Measurement(
+        Identity(**stored["identity"]),
+        Tally(**stored["total"]),
+        {group: Tally(**tally) for group, tally in stored["groups"].items()},
+        stored["encoding_seconds"],
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _SavedTokenizers(Mapping[str, Tokenizer]):
+    """Reads a tokenizer when it is first asked for, since most views need none."""
+
+    folder: Path
+    names: tuple[str, ...]
+    opened: dict[str, Tokenizer] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Tokenizer:
+        if name not in self.names:
+            raise KeyError(name)
+        if name not in self.opened:
+            self.opened[name] = load_tokenizer(self.folder / name)
+        return self.opened[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)

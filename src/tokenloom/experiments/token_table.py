@@ -1,0 +1,61 @@
+"""What measuring needs to know of each token, as arrays that ids can index."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tokenloom.experiments.operands import is_separator
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.specs import steps_of
+from tokenloom.training.packing import pack
+
+
+@dataclass(frozen=True)
+class TokenTable:
+    length: NDArray[np.int64]
+    solid_length: NDArray[np.int32]
+    """Without the separators of code. The unknown token has none."""
+    splits_character: NDArray[np.bool_]
+    """Whether it holds the first byte of a character and not the last."""
+    is_learned: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> TokenTable:
+        data, offsets = pack(pl.Series(tokenizer.tokens.bytes, dtype=pl.Binary))
+        length = np.diff(offsets)
+        solid = np.diff(np.cumsum(np.append(0, ~is_separator(data)), dtype=np.int32)[offsets])
+        if tokenizer.unknown_id is not None:
+            solid[tokenizer.unknown_id] = 0
+        # From these values up, a first byte promises more bytes than follow it in the token.
+        unfinished = [
+            (length >= back) & (data.take(offsets[1:] - back, mode="clip") >= lowest)
+            for back, lowest in ((1, 0xC0), (2, 0xE0), (3, 0xF0))
+        ]
+        is_learned = np.array([kind == "learned" for kind in tokenizer.tokens.kinds])
+        return cls(length, solid, np.any(unfinished, axis=0), is_learned)
+
+
+def copies_bytes(tokenizer: Tokenizer) -> bool:
+    """Whether its tokens are stretches of the input that decoding just joins.
+
+    Such a tokenizer can drop bytes, but never adds or changes any. So where the lengths of its
+    tokens add up to that of the text, the text comes back exactly.
+    """
+    if tokenizer.model.sentencepiece or tokenizer.facts.form:
+        return False
+    spec = tokenizer.spec
+    cutting = steps_of(spec.get("pre_tokenizer"))
+    return (
+        not steps_of(spec.get("normalizer"))
+        and {step["type"] for step in cutting} - {"Split"} == {"ByteLevel"}
+        and not any(step.get("add_prefix_space") for step in cutting)
+        and not spec["model"].get("continuing_subword_prefix")
+        and not spec["model"].get("end_of_word_suffix")
+        and [step["type"] for step in steps_of(spec.get("decoder"))] == ["ByteLevel"]
+        and tokenizer.unknown_id is None
+        and all(token["content"].isascii() for token in spec["added_tokens"])
+    )
