@@ -1,5 +1,6 @@
 """Functions of machine code, as binaries and listings give them, and their documents."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +11,9 @@ from tokenloom.domains.assembly.architectures import Architecture
 from tokenloom.domains.assembly.canonical import without_padding
 from tokenloom.domains.assembly.masking import masked
 from tokenloom.domains.domain import Contents, Document, Preparation, Skipped
+
+STUB_SECTION = re.compile(r"\.i?plt(?:\..*)?|(?:__TEXT,)?__(?:auth_|objc_|symbol_)?stub.*")
+"""The linker's jumps into other libraries, which are nobody's functions."""
 
 LARGEST_RUN = 8 << 20
 """In bytes. Capstone needs some sixty times as much memory."""
@@ -78,5 +82,5 @@ def contents(file: str, readings: Sequence[Reading], preparation: Preparation) -
             documents.append(Document(name, text))
     if preparation.mask_addresses and documents:
         names, texts = zip(*documents, strict=True)
-        documents = list(map(Document, names, masked(pl.Series(texts))))
+        documents = list(map(Document, names, masked(pl.Series(texts), preparation.special_tokens)))
     return Contents(documents, skipped)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tokenloom.domains.assembly.functions import unnamed
+from tokenloom.domains.assembly.functions import STUB_SECTION, unnamed
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Layout:
     """The end of a function."""
     prints_words: bool = False
     """Whether a group of several bytes is a little-endian number, and not in memory order."""
+    needs_title: bool = False
+    """Whether its rows look like those of any other text."""
 
     @cached_property
     def lines(self) -> re.Pattern[str]:
@@ -48,13 +50,17 @@ class Listed(NamedTuple):
     file_format: str | None
 
 
-_ADDRESS = r"[0-9a-f]{1,16}"
+_ADDRESS = r"[0-9a-fA-F]{1,16}"
 # These mnemonics are hexadecimal too; only what follows them tells them from bytes.
 _GNU_CODE = (
     r"(?:(?!(?:fadd|dc|ad[dc]b|decb)(?:\t|  +\S))"
-    r"(?P<code>[0-9a-f]{2}(?: [0-9a-f]{2})*|[0-9a-f]{4}(?: [0-9a-f]{4})*|[0-9a-f]{8})(?!\S))?"
+    r"(?P<code>(?i:[0-9a-f]{2}(?: [0-9a-f]{2})*)|[0-9a-f]{4}(?: [0-9a-f]{4})*|[0-9a-f]{8})(?!\S))?"
 )
 _TEXT = r"[ \t]*+(?P<text>.*)"
+_NUMBERED_LABEL = r"[1-9]:[ \t]+[a-z]{3}"
+_JUMP_ARROWS = r"[-+|/\\>X,' \t]*+"
+_RELOCATION = r"R_|IMAGE_REL|\w+_RELOC_"
+_OBJDUMP_BANNER = r".*:[ \t]++file format (?P<format>.+)|Disassembly of section (?P<section>.+):"
 _RADARE_MARGIN = r"[-─-╿ \t/|\\:,.`=<>]*+"
 _IDA_PLACE = r"[\w.]+:[0-9A-F]{4,16}"
 _IDA_DATA = r"(?:d[bwdqt]|DC[BWDQ]|align|ALIGN|public|EXPORT|assume|extrn|org|CODE16|CODE32)\b"
@@ -62,11 +68,10 @@ _IDA_DATA = r"(?:d[bwdqt]|DC[BWDQ]|align|ALIGN|public|EXPORT|assume|extrn|org|CO
 LAYOUTS = (
     Layout(
         "objdump",
-        row=rf"[ \t]*+(?P<address>{_ADDRESS}):[ \t][-+|/\\>X \t]*+(?!R_|IMAGE_REL|\w+_RELOC_)"
-        + _GNU_CODE
-        + _TEXT,
+        row=rf"(?!{_NUMBERED_LABEL})[ \t]*+(?P<address>{_ADDRESS}):[ \t]{_JUMP_ARROWS}"
+        rf"(?!file format |{_RELOCATION}){_GNU_CODE}{_TEXT}",
         heading=rf"[ \t]*+{_ADDRESS} <(?P<name>.+)>:[ \t]*$",
-        banner=r".*:[ \t]++file format (?P<format>.+)|Disassembly of section (?P<section>.+):",
+        banner=_OBJDUMP_BANNER,
         furniture=rf"In archive |[ \t]++(?:\.\.\.|{_ADDRESS}: +R_)",
         prints_words=True,
     ),
@@ -74,12 +79,13 @@ LAYOUTS = (
         "objdump --no-addresses",
         row=rf"\t(?P<address>)(?![\t.]){_GNU_CODE}{_TEXT}",
         heading=r"<(?P<name>.+)>:[ \t]*$",
-        banner=r".*:[ \t]++file format (?P<format>.+)|Disassembly of section (?P<section>.+):",
+        banner=_OBJDUMP_BANNER,
+        needs_title=True,
     ),
     Layout(
-        "gdb",
-        row=rf"(?:=>)?[ \t]*+0x(?P<address>{_ADDRESS})(?: <.*?>)?:[ \t]++{_GNU_CODE}{_TEXT}",
-        heading=r"Dump of assembler code (?:for function (?P<name>.+)|from .*):",
+        "gdb and lldb",
+        row=rf"(?:[=-]>)?[ \t]*+0x(?P<address>{_ADDRESS})(?: <.*?>)?:[ \t]++{_GNU_CODE}{_TEXT}",
+        heading=r"(?:Dump of assembler code (?:from .*|for function )|[\w.+-]++`)(?P<name>.*):$",
         banner=r"(?P<range>Address range) 0x|End of assembler dump",
         furniture=r"\(gdb\) |[0-9]+\t",
         prints_words=True,
@@ -93,7 +99,7 @@ LAYOUTS = (
     ),
     Layout(
         "ndisasm",
-        row=r"(?:(?P<address>[0-9A-F]{8})  | {9}-)(?P<code>(?:[0-9A-F]{2})+)(?!\S)" + _TEXT,
+        row=r"(?:(?P<address>[0-9A-F]{8})  | {9}-)(?P<code>(?:[0-9A-F]{2})+)(?=  | ?$)" + _TEXT,
     ),
     Layout(
         "IDA",
@@ -102,7 +108,8 @@ LAYOUTS = (
         rf"(?:(?:[ ]{{2,}}+|[ ]*\t[ \t]*+)(?!{_IDA_DATA}|\S+[ \t]+(?:=|{_IDA_DATA}))"
         r"(?P<text>[A-Za-z][\w.]*(?:[ \t].*)?)|(?(code)[ \t]*|(?!)))$",
         heading=rf"{_IDA_PLACE}[ \t]++(?P<name>\S+)[ \t]++proc\b",
-        end=rf"{_IDA_PLACE}[ \t]++(?:\S+[ \t]++endp\b|; End of function)",
+        end=rf"{_IDA_PLACE}[ \t]++(?:\S+[ \t]++endp\b|; End of function|; =+ S U B R)",
+        banner=rf"{_IDA_PLACE} ++; .*(?:Interactive Disassembler|Segment type:)",
         furniture=_IDA_PLACE,
     ),
     Layout(
@@ -114,25 +121,38 @@ LAYOUTS = (
         r"[ \t]*+(?:[^(\n]* )?\**(?P<name>[^\s(]+)\(",
         furniture=r"[ \t]*+(?:\*{9}|LAB_|undefined|.*(?:XREF\[|Stack\[|<RETURN>))",
     ),
+    Layout(
+        "any other tool that starts each line with an address",
+        row=r"[ \t]*+(?P<address>[0-9][0-9A-Fa-f]{5,15}):?[ \t]++"
+        r"(?:(?P<code>[0-9A-Fa-f]{2}(?: ?[0-9A-Fa-f]{2})*+)(?:  |\t|[ \t]*$))?"
+        r"[ \t]*+(?P<text>[A-Za-z].*|(?(code)$|(?!)))",
+    ),
 )
 
-_STUB_SECTION = re.compile(r"\.i?plt(?:\..*)?|(?:__TEXT,)?__(?:auth_)?stub.*")
+# `objdump -D` also prints the tables and constants of a file as if they were instructions.
+_DATA_SECTION = re.compile(
+    r"\.(?:interp|note|gnu\.(?:hash|version)|hash|dyn|rela?\.|(?:s?ro|[prxiet]|s)?data|[ts]?bss|got"
+    r"|eh_frame|gcc_except|(?:init|fini)_array|comment|debug|ARM\.|rsrc|reloc|tm_clone).*"
+)
+_SHOWS_ITSELF_IN = 1 << 16
 _STUB = re.compile(r".*@plt(?:-0x[0-9a-f]+)?")
 _LOCAL_LABEL = re.compile(r"\$[adtx](?:\..*|rv.*)?|\.L.*")
 
 
 def layout_of(text: str) -> Layout | None:
-    """The layout that explains most of the text, if it shows itself beyond doubt."""
-    best, most = None, 0.0
+    """The first layout that the start of the text shows beyond doubt."""
+    start = text[:_SHOWS_ITSELF_IN]
+    total = count_lines(start)
     for layout in LAYOUTS:
-        kinds = [line.lastgroup for line in layout.lines.finditer(text)]
-        share = len(kinds) / max(count_lines(text), 1)
+        kinds = [line.lastgroup for line in layout.lines.finditer(start)]
         is_titled = "heading" in kinds or "banner" in kinds
-        # Without addresses, a row is any indented line.
-        is_plain = share > 0.5 and not layout.name.endswith("--no-addresses")
-        if "row" in kinds and (is_titled or is_plain) and share > most:
-            best, most = layout, share
-    return best
+        is_most = 2 * len(kinds) >= total
+        # IDA can print thousands of lines before its first instruction.
+        if is_titled and ("row" in kinds or is_most):
+            return layout
+        if is_most and "row" in kinds and not layout.needs_title:
+            return layout
+    return None
 
 
 def count_lines(text: str) -> int:
@@ -140,11 +160,11 @@ def count_lines(text: str) -> int:
 
 
 def listed_functions(text: str, layout: Layout) -> list[Listed]:
-    """The functions of a listing, without the stubs that only jump into other libraries."""
+    """The functions of a listing, without data and the stubs that jump into other libraries."""
     functions: list[Listed] = []
     rows: list[Row] | None = None
     name = file_format = None
-    in_stubs, ranges = False, 0
+    is_left_out, ranges = False, 0
     for line in layout.lines.finditer(text):
         if line.lastgroup == "row":
             address, code, printed = line.group("address", "code", "text")
@@ -155,7 +175,7 @@ def listed_functions(text: str, layout: Layout) -> list[Listed]:
             row = Row(int(address, 16) if address else None, code or "", printed)
             if rows is None:
                 rows = []
-                if not in_stubs and not _STUB.fullmatch(name or ""):
+                if not is_left_out and not _STUB.fullmatch(name or ""):
                     functions.append(Listed(name or unnamed(row.address or 0), rows, file_format))
             rows.append(row)
             continue
@@ -165,10 +185,12 @@ def listed_functions(text: str, layout: Layout) -> list[Listed]:
         elif found["end"]:
             name, rows = None, None
         elif found.get("format"):
-            file_format, in_stubs = found["format"].strip(), False
+            file_format, is_left_out = found["format"].strip(), False
         elif found.get("section"):
             name, rows = None, None
-            in_stubs = bool(_STUB_SECTION.fullmatch(found["section"]))
+            is_left_out = bool(STUB_SECTION.fullmatch(found["section"])) or (
+                file_format != "binary" and bool(_DATA_SECTION.fullmatch(found["section"]))
+            )
         elif found.get("range"):
             ranges += 1
             if ranges == 2:

@@ -25,6 +25,7 @@ from tokenloom.domains.assembly.statements import (
     without_annotation,
     without_comment,
 )
+from tokenloom.domains.assembly.words import NEXT
 from tokenloom.domains.domain import Contents, Preparation
 from tokenloom.errors import TokenloomError
 
@@ -35,10 +36,10 @@ PRINTED_TEXT_NOTE = (
 
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
 _DATA = re.compile(
-    r"(?:\.(?:word|short|byte|long|quad|[dq]word|string)|d[bwdqs]|addr|undefined\d?|\?\?)(?!\S)"
+    r"(?:\.(?:word|short|byte|long|quad|[dq]word|string)|d[bwdq]|addr|undefined\d?|\?\?)(?!\S)"
+    r'|ds +"'
 )
 _SAMPLES = 64
-_LAYOUT_SHOWS_IN = 1 << 16
 
 
 def plain_text(text: str) -> str:
@@ -46,33 +47,46 @@ def plain_text(text: str) -> str:
     return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def find_layout(text: str) -> Layout | None:
-    return layout_of(text[:_LAYOUT_SHOWS_IN])
-
-
 def read_listing(file: str, text: str, preparation: Preparation) -> Contents:
     """The functions in a disassembler's listing or a compiler's output."""
     text = plain_text(text)
-    if layout := find_layout(text):
-        functions = listed_functions(text, layout)
-        decoded = decode_listed(functions, layout, preparation)
-        if decoded is None:
-            raise TokenloomError(
-                f"{file} does not say which architecture it is in, and its bytes do not tell. "
-                f"Choose one with --architecture: {', '.join(ARCHITECTURES)}."
-            )
-        readings = [
-            decoded.get(index) or _reading(function.name, printed_lines(function))
-            for index, function in enumerate(functions)
-        ]
+    notes: tuple[str, ...]
+    if layout := layout_of(text):
+        readings, has_bytes = _disassembled(file, text, layout, preparation)
+        notes = () if has_bytes else (PRINTED_TEXT_NOTE,)
+    elif NEXT in text:
+        readings, notes = _undertale_rows(file, text, preparation), ()
     else:
-        decoded = {}
-        readings = [
-            _reading(name or PurePath(file).stem, lines)
-            for name, lines in written_functions(text, preparation.special_tokens)
-        ]
-    notes = (PRINTED_TEXT_NOTE,) if len(decoded) < len(readings) else ()
+        functions = written_functions(text, preparation.special_tokens)
+        readings = [_reading(name or PurePath(file).stem, lines) for name, lines in functions]
+        notes = (PRINTED_TEXT_NOTE,)
     return contents(file, readings, preparation)._replace(notes=notes)
+
+
+def _disassembled(
+    file: str, text: str, layout: Layout, preparation: Preparation
+) -> tuple[list[Reading], bool]:
+    """The functions, and whether they all show their bytes."""
+    functions = listed_functions(text, layout)
+    decoded = decode_listed(functions, layout, preparation)
+    if decoded is None:
+        raise TokenloomError(
+            f"{file} names no architecture that can be decoded, and its bytes do not tell. "
+            f"Choose one with --architecture: {', '.join(ARCHITECTURES)}."
+        )
+    readings = [
+        decoded.get(index) or _reading(function.name, printed_lines(function))
+        for index, function in enumerate(functions)
+    ]
+    return readings, len(decoded) == len(functions)
+
+
+def _undertale_rows(file: str, text: str, preparation: Preparation) -> list[Reading]:
+    return [
+        _reading(f"{PurePath(file).stem}:{number}", lines)
+        for number, row in enumerate(text.split("\n"), start=1)
+        for _, lines in written_functions(row, preparation.special_tokens)
+    ]
 
 
 def _reading(name: str, lines: Sequence[Line]) -> Reading:

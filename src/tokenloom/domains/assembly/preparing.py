@@ -3,10 +3,9 @@
 import polars as pl
 
 from tokenloom.domains.assembly.canonical import as_text, without_padding
-from tokenloom.domains.assembly.layouts import Layout, listed_functions
+from tokenloom.domains.assembly.layouts import Layout, layout_of, listed_functions
 from tokenloom.domains.assembly.listings import (
     decode_listed,
-    find_layout,
     plain_text,
     printed_lines,
     unreadable,
@@ -18,9 +17,11 @@ from tokenloom.domains.assembly.statements import Line
 from tokenloom.domains.assembly.words import NEXT
 from tokenloom.domains.domain import Preparation, Prepared
 
-_UNDERTALE_ROW_IS_RAW = [",", "\t", "\n", "0x", "#", "  "]
+_MOST_READINGS = 8
+_SIGNS_OF_OTHER_TOOLS = (",", "\t", "\r", "0x", ";")
 _WORD = r"(?:[a-z_.%][a-z0-9_.]*|-?[1-9][0-9]*|0|[-+*\[\](){}!$]|ADDR)"
-_CANONICAL = rf"\A(?:[a-z][a-z0-9.]*(?: {_WORD})*\n)*\z"
+_LINE = rf"[a-z][a-z0-9.]*(?: {_WORD})*\n"
+_STARTS_CANONICAL = rf"\A(?:(?:{_LINE}){{8}}|(?:{_LINE})*\z)"
 
 
 def prepare(text: str, preparation: Preparation) -> Prepared:
@@ -29,10 +30,20 @@ def prepare(text: str, preparation: Preparation) -> Prepared:
     >>> prepare("MOV EAX, 0x10 ; sixteen\nadd eax,", Preparation())
     Prepared(text='mov eax 16\nadd eax,\n', unread={1: 'an operand is missing'})
     """
+    # With the noise round it gone, an odd line can read in another way, so read until settled.
+    for _ in range(_MOST_READINGS):
+        prepared = _prepare_once(text, preparation)
+        if prepared.text == text:
+            break
+        text = prepared.text
+    return prepared
+
+
+def _prepare_once(text: str, preparation: Preparation) -> Prepared:
     lines = _read(text, preparation)
     read = as_text(line.text for line in lines if not line.problem)
     if preparation.mask_addresses:
-        read = masked(pl.Series([read])).item()
+        read = masked(pl.Series([read]), preparation.special_tokens).item()
     instructions = iter(read.split("\n"))
     return Prepared(
         as_text(line.text if line.problem else next(instructions) for line in lines),
@@ -42,27 +53,24 @@ def prepare(text: str, preparation: Preparation) -> Prepared:
 
 def prepare_documents(texts: pl.Series, preparation: Preparation) -> pl.DataFrame:
     """Most cells need only their line breaks changed. The others are read as typed text is."""
-    cell = pl.col("cell")
-    lines = cell.str.replace_all(NEXT, "\n", literal=True)
-    is_whole = cell.str.ends_with("\n") | (cell == "")
-    table = (
-        texts.fill_null("")
-        .to_frame("cell")
-        .with_columns(text=pl.when(is_whole).then(lines).otherwise(lines + "\n"))
-    )
-    is_undertales = cell.str.contains(NEXT, literal=True) & ~cell.str.contains_any(
-        _UNDERTALE_ROW_IS_RAW
-    )
-    doubtful = table.with_row_index().filter(~is_undertales)
-    raw = doubtful.filter(~pl.col("text").str.contains(_CANONICAL))
-    prepared = table["text"]
-    problems = pl.repeat(None, len(table), dtype=pl.String, eager=True)
+    cells = texts.fill_null("")
+    are_rows = cells.str.contains(NEXT, literal=True)
+    prepared = cells.str.replace_all(NEXT, "\n", literal=True) if are_rows.any() else cells.clone()
+    unended = (~prepared.str.ends_with("\n") & (prepared != "")).arg_true()
+    prepared.scatter(unended, prepared.gather(unended) + "\n")
+    # Undertale's rows keep their spelling, so that its own tokenizers give their own ids.
+    are_ready = are_rows | prepared.str.contains(_STARTS_CANONICAL)
+    # One search for each sign is many times quicker than one search for them all.
+    for sign in _SIGNS_OF_OTHER_TOOLS:
+        are_ready &= ~cells.str.contains(sign, literal=True)
+    raw = (~are_ready).arg_true()
+    problems = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
     if len(raw):
-        read = [_document(text, preparation) for text in raw["cell"]]
-        prepared.scatter(raw["index"], pl.Series([text for text, _ in read], dtype=pl.String))
-        problems.scatter(raw["index"], pl.Series([why for _, why in read], dtype=pl.String))
+        read, why = zip(*(_document(cell, preparation) for cell in cells.gather(raw)), strict=True)
+        prepared.scatter(raw, pl.Series(read, dtype=pl.String))
+        problems.scatter(raw, pl.Series(why, dtype=pl.String))
     if preparation.mask_addresses:
-        prepared = masked(prepared)
+        prepared = masked(prepared, preparation.special_tokens)
     return pl.DataFrame({"text": prepared, "problem": problems})
 
 
@@ -76,7 +84,7 @@ def _document(text: str, preparation: Preparation) -> tuple[str | None, str | No
 
 def _read(text: str, preparation: Preparation) -> list[Line]:
     text = plain_text(text)
-    if layout := find_layout(text):
+    if layout := layout_of(text):
         return _read_pasted(text, layout, preparation)
     functions = written_functions(text, preparation.special_tokens)
     # Bare instructions are no function, so a nop at their end is meant.
@@ -93,10 +101,15 @@ def _read_pasted(text: str, layout: Layout, preparation: Preparation) -> list[Li
             lines += map(Line, reading.text.splitlines())
         else:
             lines += _trimmed(printed_lines(function))
-    # People go on typing under what they pasted.
-    *_, last = layout.lines.finditer(text)
-    below = written_functions(text[last.end() :].partition("\n")[2], preparation.special_tokens)
-    return lines + [line for _, own in below for line in own if is_instruction(line)]
+    # People type above and below what they pasted.
+    matches = list(layout.lines.finditer(text))
+    above, below = text[: matches[0].start()], text[matches[-1].end() :].partition("\n")[2]
+    return _typed(above, preparation) + lines + _typed(below, preparation)
+
+
+def _typed(text: str, preparation: Preparation) -> list[Line]:
+    functions = written_functions(text, preparation.special_tokens)
+    return [line for _, lines in functions for line in lines if is_instruction(line)]
 
 
 def _trimmed(lines: list[Line]) -> list[Line]:

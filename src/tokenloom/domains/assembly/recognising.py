@@ -1,27 +1,25 @@
 """Telling assembly from prose, from other languages, and from pages that only quote some."""
 
 import re
+from itertools import islice
 
-from tokenloom.domains.assembly.layouts import count_lines
-from tokenloom.domains.assembly.listings import find_layout, plain_text
+from tokenloom.domains.assembly.layouts import count_lines, layout_of
+from tokenloom.domains.assembly.listings import plain_text
 from tokenloom.domains.assembly.sources import source_lines
 from tokenloom.domains.assembly.statements import Line
-from tokenloom.domains.assembly.words import BRANCH, PREFIX, REGISTER, SIZE
+from tokenloom.domains.assembly.words import BRANCH, COMMON_MNEMONIC, PREFIX, REGISTER, SIZE
 
-_LOOKED_AT = 1 << 14
+_LOOKED_AT = 1 << 13
+_LINES_LOOKED_AT = 60
 _OPENING = re.compile(r"\s*(?:In archive |.*:\s+file format \S|Dump of assembler code )")
 _ASSEMBLER_DIRECTIVE = re.compile(
     r"^\s*\.(?:file|text|section|globa?l|p2align|arch|intel_syntax)(?!\S)", re.MULTILINE
 )
-_COMMON_MNEMONIC = re.compile(
-    rf"(?:{PREFIX} )*(?:c\.)?(?:{BRANCH}|bx|br|blr|jr|jalr|l[adiw]|s[dw]|mv|lui|auipc"
-    r"|(?:v?mov|cmov|set|ld[rpmu]|st[rpmu]|cvt)[a-z0-9]{0,6}"
-    r"|[fvi]?(?:push|pop|add|sub|mul|div|and|x?or|orr|eor|not|neg|inc|dec|cmp|test|lea|adrp?"
-    r"|s[ah][lr]|s[lr]l|ls[lr]|ro[lr]|xchg)[bwlqsi]?)(?![a-z0-9])"
-)
+_COMMON_MNEMONIC = re.compile(COMMON_MNEMONIC)
 _WHOLE_INSTRUCTION = re.compile(
     r"(?:rep |repz )?ret[lqn]?(?: [0-9]+)?|nop|leave[lq]?|hlt|ud2|int3|syscall|endbr(?:32|64)"
-    rf"|int (?:\$ )?[0-9]+|cdqe?|cqo|cltq|cltd|{BRANCH} (?:[0-9]{{4,}}|ADDR)|j[a-z]+ [0-9]+"
+    r"|int (?:\$ )?[0-9]+|cdqe?|cqo|cltq|cltd|j[a-z]{1,3} [0-9]+"
+    rf"|{BRANCH} (?:[0-9]{{4,}}|ADDR|<[A-Z_]+>)"
 )
 _REGISTER = re.compile(REGISTER)
 _NAME = re.compile(rf"(?!(?:{SIZE}|{PREFIX}|rel|offset|flat|short|[al]s[lr]|[su]xt[bhwx])$)[a-z_]")
@@ -34,23 +32,28 @@ def recognises(text: str) -> bool:
     (True, False)
     """
     start = plain_text(text[:_LOOKED_AT])
-    if layout := find_layout(start):
-        lines = list(layout.lines.finditer(start))
-        rows = [line["text"] for line in lines if line.lastgroup == "row" and line["text"]]
-        is_listing = bool(_OPENING.match(start)) or len(lines) > 0.7 * count_lines(start)
-        return is_listing and (bool(_OPENING.match(start)) or _is_source("\n".join(rows)))
-    return _is_source(start)
+    layout = layout_of(start)
+    if not layout:
+        return _is_source(start)
+    lines = list(layout.lines.finditer(start))
+    rows = [line["text"] for line in lines if line.lastgroup == "row" and line["text"]]
+    is_mostly_listing = len(lines) > 0.7 * count_lines(start)
+    return bool(_OPENING.match(start)) or (
+        is_mostly_listing and (not rows or _is_source("\n".join(rows)))
+    )
 
 
 def _is_source(text: str) -> bool:
-    lines = [line for source in source_lines(text) for line in source.instructions]
-    if len(text) >= _LOOKED_AT:
-        lines = lines[:-1]
-    if not lines:
+    lines = (line for source in source_lines(text) for line in source.instructions)
+    total = sure = foreign = 0
+    for total, line in enumerate(islice(lines, _LINES_LOOKED_AT), start=1):
+        sure += _is_beyond_doubt(line)
+        foreign += bool(line.problem) or not is_instruction(line)
+        if foreign > 4 + total / 2:
+            return False
+    if not total:
         return len(_ASSEMBLER_DIRECTIVE.findall(text)) >= 2
-    sure = sum(map(_is_beyond_doubt, lines))
-    foreign = sum(not is_instruction(line) or bool(line.problem) for line in lines)
-    return sure >= 0.4 * len(lines) and foreign <= 0.25 * len(lines)
+    return sure >= 0.4 * total and foreign <= 0.25 * total
 
 
 def is_instruction(line: Line) -> bool:

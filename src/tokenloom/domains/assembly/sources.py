@@ -12,14 +12,20 @@ from tokenloom.domains.assembly.statements import (
     verbatim_words,
     without_comment,
 )
-from tokenloom.domains.assembly.words import BRANCH
+from tokenloom.domains.assembly.words import COMMON_MNEMONIC
 
-_BLOCK = re.compile(r"^[ \t]*+(?:/\*(?:[^*]|\*(?!/))*+(?:\*/|\Z))", re.MULTILINE)
+_BLOCK = re.compile(
+    r"""
+      (?P<inert> (?:^[ \t]*+\#|[\#@][ \t]|;|//).* | "[^"\n]*+" )  # These may hold a lone /*.
+    | /\* (?s:.*?) (?:\*/|(?P<unclosed>\Z))
+    | ^[ \t]*+ [.%]macro\s (?s:.*?) (?:[.%]endm.*|(?P<unfinished>\Z))
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 _BREAK = re.compile(r" ?\[NEXT\] ?")
 # A semicolon that touches one instruction and precedes another separates them, as in GNU as.
 _SEPARATOR = re.compile(
-    rf"(?<=[\w\])]);(?= ?(?:{BRANCH}|mov\w*|push|pop|add|sub|xor|lea|cmp|ret|nop|leave|syscall)"
-    r"(?: [^ ,;]+(?:,[^;]*)?)?(?:;|$))"
+    rf"(?<=[\w\])])(?<!rep)(?<!lock);(?= ?{COMMON_MNEMONIC}(?: [^ ,;]+(?:,[^;]*)?)?(?:;|$))"
 )
 _LABEL = re.compile(r"\s*+(?P<name>[\w.$@?]++|\"[^\"]+\"):(?!:)")
 _DEMANGLED_LABEL = re.compile(r"(?P<name>[^\s#;@/].*[^\s,]):(?:\s+(?:[#;@]|//).*)?\s*")
@@ -34,11 +40,15 @@ _DIRECTIVE = re.compile(
     (?: \.[a-z_0-9] | %[a-z]{2,}\s | \[(?:bits|org|section)\s
       | (?: section | segment | global | public | extern | extrn | bits | default | align | org
           | include | includelib | end | times | d[bwdq] | res[bwdq] ) (?:\s|$)
-      | [\w.$@?]++ \s*+ =
-      | [\w.$@?]++ \s++ (?: equ | d[bwdq] | res[bwdq] | times | segment | ends ) (?:\s|$)
-      | \S.*\sendp\b )
+      | [\w.$@?]++ \s*+ = )
     """,
     re.VERBOSE | re.IGNORECASE,
+)
+# NASM and MASM put a name first, but in `call times` that is a mnemonic.
+_DEFINITION = re.compile(
+    rf"\s*+(?!{COMMON_MNEMONIC})[\w.$@?]++\s++(?:equ|d[bwdq]|res[bwdq]|times|segment|ends)(?!\S)"
+    r"|\S.*\s(?-i:ENDP)\b|\S+\s+endp\b",
+    re.IGNORECASE,
 )
 
 
@@ -51,7 +61,6 @@ class Written(NamedTuple):
 
 class SourceLine(NamedTuple):
     label: str | None
-    is_directive: bool
     instructions: tuple[Line, ...]
 
 
@@ -62,7 +71,7 @@ def written_functions(text: str, special_tokens: tuple[str, ...]) -> list[Writte
     [Written(name='f', lines=[Line(text='ret', problem=None)])]
     """
     functions = [Written(None, [])]
-    for label, _, instructions in source_lines(text, special_tokens):
+    for label, instructions in source_lines(text, special_tokens):
         if label and not _LOCAL_LABEL.fullmatch(label):
             functions.append(Written(label, []))
         functions[-1].lines.extend(instructions)
@@ -70,28 +79,30 @@ def written_functions(text: str, special_tokens: tuple[str, ...]) -> list[Writte
 
 
 def source_lines(text: str, special_tokens: tuple[str, ...] = ()) -> Iterator[SourceLine]:
-    for line in _BREAK.sub("\n", _BLOCK.sub("", text)).split("\n"):
-        if len(line) > LONGEST_LINE and not _DIRECTIVE.match(line):
-            yield SourceLine(None, False, (read_statement(line),))
-        else:
-            yield _read_line(line[:LONGEST_LINE], special_tokens)
+    if "/*" in text or "macro" in text:
+        text = _BLOCK.sub(lambda block: block[0] if block.lastgroup else " ", text)
+    for line in _BREAK.sub("\n", text).split("\n"):
+        if len(line) <= LONGEST_LINE:
+            yield _read_line(line, special_tokens)
+        elif not _DIRECTIVE.match(line[:LONGEST_LINE]):
+            yield SourceLine(None, (read_statement(line),))
 
 
 @lru_cache(maxsize=1 << 16)
 def _read_line(line: str, special_tokens: tuple[str, ...]) -> SourceLine:
-    label = None
+    name, code = None, line
     if not verbatim_words(special_tokens).match(line.lstrip()):
-        label = _LABEL.match(line) or _demangled_label(line) or _procedure(line)
-        if label and label.re is not _LABEL:
-            return SourceLine(label["name"], False, ())
-        if _DIRECTIVE.match(line, label.end() if label else 0):
-            return SourceLine(label and label["name"], True, ())
-    statements = line[label.end() :] if label else line
-    parts = _SEPARATOR.split(statements) if without_comment(statements) else [statements]
-    lines = [read_statement(part, special_tokens) for part in parts]
+        if label := _LABEL.match(line):
+            name, code = label["name"], line[label.end() :]
+        elif label := _demangled_label(line) or _procedure(line):
+            return SourceLine(label["name"], ())
+        if _DIRECTIVE.match(code) or _DEFINITION.match(code):
+            return SourceLine(name, ())
+    statements = _SEPARATOR.split(code) if ";" in code and without_comment(code) else [code]
+    lines = [read_statement(statement, special_tokens) for statement in statements]
     if problem := next((read.problem for read in lines if read.problem), None):
-        return SourceLine(None, False, (Line(line, problem),))
-    return SourceLine(label and label["name"], False, tuple(read for read in lines if read.text))
+        return SourceLine(None, (Line(line, problem),))
+    return SourceLine(name, tuple(read for read in lines if read.text))
 
 
 def _demangled_label(line: str) -> re.Match[str] | None:

@@ -20,8 +20,8 @@ _HOLE = "\0"
 _COMMENT = re.compile(
     r"""
       ; | // | /\*
-    | ^\# | \#(?![-+~:.('\w])                     # On ARM, `#` also starts an immediate.
-    | (?<![,\s]) (?<!lsl|lsr|asr|ror) \s+ \#(?=[a-zA-Z_])
+    | ^\# | \#(?![-+~:.(\w\0])                    # On ARM, `#` also starts an immediate.
+    | (?<![,\s\[{]) (?<!lsl|lsr|asr|ror|svc|brk) \s*+ \#(?=[a-zA-Z_])
     | (?<!\S) @
     """,
     re.VERBOSE,
@@ -29,6 +29,7 @@ _COMMENT = re.compile(
 # Canonical text spaces out `puts@plt`, which makes it look like the start of an ARM comment.
 _SPACED_SYMBOL = re.compile(rf"[^,\tA-Z@]* (?!(?:{REGISTER}|-?[0-9]+|[\]}}!]) @)\S+ @ [^,A-Z;#]*")
 _JOINED_PREFIX = re.compile(rf"^({PREFIX}) ?;(?=\s*\w)")
+_CHARACTER = re.compile(r"(?<!\w)'([^'\s\0])'(?!\w)")
 _NAMED_ADDRESS = re.compile(r"(?<=[\s,])(?:0x)?([0-9a-f]+) <\S.*>$")
 _NAME_ALONE = re.compile(r"(?<=[\s,])<(\S.*)>$")
 
@@ -36,7 +37,7 @@ _FAULTS = [
     (re.compile(pattern, re.IGNORECASE), reason)
     for pattern, reason in (
         (r"^(?![a-z][a-z0-9_.]*(?:[\s,\0]|$)|[\0{])", "it does not start with a mnemonic"),
-        (r"(?:,|(?<!operator)[-+*:%$])$", "an operand is missing"),
+        (r"(?:,|(?<!operator)[-+*:%$@])$", "an operand is missing"),
         (r"\b0x(?![0-9a-f])", "a number has no digits"),
     )
 ]
@@ -62,7 +63,8 @@ def read_statement(statement: str, special_tokens: tuple[str, ...] = ()) -> Line
     if _HOLE in statement:
         return Line(statement, "it holds a character that cannot be printed")
     verbatim = verbatim_words(special_tokens)
-    code = without_comment(verbatim.sub(_HOLE, statement))
+    code = _CHARACTER.sub(lambda quoted: str(ord(quoted[1])), verbatim.sub(_HOLE, statement))
+    code = without_comment(code)
     if not code:
         return Line("")
     code = _NAME_ALONE.sub(r"\1", without_annotation(code))

@@ -34,6 +34,14 @@ BRANCH = (
 )
 """The mnemonics whose last operand can be the address that they go to."""
 
+COMMON_MNEMONIC = (
+    rf"(?:{PREFIX} )*(?:c\.)?(?:{BRANCH}|bx|br|blr|jr|jalr|l[adiw]|s[dw]|mv|lui|auipc"
+    r"|ret[lqn]?|nop[lw]?|leave|syscall|(?:[fv]?mov|cmov|set|ld[rpmu]|st[rpmu]|cvt)[a-z0-9]{0,6}"
+    r"|[fvi]?(?:push|pop|add|sub|mul|div|and|x?or|orr|eor|not|neg|inc|dec|cmp|test|lea|adrp?"
+    r"|s[ah][lr]|s[lr]l|ls[lr]|ro[lr]|xchg)[bwlqsi]?)\b"
+)
+"""Enough of each instruction set to tell a few lines of it from other text."""
+
 _ROLES: dict[str | None, Role] = {
     "mnemonic": "mnemonic",
     "register": "register",

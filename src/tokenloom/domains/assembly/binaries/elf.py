@@ -15,10 +15,10 @@ from tokenloom.domains.assembly.binaries.sections import (
     supported,
 )
 from tokenloom.domains.assembly.binaries.unwinding import eh_frame_ranges, exidx_starts
+from tokenloom.domains.assembly.functions import STUB_SECTION
 from tokenloom.errors import TokenloomError
 
-# The linker's stubs, and the start-up code that no table of a stripped file describes.
-_STUBS = re.compile(r"\.i?plt(?:\..*)?")
+# No table of a stripped file describes these few instructions.
 _START_UP = (".init", ".fini")
 _MAPPING_SYMBOL = re.compile(r"\$([adtx])(?:\..*|rv.*)?")
 
@@ -41,7 +41,7 @@ def code_sections(data: bytes, _: Architecture | None) -> list[Section]:
         for index, section in enumerate(binary.sections)
         if section.has(ELF.Section.FLAGS.EXECINSTR)
         and section.type == ELF.Section.TYPE.PROGBITS
-        and not _STUBS.fullmatch(as_name(section.name))
+        and not STUB_SECTION.fullmatch(as_name(section.name))
     }
     sections = list(numbered.values()) if binary.sections else _segments(binary, data, architecture)
     starts = []

@@ -13,6 +13,7 @@ from tokenloom.domains.assembly.binaries.sections import (
     place,
     supported,
 )
+from tokenloom.domains.assembly.functions import STUB_SECTION
 from tokenloom.errors import TokenloomError
 
 _HOLDS_CODE = MachO.Section.FLAGS.PURE_INSTRUCTIONS, MachO.Section.FLAGS.SOME_INSTRUCTIONS
@@ -33,7 +34,7 @@ def code_sections(data: bytes, chosen: Architecture | None) -> list[Section]:
             architecture,
         )
         for section in binary.sections
-        if any(map(section.has, _HOLDS_CODE)) and "stub" not in as_name(section.name)
+        if any(map(section.has, _HOLDS_CODE)) and not STUB_SECTION.fullmatch(as_name(section.name))
     ]
     place(_starts(binary), sections)
     for entry in binary.data_in_code.entries if binary.data_in_code is not None else ():

@@ -59,6 +59,8 @@ def supported(machine: object) -> Architecture:
     name = getattr(machine, "name", str(machine))
     if architecture := find_architecture(name):
         return architecture
+    if name in ("NONE", "UNKNOWN"):
+        raise TokenloomError("it is damaged")
     raise TokenloomError(f"its architecture, {name}, is none of {', '.join(ARCHITECTURES)}")
 
 

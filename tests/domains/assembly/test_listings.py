@@ -1,0 +1,135 @@
+import pydoc_data.topics
+from pathlib import Path
+
+import polars as pl
+import pytest
+from recorded import DATA, THIRTY_DOCUMENTS
+
+import tokenloom
+from tokenloom.bundle import SAMPLE_DATA
+from tokenloom.domains.assembly import ASSEMBLY
+from tokenloom.domains.domain import Preparation
+from tokenloom.errors import TokenloomError
+
+# The address is read as absolute in 32 bits and as relative in 64, and nothing says which is meant.
+AMBIGUOUS = "00001000  FF2500100000      jmp [0x1000]\n"
+MIPS = """\
+a.out:     file format elf32-tradbigmips
+
+00400000 <f>:
+  400000:\t27bdffe0 \taddiu\tsp,sp,-32
+  400004:\tafbf001c \tsw\tra,28(sp)
+  400008:\t03e00008 \tjr\tra
+"""
+
+
+def read(text, **options):
+    return ASSEMBLY.read_listing("code.txt", text, Preparation(**options))
+
+
+@pytest.mark.parametrize("text", [AMBIGUOUS, MIPS])
+def test_an_architecture_that_cannot_be_told_is_asked_for(text):
+    with pytest.raises(TokenloomError, match=r"code\.txt.*--architecture: x86-64, x86-32"):
+        read(text)
+
+
+def test_the_named_architecture_settles_it():
+    assert read(AMBIGUOUS, architecture="i386").documents == [("sub_1000", "jmp dword [ 4096 ]\n")]
+    assert read(AMBIGUOUS, architecture="x86-64").documents[0].text == "jmp qword [ rel 8198 ]\n"
+    with pytest.raises(TokenloomError, match='no architecture "z80"'):
+        read(AMBIGUOUS, architecture="z80")
+
+
+def test_the_named_architecture_does_not_spoil_listings_that_show_another():
+    text = (DATA / "listings/aarch64/gdb-raw.txt").read_text(encoding="utf-8")
+    assert read(text, architecture="x86-64") == read(text)
+
+
+def test_pasted_text_falls_back_on_what_is_printed():
+    assert ASSEMBLY.prepare(AMBIGUOUS, Preparation()) == ("jmp [ 4096 ]\n", {})
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["x86/objdump-att", "x64/objdump-att", "arm/objdump-thumb", "arm/llvm-objdump-arm"],
+)
+def test_the_architecture_is_told_without_the_header(name):
+    text = (DATA / f"listings/{name}.txt").read_text(encoding="utf-8")
+    assert read(text.replace("file format", "")) == read(text)
+
+
+def test_a_function_that_cannot_be_decoded_is_skipped_with_its_reason():
+    contents = read(
+        "a:     file format elf64-x86-64\n"
+        "0000000000000010 <bad>:\n  10:\t55 \tpush %rbp\n  11:\t06 \t(bad)\n"
+        "0000000000000020 <filler>:\n  20:\t90 \tnop\n"
+        "0000000000000030 <good>:\n  30:\tc3 \tret\n"
+        "Disassembly of section .rodata:\n"
+        "0000000000000040 <table>:\n  40:\t55 \tpush %rbp\n"
+    )
+    assert contents.documents == [("good", "ret\n")]
+    assert contents.skipped == [
+        ("code.txt, bad", "the bytes at 0x11 are no x86-64 instruction that capstone knows"),
+        ("code.txt, filler", "it holds only padding or data"),
+    ]
+
+
+def test_a_broken_line_of_a_source_costs_only_its_function():
+    contents = read("nop\nret\nf:\n\tmov eax, [\ng:\n\tret\n")
+    assert contents.documents == [("code", "nop\nret\n"), ("g", "ret\n")]
+    assert [place for place, _ in contents.skipped] == ["code.txt, f"]
+
+
+def test_a_file_of_undertales_rows_has_a_function_on_each_line():
+    contents = read("push rbp [NEXT] ret\n\nxor eax eax [NEXT] ret\n")
+    assert contents.documents == [("code:1", "push rbp\nret\n"), ("code:3", "xor eax eax\nret\n")]
+    assert not contents.notes
+
+
+def test_the_samples_are_read_whole():
+    files = sorted((SAMPLE_DATA / "assembly").iterdir())
+    assert len(files) > 10
+    for file in files:
+        contents = read(file.read_text(encoding="utf-8"))
+        assert "main" in dict(contents.documents)
+        assert not contents.skipped
+        assert not contents.notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ret", "MOV RAX, [RBP-8]", "push rbp [NEXT] call 4096", "ldr x0, [x1]\nbl f\nadd x0, x0, 1"],
+)
+def test_a_few_instructions_are_recognised(text):
+    assert ASSEMBLY.recognises(text)
+
+
+def test_other_text_is_not_recognised():
+    listing = (DATA / "listings/x64/objdump-att.txt").read_text(encoding="utf-8")
+    others = [
+        "",
+        "; A000045\nmov $3,1\nlpb $0\n  sub $0,1\n  add $3,$1\nlpe\nmov $0,$1\n",
+        "add salt\nand stir\nor not\ncall me\n",
+        "1\tfirst\n2\tsecond\n",
+        "10: print\n20: goto\n",
+        "Some prose.\n" * 30 + listing[:800] + "\nMore prose.\n" * 30,
+        "A function starts so:\n\n    push rbp\n    mov rbp, rsp\n\nIt saves the frame.\n",
+        "\n".join(THIRTY_DOCUMENTS),
+        *pydoc_data.topics.topics.values(),
+        *(path.read_text(encoding="utf-8") for path in (SAMPLE_DATA / "sources").iterdir()),
+        *(
+            path.read_text(encoding="utf-8")
+            for path in Path(tokenloom.__file__).parent.glob("*.py")
+        ),
+    ]
+    assert [text[:80] for text in others if ASSEMBLY.recognises(text)] == []
+
+
+def test_real_corpora_are_told_apart(test_data):
+    def recognised(file, column):
+        texts = pl.read_parquet(test_data / "corpora" / file)[column].sample(300, seed=0)
+        return sum(map(ASSEMBLY.recognises, texts))
+
+    assert recognised("assembly/sqlite.parquet", "disassembly") == 300
+    assert recognised("assembly/aarch64/libc-aarch64.parquet", "disassembly") == 300
+    assert recognised("text/docs.parquet", "text") == 0

@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import psutil
+import pytest
+from recorded import DATA
+
+from tokenloom.processes import CrashError, run_alone, run_isolated
+
+CRASH = partial(os._exit, 1)
+
+
+def isolated(call):
+    return run_isolated(call, seconds=120)
+
+
+def test_results_and_errors_come_back_and_printing_is_harmless():
+    assert run_alone(int, "ff", base=16) == 255
+    assert run_alone(os.write, 1, b"noise") == 5
+    with pytest.raises(ValueError, match="invalid literal"):
+        run_alone(int, "x")
+    with pytest.raises(CrashError):
+        run_alone(CRASH)
+
+
+def test_a_lone_process_is_gone_afterwards():
+    assert not psutil.pid_exists(run_alone(os.getpid))
+
+
+def test_a_shared_process_is_used_again_until_it_crashes():
+    first = isolated(os.getpid)
+    assert isolated(os.getpid) == first != os.getpid()
+    with pytest.raises(CrashError):
+        isolated(CRASH)
+    assert isolated(os.getpid) != first
+
+
+def test_a_crash_takes_no_other_call_with_it():
+    with ThreadPoolExecutor(2) as threads:
+        slow = threads.submit(isolated, partial(time.sleep, 0.5))
+        assert isinstance(threads.submit(isolated, CRASH).exception(), CrashError)
+        assert slow.exception() is None
+
+
+def test_a_hung_call_is_given_up():
+    with pytest.raises(CrashError):
+        run_isolated(partial(time.sleep, 600), seconds=0.2)
+
+
+@pytest.mark.parametrize("ending", ["pass", "os._exit(0)"])
+def test_a_script_needs_no_guard_and_leaves_nothing_behind(tmp_path, ending):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os\nfrom tokenloom.processes import run_isolated\n"
+        f"print(run_isolated(os.getpid, seconds=120), flush=True)\n{ending}\n",
+        encoding="utf-8",
+    )
+    child = int(subprocess.check_output([sys.executable, script]))
+    for _ in range(600):
+        try:
+            if psutil.Process(child).status() == psutil.STATUS_ZOMBIE:
+                return
+        except psutil.NoSuchProcess:
+            return
+        time.sleep(0.1)
+    pytest.fail("The child outlived its parent.")
+
+
+def test_binaries_are_read_inside_a_dask_worker():
+    from distributed import Client
+
+    from tokenloom.domains import ASSEMBLY
+    from tokenloom.domains.domain import Preparation
+
+    arguments = "a", (DATA / "listings/x64/sample.o").read_bytes(), Preparation()
+    with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+        contents = client.submit(ASSEMBLY.read_binary, *arguments).result()
+    assert contents == ASSEMBLY.read_binary(*arguments)
