@@ -47,7 +47,8 @@ def test_an_export_is_whole_repeatable_and_loads(trained, documents, algorithm, 
     tokenizer = trained(algorithm, special_tokens=("<FUNC>",))
     held_out = documents[tokenizer.domain]
     export = tokenizer.export(tmp_path / "a", format=format, verify_on=held_out)
-    tokenizer.export(tmp_path / "b", format=format, verify_on=held_out)
+    tokenizer.save(tmp_path / "saved")
+    load_tokenizer(tmp_path / "saved").export(tmp_path / "b", format=format, verify_on=held_out)
     files = contents(export.folder)
     assert files == contents(tmp_path / "b")
     assert sorted(files) == list(export.files)

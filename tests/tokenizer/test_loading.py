@@ -15,7 +15,6 @@ from recorded import DATA, HARD_STRINGS, recorded
 
 from tokenloom import TokenloomError, load_tokenizer
 from tokenloom.tokenizer import STARTERS
-from tokenloom.tokenizer.formats import files
 
 GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
 SMOL, XLM = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/xlm-roberta-base"
@@ -100,6 +99,12 @@ def test_vocab_and_merges_take_boundaries(tmp_path):
     assert tokenizer.facts.boundaries == "qwen"
     for case in recorded("expected/opennn/tiny.json")["Qwen3"]["cases"]:
         assert tokenizer.encode(case["text"]) == case["hf_ids"]
+
+
+def test_vocab_and_merges_under_a_name_of_the_users(tmp_path):
+    for name in ("vocab.json", "merges.txt"):
+        shutil.copyfile(TINY / name, tmp_path / f"Mine-{name}")
+    assert load_tokenizer(tmp_path).merges == load_tokenizer(TINY).merges
 
 
 def test_vocab_and_merges_that_are_not_byte_level_are_refused(tmp_path):
@@ -206,15 +211,27 @@ def test_a_hub_name_brings_the_config_along(public):
     assert tokenizer.tokens[tokenizer.role_id("end")].text == "<|im_end|>"
 
 
-def test_a_hub_name_fails_clearly_with_no_network(tmp_path):
+def run_with_no_network(script, **variables):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        offline = os.environ | {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path), "NO_PROXY": "*"}
-        script = "import tokenloom; tokenloom.load_tokenizer('nobody/nothing')"
-        run = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True)
+        offline = os.environ | {"HF_ENDPOINT": endpoint, "NO_PROXY": "*", "no_proxy": "*"}
+        command = [sys.executable, "-c", f"from tokenloom import load_tokenizer\n{script}"]
+        return subprocess.run(command, env=offline | variables, capture_output=True)
+
+
+def test_a_hub_name_fails_clearly_with_no_network(tmp_path):
+    run = run_with_no_network("load_tokenizer('nobody/nothing')", HF_HOME=str(tmp_path))
     assert b"Hub cannot be reached" in run.stderr.splitlines()[-1]
     assert b"Retrying" not in run.stderr
+
+
+def test_a_model_that_was_fetched_once_needs_no_network(hub_file):
+    hub_file(GPT2)
+    assert (
+        run_with_no_network(f"print(load_tokenizer('{GPT2}').vocab_size)").stdout.strip()
+        == b"50257"
+    )
 
 
 @pytest.mark.parametrize(
@@ -264,11 +281,25 @@ def test_dropout_is_refused(tmp_path):
         load_tokenizer(written(tmp_path, spec))
 
 
-def test_a_packed_file_is_not_unpacked_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 2**20)
-    (tmp_path / "a.json.gz").write_bytes(gzip.compress(b" " * 2**21))
-    with pytest.raises(TokenloomError, match="over 1 MB"):
-        load_tokenizer(tmp_path / "a.json.gz")
+_UNDER_A_MEMORY_CAP = """
+import resource, sys, psutil
+from tokenloom import load_tokenizer
+cap = psutil.Process().memory_info().vms + 2**30
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+load_tokenizer(sys.argv[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a memory cap")
+@pytest.mark.parametrize("limit", ["over 256 MB", "limit is 2,000,000"])
+def test_limits_hold_under_a_memory_cap(tmp_path, limit):
+    spec = tiny_spec()
+    spec["model"]["vocab"]["far"] = 4_000_000_000
+    four_gigabytes = gzip.compress(b" " * 2**22) * 2**10
+    path = tmp_path / "tokenizer.json.gz"
+    path.write_bytes(four_gigabytes if "MB" in limit else gzip.compress(json.dumps(spec).encode()))
+    run = subprocess.run([sys.executable, "-c", _UNDER_A_MEMORY_CAP, path], capture_output=True)
+    assert limit.encode() in run.stderr.splitlines()[-1]
 
 
 @given(data=st.data())

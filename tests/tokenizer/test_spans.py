@@ -1,3 +1,4 @@
+import re
 from itertools import accumulate
 
 import pytest
@@ -47,8 +48,8 @@ def test_pieces_agree_with_the_offsets_of_tokenizers(public, hub_file, name):
 
     oracle = Tokenizer.from_file(str(hub_file(name)))
     for text in TEXTS:
-        # Once it has dropped a byte, the library's own offsets lag behind.
-        if name != SMOL or public(name).decode(public(name).encode(text)) == text:
+        # Once it has dropped a control character, the library's own offsets can lag behind.
+        if name in (GPT2, BERT) or not re.search(r"[\x00-\x08\x0e-\x1f]", text):
             offsets = oracle.encode(text, add_special_tokens=False).offsets
             assert_within_offsets(public(name), text, offsets)
 

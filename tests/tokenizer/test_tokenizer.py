@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from recorded import HARD_STRINGS
 
-from tokenloom import TokenloomError
+from tokenloom import TokenloomError, load_tokenizer
 from tokenloom.tokenizer import Facts, Tokenizer
 from tokenloom.tokenizer.byte_alphabet import ALPHABET, to_bytes, to_stored
 from tokenloom.tokenizer.specs import byte_level_bpe
@@ -56,6 +56,16 @@ def test_control_tokens_are_found_unless_plain_and_special_ones_always(trained, 
     for ids in tokenizer.encode(text, plain=True), tokenizer.encode_documents(pl.Series([text]))[0]:
         assert end not in ids
         assert ids[-1] == special
+
+
+@pytest.mark.parametrize("algorithm", ["bpe", "unigram", "wordpiece"])
+@pytest.mark.parametrize("special", ["<a b>", "「名」"])
+def test_a_special_token_in_any_script_comes_back(trained, algorithm, special, tmp_path):
+    tokenizer, text = trained(algorithm, special_tokens=(special,)), f"the{special} loom"
+    assert tokenizer.decode(tokenizer.encode(text)) == text
+    assert (special, tokenizer.encode(special)[:1]) in tokenizer.split(text).pieces
+    tokenizer.export(tmp_path, format="huggingface")
+    assert load_tokenizer(tmp_path).encode(text) == tokenizer.encode(text)
 
 
 def test_gpt2_reads_its_control_token_in_both_ways(public):

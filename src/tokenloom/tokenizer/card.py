@@ -75,7 +75,7 @@ def _input(tokenizer: Tokenizer) -> str:
     if facts.domain != "text":
         sentences.append(
             "These files do not prepare text, and other spellings give poor tokens. "
-            '`tokenloom.load_tokenizer(".").prepare(text)` does it.'
+            "In tokenloom, `tokenizer.prepare(text)` and `tokenloom encode` do it."
         )
     return " ".join(filter(None, sentences))
 

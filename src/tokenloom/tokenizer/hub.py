@@ -7,6 +7,8 @@ from huggingface_hub import errors
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.config import CONFIG_FILES
+from tokenloom.tokenizer.formats.byte_level import ENCODING_FILE
+from tokenloom.tokenizer.storage import MANIFEST
 
 _CHOICES = (
     ("tokenizer.json",),
@@ -24,7 +26,7 @@ def download(name: str) -> Path:
     online = _is_reachable(name)
     for files in _CHOICES:
         if (first := _fetch(name, files[0], online)) is not None:
-            for file in (*files[1:], *CONFIG_FILES):
+            for file in (*files[1:], *CONFIG_FILES, MANIFEST, ENCODING_FILE):
                 _fetch(name, file, online)
             return first.parent
     if online:

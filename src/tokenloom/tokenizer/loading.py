@@ -26,11 +26,13 @@ _MAIN_FILES = (
     "tokenizer.json",
     "tokenizer.json.gz",
     opennn.SPECIAL_FILE,
-    gpt2.VOCAB_FILE,
-    wordpiece.FILE,
+    f"*{gpt2.VOCAB_FILE}",
+    f"*{wordpiece.FILE}",
     "*.model",
     "*.tiktoken",
+    "*.json",
 )
+_OPENNN_FILES = (gpt2.VOCAB_FILE, gpt2.MERGES_FILE, opennn.SPECIAL_FILE)
 _USUAL_NAMES = ("tokenizer", "vocab", "merges", "qwen3_special")
 
 
@@ -98,10 +100,13 @@ def _read_file(path: Path, boundaries: str | None) -> Tokenizer:
 
 def _read_foreign(path: Path, name: str, boundaries: str | None) -> Tokenizer:
     folder = path.parent
-    if name in (gpt2.VOCAB_FILE, gpt2.MERGES_FILE, opennn.SPECIAL_FILE):
-        if (folder / opennn.SPECIAL_FILE).is_file():
-            return opennn.read(folder, boundaries)
-        return gpt2.read(folder / gpt2.VOCAB_FILE, folder / gpt2.MERGES_FILE, boundaries)
+    if name in _OPENNN_FILES and (folder / opennn.SPECIAL_FILE).is_file():
+        return opennn.read(folder, boundaries)
+    # Trainers put a name of the user's before both of these.
+    prefix = path.name.removesuffix(gpt2.VOCAB_FILE).removesuffix(gpt2.MERGES_FILE)
+    vocab, merges = (folder / (prefix + file) for file in (gpt2.VOCAB_FILE, gpt2.MERGES_FILE))
+    if not prefix or merges.is_file():
+        return gpt2.read(vocab, merges, boundaries)
     # Llama 3 keeps tiktoken's ranks in a file called tokenizer.model.
     if name.endswith(".tiktoken") or (name.endswith(".model") and read_bytes(path)[:5] == b"IQ== "):
         return tiktoken.read(path, boundaries)
@@ -118,7 +123,7 @@ def _read_foreign(path: Path, name: str, boundaries: str | None) -> Tokenizer:
 def _is_ours(path: Path) -> bool:
     """Whether this is the file that a manifest beside it describes."""
     manifest = path.with_name(storage.MANIFEST)
-    return manifest.is_file() and path.name in read_object(manifest)["files"]
+    return manifest.is_file() and path.name in read_object(manifest).get("files", [path.name])
 
 
 def _recommended_in(experiment: Path) -> Path:

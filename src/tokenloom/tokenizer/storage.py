@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +26,22 @@ def save(tokenizer: Tokenizer, folder: AnyPath, *, overwrite: bool) -> None:
     else:
         format, files = "huggingface", {huggingface.FILE: json_bytes(tokenizer.spec)}
     with new_folder(folder, overwrite=overwrite) as draft:
-        write_files(draft, {**tokenizer.config, **files, **own_files(tokenizer, format, files)})
+        libraries = {name: version(name) for name in ("tokenloom", "tokenizers", "sentencepiece")}
+        own = own_files(tokenizer, format, files, libraries=libraries)
+        write_files(draft, {**tokenizer.config, **files, **own})
 
 
-def own_files(tokenizer: Tokenizer, format: str, described: Iterable[str]) -> Files:
+def own_files(tokenizer: Tokenizer, format: str, described: Iterable[str], **more: object) -> Files:
     """The manifest and, for an extended tokenizer, the old ids that make up each new token."""
     facts = {field.name: getattr(tokenizer.facts, field.name) for field in fields(Facts)}
-    facts |= {"preparation": vars(facts["preparation"]), "figures": dict(facts["figures"])}
+    facts |= {"preparation": vars(facts["preparation"]), "figures": _as_floats(facts["figures"])}
     manifest = {
         "format_version": FORMAT_VERSION,
         "format": format,
         "files": sorted(described),
         "config": sorted(tokenizer.config),
         "vocab_size": tokenizer.vocab_size,
+        **more,
         **facts,
     }
     files = {MANIFEST: _one_key_a_line(manifest)}
@@ -53,9 +57,9 @@ def write_files(folder: Path, files: Files) -> None:
 
 def read(folder: Path) -> Tokenizer:
     manifest = read_object(folder / MANIFEST)
-    if (version := manifest["format_version"]) > FORMAT_VERSION:
+    if (found := manifest["format_version"]) > FORMAT_VERSION:
         raise TokenloomError(
-            f"It is in format {version}, and this tokenloom reads up to {FORMAT_VERSION}. "
+            f"It is in format {found}, and this tokenloom reads up to {FORMAT_VERSION}. "
             "Upgrade tokenloom to open it."
         )
     format = choose(FORMATS, manifest["format"], "format")
@@ -88,11 +92,15 @@ def _facts_of(manifest: Mapping[str, Any], padding: int) -> Facts:
         preparation=Preparation(**preparation | {"special_tokens": special_tokens}),
         requested_size=manifest["requested_size"],
         token_counts=counts and (*[0] * padding, *map(int, counts)),
-        figures={name: float(value) for name, value in manifest["figures"].items()},
+        figures=_as_floats(manifest["figures"]),
         corpus_fingerprint=manifest["corpus_fingerprint"],
         notes=tuple(map(str, manifest["notes"])),
         extended_from=manifest["extended_from"] and manifest["extended_from"] + padding,
     )
+
+
+def _as_floats(figures: Mapping[str, float]) -> dict[str, float]:
+    return {name: float(value) for name, value in figures.items()}
 
 
 def _old_ids(tokenizer: Tokenizer, first_new: int) -> dict[str, list[int]]:

@@ -193,6 +193,7 @@ class Tokenizer:
                 f"not to {vocab_size}."
             )
         model, counts = Resized.of(self.model, int(vocab_size)), self.facts.token_counts
+        first_new = self.facts.extended_from
         facts = replace(
             self.facts,
             name=self.name.replace(str(self.vocab_size), str(model.size)),
@@ -200,6 +201,7 @@ class Tokenizer:
             token_counts=counts and model.unmerged(counts),
             figures={},
             notes=(),
+            extended_from=first_new if first_new and first_new < model.size else None,
         )
         return Tokenizer(model, facts, without_ids(self.config))
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tokenloom.tokenizer.boundaries import find_boundaries
 from tokenloom.tokenizer.formats.files import check_ids, json_bytes, read_object
 from tokenloom.tokenizer.formats.format import Files
 from tokenloom.tokenizer.specs import Spec, bpe_model, byte_level_spec, pattern_of, steps_of
@@ -47,11 +48,12 @@ def encoding_file(tokenizer: Tokenizer) -> Files:
     return {ENCODING_FILE: json_bytes(encoding, indent=2)}
 
 
-def read_encoding(folder: Path) -> dict[str, Any]:
-    """The keywords of `spec_of` that an export of ours keeps beside its vocabulary."""
-    encoding = read_object(folder / ENCODING_FILE)
-    check_ids(encoding["special_tokens"].values(), folder / ENCODING_FILE)
-    return {key: encoding[key] for key in ("pattern", "special_tokens", "always_special")}
+def read_encoding(folder: Path, boundaries: str | None = None) -> dict[str, Any]:
+    """Keywords for `spec_of`: those that an export of ours keeps, and any boundaries named."""
+    path = folder / ENCODING_FILE
+    encoding = read_object(path) if path.is_file() else {}
+    check_ids(encoding.get("special_tokens", {}).values(), path)
+    return encoding | ({"pattern": find_boundaries(boundaries).pattern} if boundaries else {})
 
 
 def spec_of(

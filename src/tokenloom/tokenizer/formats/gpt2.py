@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.boundaries import find_boundaries
+from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.tokenizer.byte_alphabet import ALPHABET
 from tokenloom.tokenizer.config import settings_of
 from tokenloom.tokenizer.formats import byte_level
@@ -74,28 +75,25 @@ def parse_merges(lines: Iterable[str]) -> list[list[str]]:
 def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> Tokenizer:
     """The files hold no expression. Unless one is named or lies beside them, it is GPT-2's."""
     vocab, merges = read_vocabulary(vocab_file), parse_merges(read_lines(merges_file))
-    folder = vocab_file.parent
-    if (folder / byte_level.ENCODING_FILE).is_file():
-        return tokenizer_of(byte_level.spec_of(vocab, merges, **byte_level.read_encoding(folder)))
     if ALPHABET[ord(" ")] not in vocab or any(right.endswith("</w>") for _, right in merges):
         raise TokenloomError(
             f"{vocab_file.name} is not in GPT-2's byte alphabet, so these files do not say how "
             "its text is spelled. Load the model's tokenizer.json instead."
         )
-    config = read_config(folder)
+    config = read_config(vocab_file.parent)
     settings = settings_of(config)
     added = {int(id): token for id, token in settings.get("added_tokens_decoder", {}).items()}
     check_ids(added, vocab_file)
     is_qwen = str(settings.get("tokenizer_class")).startswith("Qwen")
-    spec = byte_level.spec_of(
-        vocab,
-        merges,
-        pattern=find_boundaries(boundaries or ("qwen" if is_qwen else "gpt2")).pattern,
-        special_tokens=_control_tokens(vocab, merges) | {t["content"]: i for i, t in added.items()},
-        always_special=[token["content"] for token in added.values() if not token.get("special")],
-        normalizer=byte_level.NFC if is_qwen else None,
-    )
-    return tokenizer_of(spec, config)
+    usual: dict[str, Any] = {
+        "pattern": BOUNDARIES["qwen" if is_qwen else "gpt2"].pattern,
+        "special_tokens": _control_tokens(vocab, merges)
+        | {t["content"]: id for id, t in added.items()},
+        "always_special": [t["content"] for t in added.values() if not t.get("special")],
+        "normalizer": byte_level.NFC if is_qwen else None,
+    }
+    encoding = usual | byte_level.read_encoding(vocab_file.parent, boundaries)
+    return tokenizer_of(byte_level.spec_of(vocab, merges, **encoding), config)
 
 
 def pair_of_files(vocab: Mapping[str, int], merges: Iterable[Iterable[str]]) -> Files:

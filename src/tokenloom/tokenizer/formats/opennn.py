@@ -6,10 +6,9 @@ OpenNN keeps id 0 for padding, so each id that it gives is one more than the id 
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
+from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.tokenizer.formats import byte_level, gpt2
 from tokenloom.tokenizer.formats.files import check_ids, read_lines
 from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
@@ -61,11 +60,8 @@ def read(folder: Path, boundaries: str | None = None) -> Tokenizer:
     """With the ids that OpenNN gives, and Qwen3's boundaries and NFC unless others are named."""
     vocab = gpt2.read_vocabulary(folder / gpt2.VOCAB_FILE)
     special = read_special_tokens(folder / SPECIAL_FILE, vocab)
-    encoding: dict[str, Any]
-    if (folder / byte_level.ENCODING_FILE).is_file():
-        encoding = byte_level.read_encoding(folder)
-    else:
-        encoding = {"pattern": find_boundaries(boundaries or "qwen").pattern}
+    encoding = byte_level.read_encoding(folder, boundaries)
+    encoding.setdefault("pattern", _QWEN)
     encoding["special_tokens"] = _shifted(special, 1)
     spec = byte_level.spec_of(
         {PAD_TOKEN: 0} | _shifted(vocab, 1),

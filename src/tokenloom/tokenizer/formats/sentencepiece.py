@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from tokenloom.tokenizer.config import Config
 from tokenloom.tokenizer.facts import Facts
 from tokenloom.tokenizer.formats.files import check_ids, read_bytes
 from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
@@ -24,13 +23,13 @@ _LIMITS = [
 _ONE_LINE = str.maketrans({"\t": r"\t", "\r": r"\r", "\n": r"\n"})
 
 
-def read(path: Path, config: Config | None = None) -> Tokenizer:
+def read(path: Path) -> Tokenizer:
     # Imported here, so that other kinds of tokenizer do not wait for protobuf.
     from tokenloom.tokenizer.models.sentencepiece_model import SentencePieceModel
 
     model = SentencePieceModel(read_bytes(path))
     check_ids([model.size - 1], path)
-    return Tokenizer(model, Facts(algorithm=model.algorithm), config or {})
+    return Tokenizer(model, Facts(algorithm=model.algorithm))
 
 
 def _refusal(tokenizer: Tokenizer) -> str | None:

@@ -4,7 +4,7 @@ from base64 import b64decode, b64encode
 from pathlib import Path
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
+from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.tokenizer.byte_alphabet import ALPHABET, to_bytes, to_stored
 from tokenloom.tokenizer.engine import plain_failures
 from tokenloom.tokenizer.formats import byte_level
@@ -37,11 +37,8 @@ ids = tokenizer.encode(text, allowed_special="all")"""
 
 def read(path: Path, boundaries: str | None = None) -> Tokenizer:
     ranks = {to_stored(token): rank for token, rank in _read_ranks(path).items()}
-    if (path.parent / byte_level.ENCODING_FILE).is_file():
-        encoding = byte_level.read_encoding(path.parent)
-    elif boundaries:
-        encoding = {"pattern": find_boundaries(boundaries).pattern, "special_tokens": {}}
-    else:
+    encoding = {"special_tokens": {}} | byte_level.read_encoding(path.parent, boundaries)
+    if "pattern" not in encoding:
         raise TokenloomError(
             f"{path.name} does not say how text is cut into chunks, and the ids depend on it. "
             f"Name its boundaries: one of {', '.join(BOUNDARIES)}, or an expression."

@@ -18,13 +18,17 @@ def converted(source: SentencePieceModel) -> Spec:
     decoders = [_replace({"String": SPACE_MARK}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
     if source.proto.normalizer_spec.add_dummy_prefix:
         decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return classic_spec(
+    spec = classic_spec(
         model=_model(source),
         control=[token.stored for token in reserved if token.kind != "special"],
         special=[token.stored for token in reserved if token.kind == "special"],
         normalizer={"type": "Sequence", "normalizers": _normalizers(source)},
         decoder={"type": "Sequence", "decoders": decoders},
     )
+    for token in spec["added_tokens"]:
+        # A special token that holds a space is only found once spaces are marked.
+        token["normalized"] = SPACE_MARK in token["content"] and not token["special"]
+    return spec
 
 
 def _model(source: SentencePieceModel) -> Spec:
