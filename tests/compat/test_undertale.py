@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 from recorded import DATA, HARD_STRINGS, recorded
@@ -289,6 +290,13 @@ def test_save_writes_the_same_bytes_under_exactly_that_name():
     Path("copy.txt").write_bytes(b"older")
     assert save(load(str(THEIRS)), Path("copy.txt")) is None
     assert Path("copy.txt").read_bytes() == THEIRS.read_bytes()
+
+
+def test_the_librarys_own_tokenizer_is_saved_in_the_format_undertale_reads():
+    save(tokenizers.Tokenizer.from_file(str(THEIRS)), "copy.json")
+    assert read("copy.json")["version"] == "1.0"
+    result = pq.read_table(tokenize(SHARDS[1], "out", "copy.json"))
+    assert result.equals(pq.read_table(FOLDER / "tokenized1.parquet"))
 
 
 def test_our_file_meets_the_drop_in_rules():

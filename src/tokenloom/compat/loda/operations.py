@@ -120,6 +120,7 @@ class Operation:
 
 TYPES = {member.name.lower(): member for member in Operation.Type}
 _match_printed = re.compile(rf" *{PRINTED_OPERATION}").fullmatch
+_DIGITS_ALWAYS_READ = sys.int_info.str_digits_check_threshold
 _PREFIXES = dict(zip(Operand.Type, ("", "$", "$$"), strict=True))
 
 
@@ -129,17 +130,18 @@ class _TokensByLine(dict[str, tuple[str, ...]]):
     def __missing__(self, text: str) -> tuple[str, ...]:
         printed = _match_printed(text)
         name, target, source = printed.groups() if printed else read_line(text)[:3]
-        if name not in TYPES and name not in DIRECTIVES:
+        tokens: tuple[str, ...] = ()
+        if name in TYPES:
+            # One object for each common spelling makes sets of tokens quicker to build.
+            tokens = intern(name), intern(target), source if len(source) > 3 else intern(source)
+        elif name not in DIRECTIVES:
             raise LodaSyntaxError(f"{quoted(text)} is an operation that loda-python lacks.")
-        if 0 < sys.get_int_max_str_digits() < len(text):
+        if len(text) > _DIGITS_ALWAYS_READ:
             _operand_parts(target)
             _operand_parts(source)
         if len(self) >= 1 << 16:
             self.clear()
-        # One object for each spelling makes sets of tokens quicker to build.
-        self[text] = tokens = (
-            (intern(name), intern(target), intern(source)) if name in TYPES else ()
-        )
+        self[text] = tokens
         return tokens
 
 

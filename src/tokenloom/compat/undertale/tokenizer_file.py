@@ -1,5 +1,6 @@
 """Training, loading and saving Undertale's tokenizer file."""
 
+import json
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,10 @@ from tokenloom.compat.undertale.counts import read_counts
 from tokenloom.compat.undertale.paths import input_path, output_path, write
 from tokenloom.progress import reported_to
 from tokenloom.tokenizer.engine import compile_json
-from tokenloom.tokenizer.formats.files import read_text
+from tokenloom.tokenizer.formats.files import json_bytes, read_text
 from tokenloom.tokenizer.formats.tokenizer_json import read_spec
 from tokenloom.tokenizer.formats.undertale import SEQUENCE_LENGTH, drop_in_file
+from tokenloom.tokenizer.formats.version_two import as_classic
 from tokenloom.training.undertale import train_from_counts
 
 
@@ -64,7 +66,11 @@ def load(path: AnyPath) -> Any:
 
 def save(tokenizer: Any, path: AnyPath) -> None:
     """Write what `load` gave, or a `tokenizers.Tokenizer`, under exactly this name."""
-    write(output_path(path), tokenizer.to_str(pretty=True).encode())
+    text = tokenizer.to_str(pretty=True)
+    spec = json.loads(text)
+    # tokenizers 1.0 writes a format that the version in Undertale cannot read.
+    data = json_bytes(as_classic(spec)) if spec["version"] == "2.0" else text.encode()
+    write(output_path(path), data)
 
 
 def _from_text(text: str) -> Any:
