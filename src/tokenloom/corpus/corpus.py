@@ -1,0 +1,235 @@
+"""Prepared documents in shards."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import polars as pl
+
+from tokenloom import atomic
+from tokenloom.corpus import saved, selection
+from tokenloom.corpus.executors import map_in_order
+from tokenloom.corpus.preparing import prepare, strings
+from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Shard, cut_to_size, ledger_of, where
+from tokenloom.domains import domain_named
+from tokenloom.domains.domain import Preparation, Skipped
+from tokenloom.errors import TokenloomError
+from tokenloom.progress import track
+from tokenloom.views.cards import Table, card
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Documents of one domain, prepared as they will be tokenized."""
+
+    name: str
+    domain: str
+    shards: tuple[Shard, ...]
+    preparation: Preparation = field(default_factory=Preparation)
+    skipped: Sequence[Skipped] = ()
+    """What was left out, each with its place and reason."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str],
+        *,
+        domain: str = "text",
+        groups: Iterable[object] | None = None,
+        names: Iterable[object] | None = None,
+        architecture: str | None = None,
+        mask_addresses: bool = False,
+        special_tokens: Sequence[str] = (),
+        deduplicate: bool = False,
+    ) -> Corpus:
+        r"""A corpus with each string as one document.
+
+        >>> Corpus.from_texts(["MOV $1, $0 ; copy"], domain="loda").texts()
+        ['mov $1,$0\n']
+        """
+        if isinstance(texts, str):
+            raise TokenloomError("from_texts takes a list of strings. Put the one text in a list.")
+        domain_named(domain)
+        preparation = Preparation(architecture, mask_addresses, tuple(special_tokens))
+        column = strings(list(texts), (f"Document {number}" for number in count(1)))
+        numbered = pl.format("document {}", pl.int_range(1, pl.len() + 1))
+        written = column.to_frame("text").with_columns(
+            name=numbered if names is None else _labels(names, "names", len(column)),
+            group=pl.lit("texts") if groups is None else _labels(groups, "groups", len(column)),
+        )
+
+        def prepared(part: pl.DataFrame) -> tuple[Shard, list[Skipped]]:
+            documents, skipped = prepare(part, domain, preparation)
+            return Shard.of(documents), skipped
+
+        parts = list(map_in_order(prepared, cut_to_size(written, SHARD_BYTES)))
+        shards = tuple(shard for shard, _ in parts if len(shard.ledger))
+        skipped = [entry for _, entries in parts for entry in entries]
+        corpus = cls("texts", domain, shards, preparation, skipped)
+        return corpus.deduplicated() if deduplicate else corpus
+
+    def __len__(self) -> int:
+        return sum(len(shard.ledger) for shard in self.shards)
+
+    @cached_property
+    def ledger(self) -> pl.DataFrame:
+        """Each document's `group`, `size` in bytes and stable `hash`, in order."""
+        return ledger_of(self.shards)
+
+    @cached_property
+    def bytes(self) -> int:
+        return sum(shard.bytes for shard in self.shards)
+
+    @cached_property
+    def groups(self) -> Mapping[str, int]:
+        """The bytes in each group, in order of name."""
+        return dict(self.ledger.group_by("group").agg(selection.SIZE.sum()).sort("group").rows())
+
+    @cached_property
+    def is_parallel(self) -> bool:
+        """Whether the groups are translations: several, all with the same document names."""
+        is_code = domain_named(self.domain).is_code
+        return not is_code and selection.parallel_names(self.shards) is not None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for corpora with the same documents, whatever their order or sharding."""
+        hashes = self.ledger["hash"].sort().to_numpy().astype("<u8")
+        return hashlib.sha256(hashes.tobytes()).hexdigest()[:32]
+
+    def map(
+        self,
+        function: Callable[[pl.DataFrame], Result],
+        *,
+        stage: str,
+        executor: Executor | None = None,
+    ) -> Iterator[Result]:
+        """Call `function` with each shard's documents, in the workers. Results come in order.
+
+        >>> sum(Corpus.from_texts(["warp", "weft"]).map(len, stage="Counting"))
+        2
+        """
+        results = map_in_order(partial(_on_documents, function), self.shards, executor)
+        return track(results, stage, len(self.shards))
+
+    def sample(self, size: int) -> Corpus:
+        """A stable part of about `size` bytes, from every group."""
+        if size <= 0:
+            raise TokenloomError(f"A sample's size is a number of bytes above 0, not {size}.")
+        if size >= self.bytes:
+            return self
+        return replace(self, shards=selection.sample(self.shards, size / self.bytes))
+
+    def deduplicated(self) -> Corpus:
+        """With one copy of each document. The others are added to `skipped`."""
+        first = selection.first_copies(self.ledger)
+        copies = [
+            Skipped(name if group in name else f"{group}, {name}", "It is a duplicate.")
+            for shard in where(self.shards, ~first)
+            for name, group in shard.load().select("name", "group").iter_rows()
+        ]
+        return replace(self, shards=where(self.shards, first), skipped=[*self.skipped, *copies])
+
+    def head(self, count: int = 10) -> pl.DataFrame:
+        """The first documents, with the columns `name`, `group` and `text`."""
+        first = COLUMNS.to_frame()
+        for shard in self.shards:
+            if len(first) >= count:
+                break
+            first = first.vstack(shard.load())
+        return first.head(count)
+
+    def texts(self) -> list[str]:
+        return [text for shard in self.shards for text in shard.load()["text"].to_list()]
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Every document, with the columns `name`, `group` and `text`."""
+        return self.head(len(self)).to_pandas()
+
+    def save(self, folder: atomic.AnyPath, *, overwrite: bool = False) -> None:
+        """Write the prepared documents, for `Corpus.load` to open."""
+        facts = {
+            "name": self.name,
+            "domain": self.domain,
+            "preparation": asdict(self.preparation),
+            "skipped": list(self.skipped),
+            "notes": self.notes,
+        }
+        with atomic.new_folder(folder, overwrite=overwrite) as draft:
+            saved.write(draft, facts, self.shards)
+
+    @classmethod
+    def load(cls, folder: atomic.AnyPath) -> Corpus:
+        """Open a saved corpus. Its documents stay on disk until they are used."""
+        folder = Path(folder).expanduser()
+        try:
+            facts, shards = saved.read(folder)
+            choices = facts["preparation"]
+            return cls(
+                name=facts["name"],
+                domain=domain_named(facts["domain"]).name,
+                shards=shards,
+                preparation=Preparation(
+                    **choices | {"special_tokens": tuple(choices["special_tokens"])}
+                ),
+                skipped=[Skipped(*entry) for entry in facts["skipped"]],
+                notes=tuple(facts["notes"]),
+            )
+        except saved.DAMAGE as error:
+            raise saved.damaged(folder, error) from error
+
+    def __str__(self) -> str:
+        """
+        >>> print(Corpus.from_texts(["warp", "weft"]))
+        texts: 2 documents of text in 1 group, 8 bytes
+        """
+        skipped = f", {len(self.skipped):,} skipped" if self.skipped else ""
+        return (
+            f"{self.name}: {_counted(len(self), 'document')} of {self.domain} in "
+            f"{_counted(len(self.groups), 'group')}, {_counted(self.bytes, 'byte')}{skipped}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Corpus {self}>"
+
+    def _repr_html_(self) -> str:
+        first = self.head(5).with_columns(pl.col("text").str.head(200))
+        facts = {"documents": len(self), "domain": self.domain, "groups": len(self.groups)}
+        left_out = [f"Left out {place}: {reason}" for place, reason in self.skipped[:5]]
+        return card(
+            self.name,
+            facts | {"bytes": self.bytes, "left out": len(self.skipped)},
+            kind="Corpus",
+            notes=[*self.notes, *left_out],
+            table=Table(first.columns, first.rows()),
+        )
+
+
+def _on_documents(function: Callable[[pl.DataFrame], Result], shard: Shard) -> Result:
+    return function(shard.load())
+
+
+def _labels(values: Iterable[object], what: str, length: int) -> pl.Series:
+    labels = strings([str(value) for value in values], (f"Entry {n} of {what}" for n in count(1)))
+    if len(labels) != length:
+        raise TokenloomError(
+            f"There are {length:,} texts but {len(labels):,} {what}. Give one for each text."
+        )
+    return labels
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,63 @@
+"""Where work on shards runs: in threads here, or on a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from tokenloom.errors import TokenloomError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# An Executor does not tell how many workers it has, so this is sized for a cluster.
+_CLUSTER_LOOK_AHEAD = 128
+
+
+def map_in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor | None = None
+) -> Iterator[Result]:
+    """Like `Executor.map`, but it takes only a few items more than it has yielded.
+
+    >>> list(map_in_order(len, ["warp", "and", "weft"]))
+    [4, 3, 4]
+    """
+    with ExitStack() as stack:
+        look_ahead = _CLUSTER_LOOK_AHEAD
+        if executor is None:
+            cores = os.cpu_count() or 1
+            executor, look_ahead = stack.enter_context(ThreadPoolExecutor(cores)), 2 * cores
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(executor.submit(function, item))
+                if len(pending) > look_ahead:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+@contextmanager
+def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
+    """An executor for the Dask scheduler at `address`, which must answer in `timeout` seconds."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise TokenloomError(
+            'A scheduler needs Dask. Install it with: pip install "tokenloom[dask]"'
+        ) from error
+    try:
+        client = Client(address, timeout=timeout, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise TokenloomError(
+            f'No Dask scheduler answers at "{address}". Give the address that `dask scheduler` '
+            "prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    with client:
+        # Tasks read and write files, so Dask must not reuse the result of an equal call.
+        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]

@@ -1,0 +1,1 @@
+"""From what a user names to prepared documents: find, unpack, decode, pick columns, prepare."""

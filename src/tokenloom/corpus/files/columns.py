@@ -1,0 +1,121 @@
+"""Which column of a table holds the documents, which their names and groups, and their domain."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from tokenloom.corpus.files.choices import Choices
+from tokenloom.corpus.files.rows import PLACE
+from tokenloom.domains import ASSEMBLY, recognise
+from tokenloom.errors import TokenloomError
+
+TEXT_COLUMNS = ("disassembly", "program", "text")
+_NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
+_ROWS_LOOKED_AT = 200
+_CELLS_RECOGNISED = 15
+
+
+@dataclass(frozen=True)
+class Columns:
+    text: str
+    name: str
+    group: str | None
+    domain: str
+    notes: tuple[str, ...]
+
+    def documents(self, file: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """The `name`, `group` and `text` of each row."""
+
+        def cells(column: str | None) -> pl.Expr:
+            # By position, since Polars would take a name such as "^a$" or "*" for a pattern.
+            found = pl.nth(rows.columns.index(column)) if column in rows.columns else pl.lit(None)
+            return found.cast(pl.String)
+
+        return rows.select(
+            name=cells(self.name).fill_null(cells(PLACE)),
+            group=cells(self.group).str.strip_chars().fill_null(pl.lit(file)),
+            text=cells(self.text),
+        )
+
+
+def key_of(column: str) -> str:
+    return column.strip().casefold()
+
+
+def choose_columns(file: str, rows: pl.DataFrame, choices: Choices) -> Columns:
+    first = rows.head(_ROWS_LOOKED_AT)
+    strings = {
+        column.name: column.cast(pl.String).drop_nulls()
+        for column in first
+        if column.name != PLACE and column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    }
+    others = [column for column in first.columns if column != PLACE]
+    group = choices.group_column and _named(file, choices.group_column, others, "--group-column")
+    candidates = {name: cells for name, cells in strings.items() if name != group}
+    if choices.column:
+        text = _named(file, choices.column, list(strings), "--column")
+    else:
+        text = _text_column(file, candidates)
+    domain = choices.domain or _domain_of(text, strings[text])
+
+    known = {key_of(name): name for name in others if name not in (text, group)}
+    if not group and domain == ASSEMBLY.name and known.get("binary") in strings:
+        group = known["binary"]
+    # Row numbers name nothing, unless they tie the groups' translations together.
+    names = [
+        known[key]
+        for key in _NAME_COLUMNS
+        if key in known and (choices.group_column or _has_letters(strings.get(known[key])))
+    ]
+    is_plain = choices.column or key_of(text) in TEXT_COLUMNS
+    notes = () if is_plain else (f'The documents are those of the column "{text}".',)
+    return Columns(text, names[0] if names else PLACE, group or None, domain, notes)
+
+
+def _named(file: str, asked: str, columns: list[str], flag: str) -> str:
+    alike = [column for column in columns if key_of(column) == key_of(asked)]
+    if not alike:
+        raise TokenloomError(
+            f'{file} has no column "{asked}" for {flag}. It has: {_quoted(columns) or "none"}.'
+        )
+    return asked if asked in alike else alike[0]
+
+
+def _text_column(file: str, columns: dict[str, pl.Series]) -> str:
+    by_name = [name for name in columns if key_of(name) in TEXT_COLUMNS]
+    worded = [name for name, cells in columns.items() if _has_letters(cells)]
+    unlike_labels = [name for name in worded if key_of(name) not in _NAME_COLUMNS]
+    prose = [name for name in worded if _is_prose(columns[name])]
+    fitting = by_name or prose or unlike_labels or worded or (list(columns) * (len(columns) == 1))
+    if not fitting:
+        raise TokenloomError(f"{file} has no column of text. Choose one with --column.")
+    if len(fitting) > 1:
+        count = "two" if len(fitting) == 2 else len(fitting)
+        raise TokenloomError(
+            f"{file} has {count} columns of text, {_quoted(fitting)}. Choose one with --column."
+        )
+    return fitting[0]
+
+
+def _has_letters(cells: pl.Series | None) -> bool:
+    return cells is not None and 2 * cells.str.contains(r"\p{L}\p{L}|\p{L}\d").sum() > len(cells)
+
+
+def _is_prose(cells: pl.Series) -> bool:
+    """Several words, or a script that is written without spaces."""
+    words = r"\p{L}\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{4}"
+    return 3 * cells.str.contains(words).sum() > len(cells)
+
+
+def _domain_of(column: str, cells: pl.Series) -> str:
+    if key_of(column) == "disassembly":
+        return ASSEMBLY.name
+    spread = cells.gather_every(len(cells) // _CELLS_RECOGNISED + 1)
+    votes = Counter(recognise(cell).name for cell in spread)
+    return votes.most_common(1)[0][0] if votes else recognise("").name
+
+
+def _quoted(names: list[str]) -> str:
+    quoted = [f'"{name}"' for name in names[:20]]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

@@ -1,0 +1,28 @@
+"""Sizes past which input is refused, so that no file can exhaust the machine."""
+
+from tokenloom.errors import TokenloomError
+
+DOCUMENT_BYTES = 256_000_000
+WHOLE_FILE_BYTES = 1_000_000_000
+"""For files that cannot be read a piece at a time: binaries, listings and JSON."""
+EXPANSION = 200
+"""How many times its own size a compressed file may hold, once that is over `FREE_EXPANSION`."""
+FREE_EXPANSION_BYTES = 256_000_000
+NESTING = 4
+"""Layers of archive and compression. A `.tar.gz` has two."""
+
+
+class LimitError(TokenloomError):
+    """Input is past a limit."""
+
+
+def megabytes(size: int) -> str:
+    return f"{size // 1_000_000:,} MB"
+
+
+def check_expansion(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(FREE_EXPANSION_BYTES, EXPANSION * packed):
+        raise LimitError(
+            f"{name} expands to over {megabytes(FREE_EXPANSION_BYTES)} and over {EXPANSION} times "
+            "its size, which is the limit. If that is intended, store it uncompressed."
+        )

@@ -1,0 +1,151 @@
+"""A few megabytes of prepared documents, and where they are kept between uses."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from tokenloom.errors import TokenloomError
+
+SHARD_BYTES = 4_000_000
+"""What readers aim for: small enough to keep every core busy, large enough to be worth a task."""
+MEMORY_BUDGET = 300_000_000
+
+COLUMNS = pl.Schema({"name": pl.String, "group": pl.String, "text": pl.String})
+_LEDGER = pl.Schema({"group": pl.Categorical(), "size": pl.UInt32(), "hash": pl.UInt64()})
+
+Loader = Callable[[], pl.DataFrame]
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Documents that are loaded, used and dropped together."""
+
+    ledger: pl.DataFrame
+    """Each document's `group`, `size` and `hash`: enough to choose documents without loading."""
+    local: Loader
+    source: Loader | None = None
+    """Reads the documents from the user's files again, in any process."""
+    rows: pl.Series | None = None
+    """Which of the loaded documents belong to this shard, if not all."""
+    in_memory: bool = False
+
+    @classmethod
+    def of(cls, documents: pl.DataFrame, source: Loader | None = None) -> Shard:
+        texts = documents["text"]
+        ledger = documents.select(
+            pl.col("group").cast(pl.Categorical), size=texts.str.len_bytes(), hash=hashes(texts)
+        )
+        checked = source and partial(_unchanged, source, ledger)
+        return cls(ledger, documents.clone, checked, in_memory=True)
+
+    @property
+    def bytes(self) -> int:
+        return int(self.ledger["size"].cast(pl.Int64).sum())
+
+    def load(self) -> pl.DataFrame:
+        """The prepared documents, with the columns `name`, `group` and `text`."""
+        documents = self.local()
+        return documents if self.rows is None else documents[self.rows]
+
+    def where(self, keep: pl.Series) -> Shard:
+        if keep.all():
+            return self
+        rows = keep.arg_true() if self.rows is None else self.rows.filter(keep)
+        return replace(self, ledger=self.ledger.filter(keep), rows=rows)
+
+    def __reduce__(self) -> tuple[type[Shard], tuple[object, ...]]:
+        """Another process is sent the way to read the documents, if there is one."""
+        if self.source:
+            return Shard, (self.ledger, self.source, self.source, self.rows)
+        return Shard, (self.ledger, self.load().clone, None, None, True)
+
+
+def hashes(texts: pl.Series) -> pl.Series:
+    """A 64-bit hash of each text. Unlike Polars' own, it is the same in every version."""
+    digests = map(xxhash.xxh3_64_intdigest, texts.cast(pl.Binary).to_list())
+    return pl.Series("hash", np.fromiter(digests, np.uint64, len(texts)))
+
+
+def cut_to_size(documents: pl.DataFrame, size: int) -> list[pl.DataFrame]:
+    """Runs of rows with about `size` bytes of text each, and equally many."""
+    lengths = documents["text"].str.len_bytes().fill_null(0).to_numpy()
+    ends = np.cumsum(lengths, dtype=np.int64)
+    if not len(ends):
+        return []
+    marks = np.linspace(0, ends[-1], -(-int(ends[-1]) // size) + 1)[1:-1]
+    edges = np.unique([0, *np.searchsorted(ends, marks, side="right"), len(ends)]).tolist()
+    return [documents[start:end] for start, end in pairwise(edges)]
+
+
+def ledger_of(shards: Sequence[Shard]) -> pl.DataFrame:
+    return pl.concat([_LEDGER.to_frame(), *(shard.ledger for shard in shards)], rechunk=True)
+
+
+def where(shards: Sequence[Shard], keep: pl.Series) -> tuple[Shard, ...]:
+    """The documents for which `keep`, with a value for each row of the ledger, is true."""
+    kept, start = [], 0
+    for shard in shards:
+        if (own := keep.slice(start, len(shard.ledger))).any():
+            kept.append(shard.where(own))
+        start += len(shard.ledger)
+    return tuple(kept)
+
+
+class Budget:
+    """Keeps the first shards in memory, and moves the rest to temporary files."""
+
+    def __init__(self) -> None:
+        self._used = 0
+        self._spill: _Spill | None = None
+
+    def hold(self, shard: Shard) -> Shard:
+        if not shard.in_memory:
+            return shard
+        self._used += shard.bytes + 64 * len(shard.ledger)
+        if self._used <= MEMORY_BUDGET:
+            return shard
+        self._spill = self._spill or _Spill()
+        local = self._spill.write(str(self._used), shard.local())
+        return replace(shard, local=local, in_memory=False)
+
+
+class _Spill:
+    """A private temporary folder that lasts as long as a shard in it is in use."""
+
+    def __init__(self) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="tokenloom-"))
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    def write(self, name: str, documents: pl.DataFrame) -> Loader:
+        try:
+            documents.write_ipc(self._folder / name, compression="lz4")
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise TokenloomError(
+                f"A corpus this large needs room in {self._folder.parent}: {error}. "
+                "Free some, or set TMPDIR to a larger disk."
+            ) from error
+        return partial(self._read, name)
+
+    def _read(self, name: str) -> pl.DataFrame:
+        return pl.read_ipc((self._folder / name).read_bytes())
+
+
+def _unchanged(source: Loader, ledger: pl.DataFrame) -> pl.DataFrame:
+    documents = source()
+    if not hashes(documents["text"]).equals(ledger["hash"]):
+        raise TokenloomError(
+            f"{ledger['group'][0]}, or a file beside it, has changed since it was read. "
+            "Read the corpus again."
+        )
+    return documents
