@@ -65,7 +65,7 @@ def test_seams_know_every_whitespace_character():
 @settings(max_examples=25)
 @given(texts=TEXTS.filter(any))
 def test_counting_and_encoding_cut_alike(name, texts):
-    """Trained to the end, every counted chunk is one token, so the tokens show the engine's cuts."""
+    """Trained to the end, each counted chunk is one token, so tokens show the engine's cuts."""
     tokenizer = tl.train(tl.Corpus.from_texts(texts), vocab_size=5000, boundaries=name)
     tokens = Counter(tokenizer.decode([one]) for text in texts for one in tokenizer.encode(text))
     assert tokens == chunks_of(texts, name)

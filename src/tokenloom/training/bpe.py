@@ -51,7 +51,7 @@ def learn_bpe(order: Order) -> Learned:
 
     curve = None
     if order.held_out is not None:
-        unmerged = tallies[:, HELD_OUT] @ np.diff(offsets) + counts.special_tokens["held_out"].sum()
+        unmerged = tallies[:, HELD_OUT] @ np.diff(offsets) + sum(counts.special_tokens["held_out"])
         saved = np.cumsum([0, *merges.applied[:, HELD_OUT].tolist()])
         curve = np.column_stack([smallest + np.arange(len(saved)), unmerged - saved])
 
@@ -65,8 +65,8 @@ def _refuse_byte_spellings(special_tokens: tuple[str, ...]) -> None:
     """A byte-level file would take such a token for the stored form of other bytes."""
     alphabet = set(to_stored(b"".join(_BYTES)))
     for token in special_tokens:
-        if set(token) <= alphabet and (len(token) == 1 or not token.isascii()):
+        if token in alphabet or any(not one.isascii() for one in alphabet.intersection(token)):
             raise TokenloomError(
                 f'"{token}" cannot be a special token of a byte-level vocabulary, which stores '
-                "bytes with those characters. Spell it with two or more ASCII characters."
+                "bytes with such characters. Spell it with two or more ASCII characters."
             )

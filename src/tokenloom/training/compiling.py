@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -26,7 +27,7 @@ def _prefetch(_: Any, table: Any, row: Any) -> tuple[Any, Callable[..., None]]:
         array = context.make_array(table)(context, builder, arguments[0])
         number = context.cast(builder, arguments[1], row, numba.intp)
         offset = builder.mul(number, builder.extract_value(array.strides, 0))
-        address = numba.core.cgutils.pointer_add(builder, array.data, offset, ir.PointerType())
+        address = cgutils.pointer_add(builder, array.data, offset, ir.PointerType())
         for_writing, keep_close, is_data = (ir.IntType(32)(flag) for flag in (1, 3, 1))
         flags = [for_writing, keep_close, is_data]
         kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])

@@ -45,11 +45,11 @@ def extend(
     parts = hold_out(corpus, held_out) if held_out != 0 else None
 
     chunks = count_chunks(parts.training if parts else corpus, cutting, executor=executor).chunks
-    uncut = {"pre_tokenizer": BYTE_LEVEL, "normalizer": None, "added_tokens": []}
+    uncut: Spec = {"pre_tokenizer": BYTE_LEVEL, "normalizer": None, "added_tokens": []}
     encoded = Tokenizer.from_spec({**tokenizer.spec, **uncut}, Facts()).encode_batch(
         chunks["text"].to_list()
     )
-    spellings = [token.bytes for token in tokenizer.tokens]
+    spellings = tokenizer.tokens.bytes
     merges = learn_merges(
         spellings,
         encoded.ids,
@@ -83,13 +83,13 @@ def extend(
 
 def _cutting_of(tokenizer: Tokenizer) -> Cutting:
     """Read from the tokenizer's own steps how it cuts text, or refuse it."""
-    spec = tokenizer.spec
-    steps = list(steps_of(spec.get("pre_tokenizer")))
-    if spec["model"]["type"] != "BPE" or all(step["type"] != "ByteLevel" for step in steps):
+    if not tokenizer.is_byte_level_bpe:
         raise TokenloomError(
             f"{tokenizer.name} is not a byte-level BPE, and only those can be extended. "
             "Train a new tokenizer instead."
         )
+    spec = tokenizer.spec
+    steps = steps_of(spec.get("pre_tokenizer"))
     forms = [step["type"] for step in steps_of(spec.get("normalizer"))]
     if len(forms) > 1 or not set(forms) <= set(_NORMAL_FORMS):
         raise _unknown_step(tokenizer, " and ".join(forms))

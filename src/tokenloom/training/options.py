@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
 from tokenloom.corpus import Corpus
-from tokenloom.domains import Domain
+from tokenloom.domains.domain import Domain
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Facts, Tokenizer
 from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, find_boundaries
@@ -25,7 +25,7 @@ def require_corpus(corpus: object) -> None:
 
 def sizes(asked: Iterable[int]) -> list[int]:
     """The distinct sizes, smallest first."""
-    found = set()
+    found: set[int] = set()
     for size in asked:
         if not isinstance(size, Integral) or int(size) > MAX_VOCAB_SIZE:
             raise TokenloomError(

@@ -34,9 +34,9 @@ def learn_prefixed_merges(
     >>> [merge.token for merge in learn_prefixed_merges(chunks, "ab", prefix="##", limit=2)]
     ['ab', 'abb']
     """
-    code_points = np.frombuffer("".join(chunks["text"]).encode("utf-32-le"), np.uint32)
+    code_points = np.frombuffer(chunks["text"].str.join().item().encode("utf-32-le"), np.uint32)
     symbols = np.searchsorted([ord(character) for character in characters], code_points)
-    offsets = np.cumsum([0, *chunks["text"].str.len_chars()], dtype=np.int64)
+    offsets = np.append(0, np.cumsum(chunks["text"].str.len_chars().to_numpy(), dtype=np.int64))
     symbols += len(characters)
     symbols[offsets[:-1]] -= len(characters)
 

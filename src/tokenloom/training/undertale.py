@@ -4,8 +4,7 @@ Words live in the BPE's own vocabulary, where they match only whole, and every p
 character is there too, so that no ASCII text is unknown or lost.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Collection, Sequence
 
 import polars as pl
 
@@ -36,25 +35,22 @@ def learn_undertale(order: Order) -> Learned:
     return Learned(smallest, reason, lambda size: with_token_counts(build(size), counts))
 
 
-def count_words(
-    corpus: Corpus, *, executor: Executor | None = None
-) -> tuple[dict[str, int], dict[str, int]]:
+def count_words(corpus: Corpus) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The words and the immediates of the documents as they stand, in order of first appearance.
 
-    >>> count_words(Corpus.from_texts(["add rax 1 [NEXT] add rbx -1"]))
-    ({'add': 2, 'rax': 1, '[NEXT]': 1, 'rbx': 1}, {'1': 1, '-1': 1})
+    >>> words, immediates = count_words(Corpus.from_texts(["add rax 1 [NEXT] add rax -1"]))
+    >>> words.rows(), immediates.rows()
+    ([('add', 2), ('rax', 2), ('[NEXT]', 1)], [('1', 1), ('-1', 1)])
     """
-    counts = count_chunks(corpus, Cutting(_AS_PYTHON_SPLITS), executor=executor)
-    words, immediates = _tell_apart(counts.chunks.select("text", "count"))
-    return dict(words.iter_rows()), dict(immediates.iter_rows())
+    counts = count_chunks(corpus, Cutting(_AS_PYTHON_SPLITS))
+    return _tell_apart(counts.chunks.select("text", "count"))
 
 
 def train_from_counts(
-    words: Collection[str], immediates: Mapping[str, int], *, vocabulary_size: int
+    words: Collection[str], immediates: pl.DataFrame, *, vocabulary_size: int
 ) -> Tokenizer:
-    """As in Undertale, the words come on top of `vocabulary_size`."""
-    schema = {"text": pl.String, "weight": pl.Int64}
-    counted = pl.DataFrame([list(immediates), list(immediates.values())], schema, orient="col")
+    """`immediates` has `text` and `count`. As in Undertale, the words come on top of the size."""
+    counted = immediates.rename({"count": "weight"})
     facts = Facts(name="undertale", domain="assembly", algorithm="undertale", form="undertale")
     base = _base_tokens(_characters(counted), ())
     size = max(vocabulary_size, len(base)) + len(set(words) - set(base))

@@ -32,7 +32,7 @@ def learn_wordpiece(order: Order) -> Learned:
     special = order.cutting.special_tokens
     counts = order.count()
     chunks = cut_further(counts.chunks.filter(pl.col("weight") > 0), _SAFE_CHUNKS)
-    characters = sorted(set("".join(chunks["text"])))
+    characters = sorted(set(chunks["text"].str.join().item()))
     base = [*CONTROL_AND_UNKNOWN, *special, *prefixed_alphabet(characters, _PREFIX)]
     merges = learn_prefixed_merges(
         chunks,

@@ -1,0 +1,256 @@
+"""The commands. Each turns flags into one call of the Python interface, and prints its result."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import tokenloom as tl
+from tokenloom.atomic import refuse_to_overwrite
+from tokenloom.cli import options
+from tokenloom.cli.options import Reading, reads_a_corpus
+from tokenloom.cli.terminal import note, result, result_as_json, standard_input
+
+TEXT_IS_LOST = 1
+
+
+def app(
+    port: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=65535, help="By default the first free one from 8501."),
+    ] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    workspace: options.WorkspaceFolder = None,
+    address: Annotated[
+        str | None, Option(metavar="HOST", help="Serve other machines too, on this address.")
+    ] = None,
+) -> None:
+    """Open the app in a browser."""
+    from tokenloom.ui.launcher import launch
+
+    launch(port=port, address=address, open_browser=not no_browser, workspace=workspace)
+
+
+@reads_a_corpus
+def train(
+    inputs: options.Inputs,
+    reading: Reading,
+    vocab_size: Annotated[int, Option(metavar="N", help="Special tokens included.")],
+    output: options.Output,
+    algorithm: Annotated[str, Option(metavar="NAME", help="One of: {algorithms}.")] = "bpe",
+    boundaries: Annotated[
+        str | None, Option(metavar="NAME", help="A regular expression, or one of: {boundaries}.")
+    ] = None,
+    group_weights: options.GroupWeights = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train one tokenizer on a whole corpus."""
+    _claim(overwrite, output)
+    with reading.executor() as executor:
+        tokenizer = tl.train(
+            reading.corpus(inputs, executor),
+            vocab_size=vocab_size,
+            algorithm=algorithm,
+            boundaries=boundaries,
+            group_weights=options.parse_weights(group_weights),
+            executor=executor,
+        )
+    tokenizer.save(output, overwrite=overwrite)
+    note(*tokenizer.facts.notes)
+    result(f"Saved {tokenizer.name} in {output}")
+
+
+@reads_a_corpus
+def compare(
+    inputs: options.Inputs,
+    reading: Reading,
+    vocab_sizes: Annotated[
+        str | None, Option(metavar="N,N", help="By default the powers of two from 512 to 65,536.")
+    ] = None,
+    algorithms: Annotated[
+        list[str] | None,
+        Option(
+            "--algorithm",
+            metavar="NAME",
+            help="One of: {algorithms}; or none, to measure only baselines. Repeatable.",
+        ),
+    ] = None,
+    boundaries: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A regular expression, or one of: {boundaries}. Repeatable."),
+    ] = None,
+    baselines: Annotated[
+        list[str] | None,
+        Option("--baseline", metavar="TOKENIZER", help="An existing tokenizer. Repeatable."),
+    ] = None,
+    held_out: options.HeldOut = "0.1",
+    group_weights: options.GroupWeights = None,
+    context_length: Annotated[int, Option(metavar="N", help="Tokens that the model sees.")] = 512,
+    model_width: Annotated[int, Option(metavar="N", help="The embedding's width.")] = 768,
+    reference_group: Annotated[
+        str | None, Option(metavar="GROUP", help="In parallel text, the language to compare with.")
+    ] = None,
+    name: Annotated[str | None, Option(metavar="TEXT", help="The experiment's name.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Save the experiment here.")
+    ] = None,
+    save: Annotated[bool, Option("--save", help="Save it where the app lists it.")] = False,
+    workspace: options.WorkspaceFolder = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Train at several sizes, measure on held-out text, and recommend a size."""
+    _claim(overwrite, output, report)
+    shelf = tl.Workspace(workspace) if save or workspace else None
+    if shelf:
+        shelf.check_writable()
+    with reading.executor() as executor:
+        experiment = tl.compare(
+            reading.corpus(inputs, executor),
+            vocab_sizes=options.parse_sizes(vocab_sizes),
+            algorithms=[one for one in algorithms or ["bpe"] if one != "none"],
+            boundaries=boundaries or None,
+            baselines=baselines or (),
+            held_out=reading.held_out(held_out, executor),
+            group_weights=options.parse_weights(group_weights),
+            context_length=context_length,
+            model_width=model_width,
+            reference_group=reference_group,
+            name=name,
+            executor=executor,
+        )
+    if json:
+        result_as_json(experiment.summary())
+    else:
+        result(str(experiment))
+    if output:
+        experiment.save(output, overwrite=overwrite)
+        note(f"Saved the experiment in {output}")
+    if shelf:
+        note(f"Saved the experiment for the app in {shelf.add_experiment(experiment).folder}")
+    if report:
+        experiment.report(report, overwrite=overwrite)
+        note(f"Wrote the report to {report}")
+
+
+def split(
+    tokenizer: options.TokenizerSource,
+    text: Annotated[str | None, Argument(help="Standard input if left out.")] = None,
+    plain: Annotated[bool, Option("--plain", help="Read control tokens as text.")] = False,
+    domain: Annotated[
+        str | None, Option(metavar="NAME", help="Prepare the text as one of: {domains}.")
+    ] = None,
+    vocab_size: options.Resize = None,
+    boundaries: options.TiktokenBoundaries = None,
+    json: options.Json = False,
+) -> None:
+    """Show how a tokenizer splits a text."""
+    loaded = _load(tokenizer, boundaries, vocab_size)
+    drawn = loaded.split(standard_input() if text is None else text, plain=plain, domain=domain)
+    if json:
+        result_as_json(drawn.to_dict())
+        return
+    print(drawn.to_ansi(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")).rstrip("\n"))
+    print(*drawn.ids)
+    note(*(f"Line {line + 1} stays as typed: {reason}" for line, reason in drawn.unread.items()))
+    note(f"{len(drawn.ids):,} tokens")
+
+
+@reads_a_corpus
+def prepare(inputs: options.Inputs, reading: Reading, json: options.Json = False) -> None:
+    """Print the documents as they will be tokenized, with an empty line between two."""
+    with reading.executor() as executor:
+        corpus = reading.corpus(inputs, executor)
+    documents = (row for shard in corpus.shards for row in shard.load().iter_rows(named=True))
+    for number, document in enumerate(documents):
+        if json:
+            result_as_json(document)
+        else:
+            result("\n" * (number > 0) + document["text"].removesuffix("\n"))
+
+
+def export(
+    tokenizer: options.TokenizerSource,
+    output: options.Output,
+    format: Annotated[str, Option(metavar="NAME", help="One of: {formats}.")] = "huggingface",
+    verify_on: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="Compare the ids on these documents too. Repeatable."),
+    ] = None,
+    vocab_size: options.Resize = None,
+    boundaries: options.TiktokenBoundaries = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a tokenizer for another library, once that library gives the same ids."""
+    from tokenloom.experiments import held_out_beside
+
+    loaded = _load(tokenizer, boundaries, vocab_size)
+    texts = held_out_beside(tokenizer)
+    if verify_on:
+        texts += Reading().suited_to(loaded).corpus(verify_on, None).texts()
+    exported = loaded.export(output, format=format, verify_on=texts, overwrite=overwrite)
+    note(exported.verified)
+    result(f"Exported {loaded.name} as {format} in {output}")
+
+
+@reads_a_corpus
+def extend(
+    tokenizer: options.TokenizerSource,
+    inputs: options.Inputs,
+    reading: Reading,
+    new_tokens: Annotated[int, Option(metavar="N", help="How many to add at most.")],
+    output: options.Output,
+    held_out: options.HeldOut = "0.1",
+    boundaries: options.TiktokenBoundaries = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Add tokens to a byte-level BPE, with every old id in place."""
+    _claim(overwrite, output)
+    loaded = _load(tokenizer, boundaries)
+    with reading.executor() as executor:
+        extended = tl.extend(
+            loaded,
+            reading.suited_to(loaded).corpus(inputs, executor),
+            new_tokens=new_tokens,
+            held_out=reading.held_out(held_out, executor),
+            executor=executor,
+        )
+    extended.save(output, overwrite=overwrite)
+    result("\n".join([*extended.facts.notes, f"Saved {extended.name} in {output}"]))
+
+
+@reads_a_corpus
+def check(
+    tokenizer: options.TokenizerSource,
+    reading: Reading,
+    inputs: Annotated[
+        list[str] | None, Argument(metavar="[INPUT]...", help="A corpus to check it on.")
+    ] = None,
+    boundaries: options.TiktokenBoundaries = None,
+) -> None:
+    """Look for a tokenizer's faults. The exit status is 1 if it loses text."""
+    loaded = _load(tokenizer, boundaries)
+    with reading.executor() as executor:
+        corpus = reading.suited_to(loaded).corpus(inputs, executor) if inputs else None
+    findings = tl.check(loaded, corpus)
+    result(str(findings))
+    if findings.loses_text:
+        raise Exit(TEXT_IS_LOST)
+
+
+ALL = (app, train, compare, split, prepare, export, extend, check)
+
+
+def _claim(overwrite: bool, *outputs: Path | None) -> None:
+    """Refuse before the long work, not after it."""
+    for output in outputs:
+        if output and not overwrite:
+            refuse_to_overwrite(output.expanduser())
+
+
+def _load(source: str, boundaries: str | None, vocab_size: int | None = None) -> "tl.Tokenizer":
+    tokenizer = tl.load_tokenizer(source, boundaries=boundaries)
+    return tokenizer if vocab_size is None else tokenizer.resize(vocab_size)

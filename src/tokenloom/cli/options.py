@@ -1,0 +1,220 @@
+"""The flags that several commands share. Each is named after its keyword in Python."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+from tokenloom.cli.terminal import note
+from tokenloom.errors import TokenloomError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from tokenloom import Corpus, Tokenizer
+
+_SKIPPED_SHOWN = 5
+
+Inputs = Annotated[
+    list[str],
+    Argument(metavar="INPUT...", help="Files, folders, archives, globs, or one of: {samples}."),
+]
+TokenizerSource = Annotated[
+    str,
+    Argument(
+        metavar="TOKENIZER",
+        help="A tokenizer's file or folder, an experiment, a Hub name, or one of: {starters}.",
+    ),
+]
+TiktokenBoundaries = Annotated[
+    str | None,
+    Option("--boundaries", metavar="NAME", help="For a .tiktoken file, which stores none."),
+]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Resize = Annotated[
+    int | None, Option("--vocab-size", metavar="N", help="Cut a BPE down to this size first.")
+]
+WorkspaceFolder = Annotated[
+    Path | None,
+    Option(
+        "--workspace",
+        metavar="DIR",
+        help="The app's folder. By default TOKENLOOM_HOME, or the system's data folder.",
+    ),
+]
+GroupWeights = Annotated[
+    list[str] | None,
+    Option(
+        "--group-weight", metavar="GROUP=W", help="Count a group W times in training. Repeatable."
+    ),
+]
+HeldOut = Annotated[
+    str, Option(metavar="SHARE|INPUT", help="The share to measure on, or a second corpus.")
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a corpus is read, and who does the work."""
+
+    domain: Annotated[
+        str | None, Option(metavar="NAME", help="One of: {domains}. Recognised if left out.")
+    ] = None
+    column: Annotated[str | None, Option(metavar="NAME", help="A table's column of text.")] = None
+    group_column: Annotated[
+        str | None, Option(metavar="NAME", help="The column that names a document's group.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")
+    ] = None
+    lines: Annotated[bool, Option("--lines", help="Each line of text is a document.")] = False
+    architecture: Annotated[
+        str | None, Option(metavar="NAME", help="For listings that name none: {architectures}.")
+    ] = None
+    mask_addresses: Annotated[
+        bool, Option("--mask-addresses", help="Put ADDR in the place of addresses.")
+    ] = False
+    deduplicate: Annotated[
+        bool, Option("--deduplicate", help="Keep one of each identical document.")
+    ] = False
+    special_tokens: Annotated[
+        list[str] | None,
+        Option("--special-token", metavar="TEXT", help="Always one token. Repeatable."),
+    ] = None
+    sample: Annotated[
+        int | None, Option(metavar="BYTES", help="Use a stable part of about this size.")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None
+
+    def suited_to(self, tokenizer: "Tokenizer") -> "Reading":
+        """With the choices that the tokenizer's own corpus was prepared by."""
+        trained = tokenizer.facts.preparation
+        return replace(
+            self,
+            mask_addresses=self.mask_addresses or trained.mask_addresses,
+            special_tokens=[*trained.special_tokens, *(self.special_tokens or ())],
+        )
+
+    @contextmanager
+    def executor(self) -> Iterator["Executor | None"]:
+        if self.scheduler is None:
+            yield None
+            return
+        from tokenloom.corpus.executors import dask_executor
+
+        with dask_executor(self.scheduler) as executor:
+            yield executor
+
+    def corpus(self, inputs: Sequence[str], executor: "Executor | None") -> "Corpus":
+        """Read it, and say what was read and what was left out."""
+        from tokenloom import read_corpus
+
+        corpus = read_corpus(
+            list(inputs),
+            domain=self.domain,
+            column=self.column,
+            group_column=self.group_column,
+            encoding=self.encoding,
+            lines=self.lines,
+            architecture=self.architecture,
+            mask_addresses=self.mask_addresses,
+            deduplicate=self.deduplicate,
+            special_tokens=self.special_tokens or (),
+            executor=executor,
+        )
+        skipped = corpus.skipped
+        if self.sample is not None:
+            corpus = corpus.sample(self.sample)
+        note(f"Read {len(corpus):,} documents of {corpus.domain}, {corpus.bytes:,} bytes.")
+        note(*corpus.notes)
+        if skipped:
+            first = f" The first {_SKIPPED_SHOWN}:" if len(skipped) > _SKIPPED_SHOWN else ""
+            note(f"Left out {len(skipped):,}.{first}")
+            note(*(f"  {place}: {reason}" for place, reason in skipped[:_SKIPPED_SHOWN]))
+        return corpus
+
+    def held_out(self, typed: str, executor: "Executor | None") -> "float | Corpus":
+        try:
+            return float(typed)
+        except ValueError:
+            return self.corpus([typed], executor)
+
+
+def reads_a_corpus(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `Reading`, which it receives as its parameter `reading`."""
+
+    @wraps(command)
+    def with_flags(**flags: Any) -> None:
+        reading = Reading(**{field.name: flags.pop(field.name) for field in fields(Reading)})
+        command(reading=reading, **flags)
+
+    own = inspect.signature(command).parameters.values()
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for parameter in (*own, *inspect.signature(Reading).parameters.values())
+        if parameter.name != "reading"
+    ]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+def parse_sizes(typed: str | None) -> list[int] | None:
+    """
+    >>> parse_sizes("512, 4096")
+    [512, 4096]
+    """
+    try:
+        return None if typed is None else [int(size) for size in typed.replace(",", " ").split()]
+    except ValueError:
+        raise TokenloomError(f'--vocab-sizes takes a list like 512,4096, not "{typed}".') from None
+
+
+def parse_weights(typed: list[str] | None) -> dict[str, float]:
+    """
+    >>> parse_weights(["el=2.5"])
+    {'el': 2.5}
+    """
+    weights = {}
+    for one in typed or ():
+        group, _, weight = one.rpartition("=")
+        try:
+            weights[group] = float(weight)
+        except ValueError:
+            raise TokenloomError(f'--group-weight takes a pair like el=2, not "{one}".') from None
+    return weights
+
+
+class CommandWithChoices(TyperCommand):
+    """Fills the choices into a command's help only when it is shown: their tables load slowly."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        from tokenloom.corpus import SAMPLES
+        from tokenloom.domains import DOMAINS
+        from tokenloom.domains.assembly import ARCHITECTURES
+        from tokenloom.tokenizer import FORMATS, STARTERS
+        from tokenloom.tokenizer.boundaries import BOUNDARIES
+        from tokenloom.training import ALGORITHMS
+
+        choices = {
+            "algorithms": ", ".join(ALGORITHMS),
+            "architectures": ", ".join(ARCHITECTURES),
+            "boundaries": ", ".join(BOUNDARIES),
+            "domains": ", ".join(DOMAINS),
+            "formats": ", ".join(FORMATS),
+            "samples": ", ".join(f"sample/{name}" for name in SAMPLES),
+            "starters": ", ".join(STARTERS),
+        }
+        for parameter in self.params:
+            vars(parameter)["help"] = (vars(parameter)["help"] or "").format(**choices)
+        super().format_help(ctx, formatter)

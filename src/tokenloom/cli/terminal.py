@@ -1,0 +1,41 @@
+"""Results go to standard output and notes to standard error, and users' text stays text."""
+
+import io
+import json
+import sys
+
+from tokenloom.errors import TokenloomError
+
+
+def speak_utf8() -> None:
+    """Whatever the locale, since a pipe must carry every character of a corpus."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def result(text: str, *, end: str = "\n") -> None:
+    """Exactly as it is for a pipe. A terminal gets no control character to act on."""
+    print(_harmless(text) if sys.stdout.isatty() else text, end=end)
+
+
+def result_as_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=sys.stdout.isatty()))
+
+
+def note(*sentences: str) -> None:
+    for sentence in sentences:
+        print(_harmless(sentence), file=sys.stderr)
+
+
+def standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TokenloomError(f"Standard input is not UTF-8, at byte {error.start:,}.") from error
+
+
+def _harmless(text: str) -> str:
+    from tokenloom.views.characters import harmless
+
+    return harmless(text)
