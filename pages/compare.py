@@ -12,9 +12,11 @@ entries = saved_experiments()
 if entries and "new" not in st.query_params:
     entry = pick_experiment(entries)
     comparison.show_recommendation(entry)
+    plots = st.container()
     experiment = comparison.read_for_model(entry)
-    comparison.show_worst_off(experiment)
-    comparison.show_curves(entry, experiment)
+    with plots:
+        comparison.show_worst_off(experiment)
+        comparison.show_curves(entry, experiment)
     comparison.show_table(experiment)
     comparison_details.show_details(entry, experiment)
     st.stop()
@@ -25,8 +27,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
         width="stretch",
     )
     offer_to_import()
-    if entries:
-        st.button("Back to the results", on_click=st.query_params.pop, args=("new",))
+    if entries and st.button("Back to the results"):
+        del st.query_params["new"]
+        st.rerun()
 
 left, right = st.columns([3, 2], gap="large")
 with left:

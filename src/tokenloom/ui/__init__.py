@@ -11,7 +11,6 @@ from tokenloom.ui.messages import (
 from tokenloom.ui.opening import (
     keep_named_tokenizer,
     keep_uploaded_tokenizer,
-    open_corpus_documents,
     open_tokenizer,
     tokenizer_choices,
 )
@@ -25,7 +24,6 @@ __all__ = [
     "errors_shown",
     "keep_named_tokenizer",
     "keep_uploaded_tokenizer",
-    "open_corpus_documents",
     "open_tokenizer",
     "paths_allowed",
     "show_caption",

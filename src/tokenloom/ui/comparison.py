@@ -14,6 +14,7 @@ from tokenloom.ui.places import PAGES, link_to_pages, remember
 from tokenloom.workspace import Entry, reference_to
 
 TOKENIZER_COLUMNS = {"label": "Tokenizer", "vocab_size": "Size"}
+_CURVE_HEIGHT = 370
 _TARGETS = ("Explore", "Vocabulary", "Export")
 
 
@@ -76,7 +77,8 @@ def show_curves(entry: Entry, experiment: Experiment) -> None:
     for at, column in enumerate(st.columns(2, gap="medium")):
         with column, errors_shown():
             metric = experiment.metrics[pick_metric(experiment.metrics, usual[at], f"figure-{at}")]
-            show_clickable(experiment.plot(metric.name), [entry], f"curve-{at}")
+            figure = experiment.plot(metric.name).update_layout(height=_CURVE_HEIGHT)
+            show_clickable(figure, [entry], f"curve-{at}")
             show_caption(metric.explanation)
 
 
@@ -92,10 +94,9 @@ def show_table(experiment: Experiment) -> None:
     chosen = experiment.recommendation
     marked = chosen.name if chosen else None
     show_figures(experiment.table, TOKENIZER_COLUMNS, experiment.metrics, marked)
-    for note in experiment.notes:
-        show_caption(note)
     stem = safe_name(experiment.name)
     with st.container(horizontal=True):
+        st.caption(as_text("\n".join(experiment.notes)), width="stretch")
         st.download_button(
             "Table (CSV)",
             experiment.to_csv,

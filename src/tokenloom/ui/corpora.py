@@ -20,6 +20,7 @@ from tokenloom.workspace import Workspace
 from tokenloom.workspace.plans import Plan, Source
 
 _DOCUMENTS_SHOWN = 200
+_TELLING_CHARACTERS = 300
 _CHARACTERS_SHOWN = 20_000
 
 
@@ -112,14 +113,13 @@ def preview_corpus(corpus: Corpus) -> None:
         skipped.caption("Nothing was left out.")
 
 
-@st.fragment
 def _show_documents(corpus: Corpus) -> None:
     first = _first_documents(corpus).rows()
     labels = [f"{at + 1}. {name} · {group}" for at, (name, group, _) in enumerate(first)]
-    at = st.selectbox(
-        "Document", range(len(first)), format_func=labels.__getitem__, label_visibility="collapsed"
-    )
-    text = first[at][2]
+    # A program's first functions are mostly stubs, which show little of how it was prepared.
+    telling = next((at for at, row in enumerate(first) if len(row[2]) >= _TELLING_CHARACTERS), 0)
+    label = st.selectbox("Document", labels, telling, label_visibility="collapsed")
+    text = first[labels.index(label)][2]
     st.html(f'<div class="document" tabindex="0">{escape(text[:_CHARACTERS_SHOWN])}</div>')
     if len(text) > _CHARACTERS_SHOWN:
         st.caption(f"The first {_CHARACTERS_SHOWN:,} of its {len(text):,} characters.")

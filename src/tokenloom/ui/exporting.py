@@ -67,7 +67,7 @@ def offer_download(reference: str, size: int | None, format: str) -> None:
     with st.spinner("Writing the files, and loading them back"):
         packed = _pack(tokenizer, corpus, size, format)
     name = f"{safe_name(tokenizer.resize(size).name if size else tokenizer.name)}-{format}.zip"
-    with st.container(key="recommendation"):
+    with st.container(key="verified"):
         st.markdown(f":green[:material/verified:] **Verified.** {as_text(packed.verified)}")
         with st.container(horizontal=True, vertical_alignment="center"):
             st.download_button(
@@ -79,7 +79,7 @@ def offer_download(reference: str, size: int | None, format: str) -> None:
                 icon=":material/download:",
             )
             show_caption(", ".join(packed.files))
-    show_caption(f"It was tried on {phrase}. None of their text is in the export.")
+    show_caption(f"It was tried on {phrase}. The export holds tokens, but no documents.")
     with st.container(border=True, key="card"):
         # The card opens with the tokenizer's name, which the page has already given.
         st.markdown(packed.card.partition("\n")[2])

@@ -50,6 +50,11 @@ def pick_metric(metrics: Mapping[str, Metric], usual: str, key: str) -> str:
     )
 
 
+def _width(column: pd.Series) -> int:
+    """Streamlit sizes a column by its first rows, which cuts the longer names further down."""
+    return min(7 * max([8, *(len(str(value)) for value in column)]) + 22, 280)
+
+
 def show_figures(
     table: pd.DataFrame,
     titles: Mapping[str, str],
@@ -59,7 +64,7 @@ def show_figures(
     """The columns in `titles`, then the figures. The row with the name `marked` stands out."""
     metrics = {name: metric for name, metric in metrics.items() if name in table}
     columns = {
-        name: st.column_config.Column(title, pinned=at == 0)
+        name: st.column_config.Column(title, width=_width(table[name]), pinned=at == 0)
         for at, (name, title) in enumerate(titles.items())
     } | {
         name: st.column_config.Column(metric.title, help=as_text(metric.explanation))
@@ -67,7 +72,8 @@ def show_figures(
     }
     # Styled values sort as numbers, and a share that is nearly all is not shown as 100%.
     styled = table.style.format(thousands=",", na_rep="–", precision=0)
-    styled = styled.format({name: m.show for name, m in metrics.items()}, subset=list(metrics))
+    shows: dict[Any, Any] = {name: metric.show for name, metric in metrics.items()}
+    styled = styled.format(shows, subset=list(metrics))
     styled = styled.apply(lambda row: [_MARKED * (row["name"] == marked)] * len(row), axis=1)
     st.dataframe(
         styled,

@@ -48,11 +48,6 @@ def source_of(reference: str) -> str:
     return reference if reference in STARTERS else str(_find(reference).folder)
 
 
-def open_corpus_documents(reference: str) -> "tl.Corpus":
-    """Documents to try a tokenizer on."""
-    return documents_for(reference)[0]
-
-
 def documents_for(reference: str) -> tuple["tl.Corpus", str]:
     """The nearest documents that are at hand, and a phrase that says which they are."""
     from tokenloom.tokenizer import STARTERS

@@ -5,8 +5,8 @@ from datetime import datetime
 import streamlit as st
 
 from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.tokenizer.facts import MAX_VOCAB_SIZE
 from tokenloom.training import ALGORITHMS
-from tokenloom.training.options import MAX_VOCAB_SIZE
 from tokenloom.ui import settings
 from tokenloom.ui.corpora import Chosen
 from tokenloom.ui.messages import as_text, errors_shown, show_caption
@@ -90,7 +90,7 @@ def show_trained() -> None:
     )
     if not reference or not entry:
         return
-    with st.container(border=True, key="trained"), errors_shown():
+    with st.container(key="trained"), errors_shown():
         tokenizer = open_tokenizer(reference)
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(
@@ -107,7 +107,7 @@ def list_tokenizers() -> None:
     if not (entries := Workspace().tokenizers.entries()):
         return
     st.subheader("Your tokenizers", anchor=False)
-    rows = st.container(gap="xsmall")
+    rows = st.container(gap="xsmall", key="rows")
     pages = -(-len(entries) // _TOKENIZERS_A_PAGE)
     first = (st.pagination(pages) - 1) * _TOKENIZERS_A_PAGE if pages > 1 else 0
     for entry in entries[first : first + _TOKENIZERS_A_PAGE]:
@@ -116,7 +116,7 @@ def list_tokenizers() -> None:
 
 
 def _show_row(entry: Entry) -> None:
-    saved = datetime.fromtimestamp(entry.saved)
-    st.markdown(f"**{as_text(entry.name)}** :gray[· {saved:%d %b %Y, %H.%M}]", width="stretch")
+    saved = as_text(f"{datetime.fromtimestamp(entry.saved):%d %b %Y, %H:%M}")
+    st.markdown(f"**{as_text(entry.name)}** :gray[· {saved}]", width="stretch")
     link_to_pages(reference_to(entry), "Explore", "Vocabulary", "Export", quiet=True)
     rename_and_delete(entry)

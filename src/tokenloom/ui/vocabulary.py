@@ -12,16 +12,15 @@ from tokenloom.domains import DOMAINS
 from tokenloom.experiments import Survey, check, survey
 from tokenloom.experiments.names import safe_name
 from tokenloom.ui.figures import show_plot
-from tokenloom.ui.messages import as_text, show_caption
+from tokenloom.ui.messages import as_text
 from tokenloom.ui.opening import documents_for, open_part_of, open_tokenizer
 from tokenloom.views.characters import harmless
 from tokenloom.views.markup import escape
 from tokenloom.workspace import Workspace
 from tokenloom.workspace.plans import Source
 
-_RANKED = 200
 _OCCURRENCES = 6
-_MOST_ROWS = 20_000
+_MOST_ROWS = 5000
 _COLUMNS = {
     "id": st.column_config.NumberColumn("Id", width=60),
     "text": st.column_config.TextColumn("Text", width=200, help="␣ is a space, and ↵ a line end."),
@@ -31,11 +30,11 @@ _COLUMNS = {
     "kind": st.column_config.TextColumn("Kind", width=65),
 }
 _VIEWS: dict[str, Callable[[Survey], pd.DataFrame]] = {
-    "All": lambda survey: survey.table,
-    "Commonest": lambda survey: survey.table.nlargest(_RANKED, "count"),
-    "Rarest": lambda survey: survey.rarest(_RANKED),
-    "Longest": lambda survey: survey.longest(_RANKED),
+    "Commonest": lambda survey: survey.table.sort_values("count", ascending=False, kind="stable"),
+    "Rarest": lambda survey: survey.rarest(len(survey.table)),
+    "Longest": lambda survey: survey.longest(len(survey.table)),
     "Unused": Survey.unused,
+    "By id": lambda survey: survey.table,
 }
 
 # Tokenizers and corpora hash by identity, and opening one again gives the same object.
@@ -61,8 +60,8 @@ def pick_survey(reference: str) -> Survey:
 
 
 def pick_token(survey: Survey) -> int | None:
-    """The searchable table. Gives the id of the row that is chosen, or else of a telling one."""
-    with st.container(horizontal=True):
+    """The searchable table. Gives the id of the row that is chosen, or else of the first."""
+    with st.container(horizontal=True, vertical_alignment="center"):
         query = st.text_input(
             "Search",
             placeholder="Text or id",
@@ -70,7 +69,11 @@ def pick_token(survey: Survey) -> int | None:
             label_visibility="collapsed",
         )
         view = st.segmented_control(
-            "Which tokens", list(_VIEWS), default="All", required=True, label_visibility="collapsed"
+            "Which tokens",
+            list(_VIEWS),
+            default="Commonest",
+            required=True,
+            label_visibility="collapsed",
         )
     found = replace(survey, table=_VIEWS[view](survey)).search(query)
     rows = st.container()
@@ -92,11 +95,7 @@ def pick_token(survey: Survey) -> int | None:
         on_select="rerun",
         selection_mode="single-cell",
     ).selection.cells
-    if chosen:
-        return int(shown["id"].iloc[chosen[0][0]])
-    if view == "All" and not query:
-        shown = shown[shown["kind"] == "learned"].nlargest(1, "count")
-    return int(shown["id"].iloc[0]) if len(shown) else None
+    return int(shown["id"].iloc[chosen[0][0] if chosen else 0]) if len(shown) else None
 
 
 def _visible(texts: pd.Series) -> list[str]:
@@ -142,7 +141,7 @@ def show_health(survey: Survey) -> None:
     )
     with st.spinner("Checking"):
         findings = _check(survey.tokenizer, texts[chosen])
-    show_caption(findings.summary)
+    st.markdown(as_text(findings.summary))
     for finding in findings:
         show = st.error if finding.loses_text else st.warning
         show(
@@ -150,6 +149,7 @@ def show_health(survey: Survey) -> None:
             title=finding.title,
             icon=":material/error:" if finding.loses_text else ":material/warning:",
         )
-    with st.container(horizontal=True, gap="xsmall"):
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+        st.caption("Checks that found nothing:")
         for title in findings.passed:
             st.badge(title, icon=":material/check:", color="green")
