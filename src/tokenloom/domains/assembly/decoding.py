@@ -23,6 +23,8 @@ from tokenloom.domains.assembly.functions import Run
 from tokenloom.domains.assembly.words import BRANCH
 
 _BATCH_BYTES = 1 << 17
+# Near zero a backward branch wraps round, and differently in 32 and 64 bits.
+_FAR_FROM_ZERO = 1 << 30
 
 _INSTRUCTION = capstone._cs_insn
 _FIELDS = {"address": "u8", "size": "u2", "mnemonic": "32u1", "op_str": "160u1"}
@@ -61,6 +63,24 @@ def decode(runs: Sequence[Run]) -> list[Decoded]:
     return [by_index[index] for index in range(len(runs))]
 
 
+def as_printed(pieces: Sequence[bytes], architecture: Architecture) -> list[str | None]:
+    """Capstone's own text for each piece of code that is exactly one instruction."""
+    decoder = _decoder(architecture)
+    texts: list[str | None] = []
+    for code in pieces:
+        instructions = decoder.disasm_lite(code, _FAR_FROM_ZERO, 1)
+        _, size, mnemonic, operands = next(instructions, (0, None, "", ""))
+        texts.append(f"{mnemonic} {operands}" if size == len(code) else None)
+    return texts
+
+
+def _decoder(architecture: Architecture) -> capstone.Cs:
+    return capstone.Cs(
+        getattr(capstone, f"CS_ARCH_{architecture.family}"),
+        sum(getattr(capstone, f"CS_MODE_{mode}") for mode in architecture.modes),
+    )
+
+
 def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
     batch: list[Run] = []
     size = 0
@@ -76,10 +96,7 @@ def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
 
 def _decode_batch(runs: list[Run]) -> list[Decoded]:
     architecture = runs[0].architecture
-    decoder = capstone.Cs(
-        getattr(capstone, f"CS_ARCH_{architecture.family}"),
-        sum(getattr(capstone, f"CS_MODE_{mode}") for mode in architecture.modes),
-    )
+    decoder = _decoder(architecture)
     arrays = [_disassemble(decoder, run) for run in runs]
     records = np.frombuffer(b"".join(arrays), _RECORD)
     lines = _canonical_lines(records, architecture).to_list() if len(records) else []
@@ -126,7 +143,7 @@ def _strings(column: NDArray[np.uint8]) -> pl.Series:
     lengths = (column == 0).argmax(axis=1).astype(np.uint8)
     width = int(lengths.max()) + 1
     characters = column[:, :width][np.arange(width, dtype=np.uint8) <= lengths[:, None]]
-    return pl.Series([characters[:-1].tobytes().decode("ascii")]).str.split("\0")[0]
+    return pl.Series([characters[:-1].tobytes().decode("ascii")]).str.split("\0").explode()
 
 
 def _value(number: pl.Expr) -> pl.Expr:

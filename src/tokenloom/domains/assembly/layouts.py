@@ -60,7 +60,10 @@ _TEXT = r"[ \t]*+(?P<text>.*)"
 _NUMBERED_LABEL = r"[1-9]:[ \t]+[a-z]{3}"
 _JUMP_ARROWS = r"[-+|/\\>X,' \t]*+"
 _RELOCATION = r"R_|IMAGE_REL|\w+_RELOC_"
-_OBJDUMP_BANNER = r".*:[ \t]++file format (?P<format>.+)|Disassembly of section (?P<section>.+):"
+_OBJDUMP_BANNER = (
+    r' *+[^\s"][^\n"]*:[ \t]++file format (?P<format>.+)'
+    r"| *+Disassembly of section (?P<section>.+):"
+)
 _RADARE_MARGIN = r"[-─-╿ \t/|\\:,.`=<>]*+"
 _IDA_PLACE = r"[\w.]+:[0-9A-F]{4,16}"
 _IDA_DATA = r"(?:d[bwdqt]|DC[BWDQ]|align|ALIGN|public|EXPORT|assume|extrn|org|CODE16|CODE32)\b"
@@ -117,7 +120,7 @@ LAYOUTS = (
         row=r"[ \t]*+(?:(?:[\w.]+:)?(?P<address>[0-9a-f]{8,16}) )?"
         r"(?P<code>[0-9a-f]{2}(?: [0-9a-f]{2})*+(?: ?\.\.\.)?)"
         r"(?(address)  ++(?P<text>[A-Za-z?].*)|[ \t]*$)",
-        heading=r"[ \t]*+\* ++(?:THUNK )?FUNCTION +\*\n(?:[ \t]*+\*.*\n)++"
+        heading=r"[ \t]*+\* ++(?:THUNK )?FUNCTION +\*\n(?:[ \t]*+\*.*\n){1,200}+"
         r"[ \t]*+(?:[^(\n]* )?\**(?P<name>[^\s(]+)\(",
         furniture=r"[ \t]*+(?:\*{9}|LAB_|undefined|.*(?:XREF\[|Stack\[|<RETURN>))",
     ),
@@ -144,13 +147,14 @@ def layout_of(text: str) -> Layout | None:
     start = text[:_SHOWS_ITSELF_IN]
     total = count_lines(start)
     for layout in LAYOUTS:
-        kinds = [line.lastgroup for line in layout.lines.finditer(start)]
+        lines = list(layout.lines.finditer(start))
+        kinds = {line.lastgroup for line in lines}
+        has_rows = any(line["text"] for line in lines)
         is_titled = "heading" in kinds or "banner" in kinds
-        is_most = 2 * len(kinds) >= total
         # IDA can print thousands of lines before its first instruction.
-        if is_titled and ("row" in kinds or is_most):
+        if is_titled and (has_rows or len(lines) >= 0.9 * total):
             return layout
-        if is_most and "row" in kinds and not layout.needs_title:
+        if has_rows and len(lines) >= total / 2 and not layout.needs_title:
             return layout
     return None
 

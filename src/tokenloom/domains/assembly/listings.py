@@ -39,7 +39,7 @@ _DATA = re.compile(
     r"(?:\.(?:word|short|byte|long|quad|[dq]word|string)|d[bwdq]|addr|undefined\d?|\?\?)(?!\S)"
     r'|ds +"'
 )
-_SAMPLES = 64
+_SAMPLES = 48
 
 
 def plain_text(text: str) -> str:
@@ -146,6 +146,7 @@ def _inferred(
     if not samples:
         return chosen
     found = infer(samples, ARCHITECTURES.values(), chosen)
+    # A mixture of ARM and Thumb agrees with neither, but each function is in one of them.
     return found or infer(_samples(functions[0].rows, layout) or samples, (ARM, THUMB), None)
 
 
@@ -185,4 +186,4 @@ def _arm_or_thumb(function: Listed, layout: Layout) -> Architecture:
     always = sum(_bytes(row, layout)[-1] >> 4 == 0xE for row in rows)
     if 2 * always > len(rows):
         return ARM
-    return (rows and infer(_samples(rows, layout), (ARM, THUMB), None)) or ARM
+    return (infer(_samples(rows, layout), (ARM, THUMB), None) if rows else None) or ARM

@@ -29,7 +29,7 @@ _SEPARATOR = re.compile(
 )
 _LABEL = re.compile(r"\s*+(?P<name>[\w.$@?]++|\"[^\"]+\"):(?!:)")
 _DEMANGLED_LABEL = re.compile(r"(?P<name>[^\s#;@/].*[^\s,]):(?:\s+(?:[#;@]|//).*)?\s*")
-_PROCEDURE = re.compile(r"(?P<name>\S.*?)\s+(?:PROC|proc)\b")
+_PROCEDURE = re.compile(r"(?P<name>\S(?:.*?\S)??)\s++(?:PROC|proc)\b")
 _LOCAL_LABEL = re.compile(
     r"[.$@].*|[0-9]+|(?:loc|locret|LAB)_\w+"
     r"|[Ll](?:BB|loh|tmp|func_begin|func_end|CPI|JTI|exception|F[BE]|C)?[0-9][0-9_]*"

@@ -44,7 +44,7 @@ def code_sections(data: bytes, _: Architecture | None) -> list[Section]:
         and not STUB_SECTION.fullmatch(as_name(section.name))
     }
     sections = list(numbered.values()) if binary.sections else _segments(binary, data, architecture)
-    starts = []
+    starts: list[Start] = []
     for symbol in binary.symbols:
         section = numbered.get(symbol.shndx)
         if symbol.type == ELF.Symbol.TYPE.FUNC and symbol.shndx:
