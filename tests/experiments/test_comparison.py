@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 from recorded import HARD_STRINGS, THIRTY_DOCUMENTS
 
-from tokenloom import Corpus, TokenloomError, compare, load_tokenizer, read_corpus, train
+from tokenloom import Corpus, Tokenizer, TokenloomError, compare, load_tokenizer, read_corpus, train
 from tokenloom.corpus import SAMPLES, Shard, hold_out
 from tokenloom.domains import domain_named
-from tokenloom.experiments import default_algorithms
+from tokenloom.experiments import default_algorithms, tallying
 from tokenloom.experiments.names import safe_name
 from tokenloom.tokenizer.engine import compile_json
 from tokenloom.training import ALGORITHMS
@@ -21,7 +21,7 @@ from tokenloom.training import ALGORITHMS
 def test_counts_equal_those_of_the_exported_file(algorithm, tmp_path):
     domain = next(iter(ALGORITHMS[algorithm].domains), "assembly")
     corpus = SAMPLES[domain].read().sample(60_000)
-    experiment = compare(corpus, vocab_sizes=[450, 600], algorithms=[algorithm])
+    experiment = compare(corpus, vocab_sizes=[500, 600], algorithms=[algorithm])
     texts = hold_out(corpus, 0.1).held_out.texts()
     assert not experiment.failures
     for row in experiment.table.itertuples():
@@ -57,6 +57,20 @@ def test_the_curve_is_exact_at_every_size(experiment, prose):
     assert list(curve) == list(range(270, 311))
     for size, tokens in curve.items():
         assert tokens == len(largest.resize(size).encode_batch(texts).ids)
+
+
+def test_undoing_merges_gives_the_figures_of_encoding(experiment, prose, functions):
+    for corpus, trained in ((prose, experiment), (functions, compare(functions))):
+        ours = trained.table[trained.table.algorithm == "bpe"]
+        baselines = [trained.tokenizer(name) for name in ours.name]
+        encoded = compare(corpus, algorithms=(), baselines=baselines).table
+        same = encoded.columns.drop(["algorithm", "encoding_speed"])
+        assert encoded[same].to_dict() == ours[same].to_dict()
+
+
+def test_our_bpe_needs_no_decoding(prose, monkeypatch):
+    monkeypatch.delattr(Tokenizer, "decode_batch")
+    assert compare(prose, vocab_sizes=[300]).table.round_trip.tolist() == [1]
 
 
 def test_the_measured_tokenizer_has_not_seen_the_held_out_text():
@@ -181,10 +195,11 @@ def test_any_name_gives_a_safe_folder_and_stays_as_the_label(bpe_with):
 
 
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, loky.ProcessPoolExecutor])
-def test_figures_do_not_depend_on_shards_or_workers(functions, pool):
+def test_figures_do_not_depend_on_shards_or_workers(functions, pool, monkeypatch):
+    monkeypatch.setattr(tallying, "_ROWS_WORTH_ADDING", 0)
     parts = hold_out(functions, 0.3)
     documents = parts.held_out.head(len(parts.held_out)).reverse()
-    sharded = replace(parts.held_out, shards=tuple(map(Shard.of, documents.iter_slices(25))))
+    sharded = replace(parts.held_out, shards=tuple(map(Shard.of, documents.iter_slices(15))))
     options = {
         "algorithms": (),
         "baselines": [train(parts.training, vocab_size=300)],

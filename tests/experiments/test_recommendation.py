@@ -15,7 +15,7 @@ def family(*well_trained):
 @pytest.mark.parametrize(
     ("well_trained", "name", "said"),
     [
-        ((1000, 900, 899), "bpe-1024", "90% do, against 89% at 2,048"),
+        ((1000, 900, 899), "bpe-1024", "90.0% do, against 89.9% at 2,048"),
         ((950, 880, 910, 300), "bpe-2048", "2,048 is the largest size"),
         ((1000, 950), "bpe-1024", "Larger sizes were not tried"),
         ((400, 570, 100), "bpe-1024", "corpus is small"),

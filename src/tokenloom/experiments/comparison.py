@@ -15,14 +15,15 @@ from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError
 from tokenloom.experiments.experiment import Experiment
 from tokenloom.experiments.lineup import Lineup, plan
-from tokenloom.experiments.measurements import BASELINE, Measurement
+from tokenloom.experiments.measurements import BASELINE, Measurement, by_family
 from tokenloom.experiments.measuring import measure, reason_for
 from tokenloom.experiments.metrics import Settings, lasting_figures
 from tokenloom.experiments.notes import method_of, notes_on
 from tokenloom.experiments.parallel_text import is_parallel, reference_for
 from tokenloom.experiments.recommendation import recommend
+from tokenloom.progress import reported_to, stage
 from tokenloom.tokenizer import Tokenizer, load_tokenizer
-from tokenloom.training import ALGORITHMS, options, train_sizes
+from tokenloom.training import ALGORITHMS, options, train_sizes, warm_up
 
 DEFAULT_SIZES = tuple(2**power for power in range(9, 17))
 
@@ -74,6 +75,10 @@ def compare(
     reference = reference_for(parts.held_out.groups, asked=reference_group, parallel=parallel)
     settings = Settings(context_length, model_width, reference)
 
+    if families:
+        # Otherwise the first algorithm's training time would include compiling the kernels.
+        with stage("Starting the trainer"), reported_to(lambda *_: None):
+            warm_up()
     lineup = Lineup()
     failures: dict[str, str] = {}
     for family in families:
@@ -105,8 +110,7 @@ def compare(
         raise TokenloomError("\n".join(dict.fromkeys(failures.values())))
 
     tokenizers = {each.identity.name: _with_figures(lineup, each) for each in measurements}
-    first = measurements[0].identity
-    leading = [each.identity for each in measurements if each.identity.family == first.family]
+    leading = [each.identity for each in by_family(measurements)[0]]
     return Experiment(
         name=name or corpus.name,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -123,7 +127,7 @@ def compare(
         method=method_of(parts),
         notes=notes_on(measurements, tokenizers, corpus, parts),
         failures=failures,
-        recommendation=None if first.algorithm == BASELINE else recommend(leading),
+        recommendation=None if leading[0].algorithm == BASELINE else recommend(leading),
         settings=settings,
         measurements={each.identity.name: each for each in measurements},
         tokenizers=tokenizers,

@@ -50,8 +50,10 @@ def difference(first: Tokenizer, second: Tokenizer, corpus: Corpus) -> Differenc
     return Difference(
         f"{first.name} and {second.name} share {len(shared):,} tokens. Only the first has "
         f"{len(only_first):,} more, and only the second {len(only_second):,}.",
-        *(tokens.drop("bytes").to_pandas() for tokens in (shared, only_first, only_second)),
-        documents=documents.to_pandas(),
+        shared.drop("bytes").to_pandas(),
+        only_first.drop("bytes").to_pandas(),
+        only_second.drop("bytes").to_pandas(),
+        documents.to_pandas(),
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tokenloom.corpus import Corpus
+from tokenloom.corpus import SAMPLES, Corpus
 from tokenloom.errors import TokenloomError
 from tokenloom.experiments.findings import Finding, Findings
 from tokenloom.experiments.reachability import unreachable_tokens
@@ -52,8 +52,6 @@ def check(
     if corpus is not None:
         checked_on = corpus.name
     elif tokenizer.facts.form:
-        from tokenloom.corpus import SAMPLES
-
         # A form is a spelling of one domain, so other strings would prove nothing.
         corpus, checked_on = SAMPLES[tokenizer.domain].read(), f"the {tokenizer.domain} sample"
     else:

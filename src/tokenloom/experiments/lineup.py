@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokenloom.domains import Domain
+from tokenloom.domains.domain import Domain
 from tokenloom.errors import choose
 from tokenloom.experiments.measurements import BASELINE, Identity
 from tokenloom.experiments.measuring import Entrant
 from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES
 from tokenloom.experiments.names import safe_name
 from tokenloom.experiments.token_table import TokenTable
+from tokenloom.experiments.unmerging import NO_MERGES, Integers, merges_of, spellings
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
 from tokenloom.training import ALGORITHMS, Run, options
@@ -57,15 +58,12 @@ class Lineup:
         asked_for = {run.tokenizers[size].vocab_size: size for size in sorted(run.tokenizers)[::-1]}
         sizes = sorted(asked_for.values())
         # A run has a curve when its smaller sizes are the first merges of its largest.
-        nested = [[size] for size in sizes]
         if run.curve is not None and sizes:
-            nested = [sizes]
             self.curves[family.name] = _thinned(run.curve, sizes)
-        for together in nested:
-            largest = run.tokenizers[together[-1]]
-            table = TokenTable.of(largest)
-            identities = [self._add_trained(family, run, size, table) for size in together]
-            self.entrants.append(Entrant(largest, table, identities))
+            self._add_nested(family, run, sizes, merges_of(run.tokenizers[sizes[-1]]))
+        else:
+            for size in sizes:
+                self._add_nested(family, run, [size], NO_MERGES)
 
     def add_baseline(self, tokenizer: Tokenizer) -> None:
         others = [identity for entrant in self.entrants for identity in entrant.identities]
@@ -85,6 +83,17 @@ class Lineup:
         self.tokenizers[name] = tokenizer
         self.entrants.append(Entrant(tokenizer, table, [identity]))
 
+    def _add_nested(self, family: Family, run: Run, sizes: list[int], merges: Integers) -> None:
+        largest = run.tokenizers[sizes[-1]]
+        table = TokenTable.of(largest, merges)
+        identities = [self._add_trained(family, run, size, table) for size in sizes]
+        first = largest.vocab_size - len(merges)
+        steps = [
+            spellings(smaller, merges[smaller - first : larger - first])
+            for smaller, larger in pairwise(each.vocab_size for each in identities)
+        ]
+        self.entrants.append(Entrant(largest, table, identities, steps))
+
     def _add_trained(self, family: Family, run: Run, size: int, table: TokenTable) -> Identity:
         tokenizer = run.tokenizers[size]
         name = safe_name(f"{family.name}-{tokenizer.vocab_size}", self.tokenizers)
@@ -103,7 +112,7 @@ class Lineup:
         )
 
 
-def _thinned(curve: NDArray[np.int64], sizes: Sequence[int]) -> list[tuple[int, int]]:
+def _thinned(curve: Integers, sizes: Sequence[int]) -> list[tuple[int, int]]:
     """Rows that are evenly spread on a logarithmic axis, from the smallest size asked for."""
     last = curve[-1, 0]
     first = sizes[0] if sizes[0] < last else curve[0, 0]

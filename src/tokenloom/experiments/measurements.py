@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 BASELINE = "baseline"
 """Stands in place of the algorithm for a tokenizer that the experiment did not train."""
@@ -57,3 +58,11 @@ class Measurement:
     total: Tally
     groups: Mapping[str, Tally]
     encoding_seconds: float
+
+    @property
+    def loses_text(self) -> bool:
+        return self.total.exact < self.total.documents
+
+
+def by_family(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
+    return [list(members) for _, members in groupby(measurements, lambda m: m.identity.family)]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,17 +16,15 @@ import polars as pl
 from tokenloom.corpus import Corpus
 from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError
-from tokenloom.experiments.measurements import Identity, Measurement, Tally
-from tokenloom.experiments.metrics import RENYI_ALPHA
+from tokenloom.experiments.measurements import Identity, Measurement
 from tokenloom.experiments.operands import Words
+from tokenloom.experiments.tallying import Counts, compacted, measurement
 from tokenloom.experiments.token_table import TokenTable, copies_bytes
-from tokenloom.experiments.unmerging import Rows, merge_table, spellings
+from tokenloom.experiments.unmerging import Rows
 from tokenloom.tokenizer import Tokenizer
 
 MOST_GROUPS = 500
 OTHER_GROUPS = "(all other groups)"
-
-_SUMMED = ("documents", "bytes", "characters", "units", "exact", "edges", "operand_edges")
 
 
 class Entrant(NamedTuple):
@@ -36,24 +34,8 @@ class Entrant(NamedTuple):
     table: TokenTable
     identities: Sequence[Identity]
     """Its own, after those of any smaller BPEs that are its first merges."""
-
-
-@dataclass(frozen=True)
-class _Counts:
-    """What adds up over shards. Neither table grows with the number of documents."""
-
-    by_length: pl.DataFrame
-    """The `_SUMMED` columns, for each `group` and document `length`."""
-    by_token: pl.DataFrame
-    """The `count` for each `group` and `id`."""
-    seconds: float
-
-    def __add__(self, other: _Counts) -> _Counts:
-        return _Counts(
-            pl.concat([self.by_length, other.by_length]).group_by("group", "length").sum(),
-            pl.concat([self.by_token, other.by_token]).group_by("group", "id").sum(),
-            self.seconds + other.seconds,
-        )
+    steps: Sequence[Rows] = ()
+    """For each smaller one, how it spells the tokens of the next larger."""
 
 
 def measure(
@@ -64,16 +46,16 @@ def measure(
     # A folder of files has a group for each, but on parallel text any group may be worst off.
     groups = sorted(groups if every_group else groups[:MOST_GROUPS])
     count = partial(_count_shard, entrants, held_out.domain, groups)
-    totals: dict[str, _Counts] = {}
+    parts: defaultdict[str, list[Counts]] = defaultdict(list)
     failures: dict[str, str] = {}
     for shard in held_out.map(count, stage="Measuring", executor=executor):
         for name, counts in shard.items():
             if isinstance(counts, str):
                 failures.setdefault(name, counts)
             else:
-                totals[name] = totals[name] + counts if name in totals else counts
+                parts[name] = compacted([*parts[name], counts])
     measurements = [
-        _measurement(entrant, identity, totals[identity.name], [*groups, OTHER_GROUPS])
+        measurement(identity, parts[identity.name], entrant.table, [*groups, OTHER_GROUPS])
         for entrant in entrants
         for identity in entrant.identities
         if identity.name not in failures
@@ -87,37 +69,35 @@ def reason_for(error: Exception) -> str:
 
 def _count_shard(
     entrants: Sequence[Entrant], domain_name: str, groups: Sequence[str], shard: pl.DataFrame
-) -> dict[str, _Counts | str]:
+) -> dict[str, Counts | str]:
     domain = domain_named(domain_name)
     numbered = pl.col("group").replace_strict(groups, range(len(groups)), default=len(groups))
-    documents = shard.select("text", numbered.cast(pl.Int32)).sort("group")
+    documents = shard.select("text", numbered).sort("group")
     texts = documents["text"]
     documents = documents.with_columns(
         documents=pl.lit(1),
         bytes=texts.str.len_bytes(),
         characters=texts.str.len_chars(),
         units=domain.count_units(texts),
-    )
+    ).cast({pl.UInt32: pl.Int64, pl.Int32: pl.Int64})
 
-    @cache
-    def words_in(form: str | None) -> Words | None:
-        if not domain.is_code:
-            return None
-        return Words.of(domain.forms[form].respell(texts) if form in domain.forms else texts)
-
-    counted: dict[str, _Counts | str] = {}
+    words_by_form: dict[str | None, Words] = {}
+    counted: dict[str, Counts | str] = {}
     for entrant in entrants:
         try:
-            counted |= _count_sizes(entrant, documents, words_in)
+            form = entrant.tokenizer.facts.form
+            if domain.is_code and form not in words_by_form:
+                words_by_form[form] = Words.of(entrant.tokenizer.respell(texts))
+            counted |= _count_sizes(entrant, documents, words_by_form.get(form))
         except Exception as error:
             counted |= {identity.name: reason_for(error) for identity in entrant.identities}
     return counted
 
 
 def _count_sizes(
-    entrant: Entrant, documents: pl.DataFrame, words_in: Callable[[str | None], Words | None]
-) -> Iterator[tuple[str, _Counts]]:
-    tokenizer, table, identities = entrant
+    entrant: Entrant, documents: pl.DataFrame, words: Words | None
+) -> Iterator[tuple[str, Counts]]:
+    tokenizer, table, identities, steps = entrant
     texts = documents["text"]
     # The engine is compiled on first use, which is no part of its speed.
     tokenizer.encode_batch([""], plain=True)
@@ -127,23 +107,22 @@ def _count_sizes(
 
     # Undoing merges keeps the bytes, so the round trip is the same at every size.
     if copies_bytes(tokenizer) and table.length[encoded.ids].sum() == documents["bytes"].sum():
-        documents = documents.with_columns(exact=True)
+        exact = np.ones(len(texts), np.int64)
     else:
         decoded = pl.Series(map(tokenizer.restore, tokenizer.decode_batch(encoded)))
-        documents = documents.with_columns(exact=decoded == texts)
+        exact = (decoded == texts).cast(pl.Int64).to_numpy()
+    documents = documents.drop("text").hstack([pl.Series("exact", exact)])
 
-    rows, words = Rows(encoded.ids, encoded.offsets), words_in(tokenizer.facts.form)
+    rows = Rows(encoded.ids, encoded.offsets)
     yield identities[-1].name, _count(rows, table, documents, words, seconds)
-    if len(identities) > 1:
-        merges = merge_table(tokenizer)
-        for larger, smaller in pairwise(reversed(identities)):
-            rows = rows.spelled_with(spellings(merges, larger.vocab_size, smaller.vocab_size))
-            yield smaller.name, _count(rows, table, documents, words, seconds)
+    for smaller, step in zip(identities[-2::-1], steps[::-1], strict=True):
+        rows = rows.spelled_with(step)
+        yield smaller.name, _count(rows, table, documents, words, seconds)
 
 
 def _count(
     rows: Rows, table: TokenTable, documents: pl.DataFrame, words: Words | None, seconds: float
-) -> _Counts:
+) -> Counts:
     """`documents` are in order of group."""
     groups, first_documents = np.unique(documents["group"].to_numpy(), return_index=True)
     cuts = [*rows.offsets[first_documents], len(rows.ids)]
@@ -155,49 +134,9 @@ def _count(
     edges = operand_edges = np.zeros(len(documents), np.int64)
     if words:
         edges, operand_edges = words.edges(table.solid_length.take(rows.ids), rows.offsets)
-    by_document = documents.with_columns(
-        length=np.diff(rows.offsets), edges=edges, operand_edges=operand_edges
-    )
-    return _Counts(
-        by_document.group_by("group", "length").agg(pl.col(_SUMMED).cast(pl.Int64).sum()),
+    found = {"length": np.diff(rows.offsets), "edges": edges, "operand_edges": operand_edges}
+    return Counts(
+        documents.hstack(pl.DataFrame(found)),
         pl.DataFrame({"group": of_group, "id": ids, "count": occurrences}),
         seconds,
     )
-
-
-def _measurement(
-    entrant: Entrant, identity: Identity, counts: _Counts, groups: Sequence[str]
-) -> Measurement:
-    as_one = pl.lit(0).alias("group")
-    whole = _Counts(
-        counts.by_length.with_columns(as_one).group_by("group", "length").sum(),
-        counts.by_token.with_columns(as_one).group_by("group", "id").sum(),
-        counts.seconds,
-    )
-    by_group = {groups[number]: tally for number, tally in _tallies(entrant, counts).items()}
-    return Measurement(identity, _tallies(entrant, whole)[0], by_group, counts.seconds)
-
-
-def _tallies(entrant: Entrant, counts: _Counts) -> Mapping[int, Tally]:
-    count = pl.col("count")
-    # Sorted, the shares add up to the same last digit however the text was sharded.
-    shares = count.sort() / count.sum()
-    splits = entrant.table.splits_character[counts.by_token["id"].to_numpy()]
-    of_tokens = (
-        counts.by_token.with_columns(splits=splits)
-        .group_by("group")
-        .agg(
-            tokens=count.sum(),
-            unknown=count.filter(pl.col("id").eq_missing(entrant.tokenizer.unknown_id)).sum(),
-            split_characters=count.filter("splits").sum(),
-            distinct_tokens=pl.len(),
-            renyi_entropy=shares.pow(RENYI_ALPHA).sum().log() / (1 - RENYI_ALPHA),
-        )
-    )
-    of_documents = (
-        counts.by_length.sort("length")
-        .group_by("group")
-        .agg(pl.col(_SUMMED).sum(), lengths="length", documents_of_length="documents")
-    )
-    rows = of_documents.join(of_tokens, on="group", how="left").fill_null(0).sort("group")
-    return {row.pop("group"): Tally(**row) for row in rows.iter_rows(named=True)}

@@ -95,14 +95,14 @@ _METRICS = (
         "tokens",
         "Tokens",
         "How many tokens the held-out text takes: fewer cost less to run, "
-        "but do not make a better model.",
+        "but need not give a better model.",
         ",.0f",
         lambda e: e.tally.tokens,
         has_curve=True,
     ),
     Metric(
         "relative_tokens",
-        "Tokens relative to the reference group",
+        "Relative tokens",
         "How many times as many tokens the same content takes as in the reference group; "
         "for the whole text, that of the worst-off group.",
         ".2f",
@@ -207,7 +207,7 @@ _METRICS = (
     Metric(
         "encoding_speed",
         "Encoding (MB/s)",
-        "A rough guide, timed while measuring; the BPE sizes of one run share the largest's.",
+        "A rough guide, timed while measuring; the BPE sizes of one run share one timing.",
         ",.1f",
         lambda e: _ratio(e.tally.bytes / 1e6, e.measurement.encoding_seconds),
         per_group=False,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tokenloom.corpus import Corpus, HeldOut
 from tokenloom.domains.domain import Preparation
-from tokenloom.experiments.measurements import BASELINE, Measurement
+from tokenloom.experiments.measurements import BASELINE, Measurement, by_family
 from tokenloom.tokenizer import Tokenizer
 
 
@@ -22,7 +22,7 @@ def preparation_gap(first: tuple[str, Preparation], second: tuple[str, Preparati
 def method_of(parts: HeldOut) -> str:
     sentences = [parts.method]
     if parts.dropped:
-        sentences.append(f"Dropped {parts.dropped:,} of them that also occur in the training text.")
+        sentences.append(f"Documents dropped as they also occur in training: {parts.dropped:,}.")
     sentences.append(f"The figures come from {parts.held_out.bytes:,} bytes.")
     return " ".join(sentences)
 
@@ -39,10 +39,7 @@ def notes_on(
         for each in measurements
         for note in _notes_on(each, tokenizers[each.identity.name], corpus)
     ]
-    lossy = [
-        each.identity.label for each in measurements if each.total.exact < each.total.documents
-    ]
-    if lossy:
+    if lossy := _losing_text(measurements):
         notes.append(
             f"Some documents do not come back exactly from {', '.join(lossy)}. "
             "Losing text saves tokens, so read such counts beside the round trips."
@@ -54,6 +51,15 @@ def notes_on(
             "the context and the round trips are those of blocks."
         )
     return list(dict.fromkeys(notes))
+
+
+def _losing_text(measurements: Sequence[Measurement]) -> list[str]:
+    """Their labels, or that of their family where every size does."""
+    labels = []
+    for members in by_family(measurements):
+        lossy = [each.identity.label for each in members if each.loses_text]
+        labels += [members[0].identity.family] if len(lossy) == len(members) > 1 else lossy
+    return labels
 
 
 def _notes_on(measurement: Measurement, tokenizer: Tokenizer, corpus: Corpus) -> Iterator[str]:

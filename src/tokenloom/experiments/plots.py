@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tokenloom.errors import TokenloomError, choose
-from tokenloom.experiments.measurements import BASELINE, Measurement
+from tokenloom.experiments.measurements import BASELINE, Measurement, by_family
 from tokenloom.experiments.metrics import Evidence, Metric
+from tokenloom.experiments.recommendation import ENOUGH_SHARE
 from tokenloom.views.figures import Family, Point, group_figure, length_figure, size_figure
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def against_size(experiments: Sequence[Experiment], metric: Metric) -> Figure:
     families = []
     for index, experiment in enumerate(experiments):
-        for members in _families(experiment):
+        for members in by_family(experiment.measurements.values()):
             family = _family(experiment, index, members, metric)
             if len(experiments) > 1:
                 family = replace(family, label=f"{family.label} · {experiment.name}")
@@ -31,14 +31,15 @@ def against_size(experiments: Sequence[Experiment], metric: Metric) -> Figure:
         raise TokenloomError(
             f'No tokenizer has a value for "{metric.name}". Choose another figure.'
         )
-    return size_figure(families, title=metric.title, number_format=metric.format)
+    aim = ENOUGH_SHARE if metric.name == "well_trained" else None
+    return size_figure(families, title=metric.title, number_format=metric.format, aim=aim)
 
 
 def lengths(experiment: Experiment, names: Sequence[str] | None) -> Figure:
     chosen = _chosen(experiment, names)
     if not names:
         # The ends of the range show how much the size matters.
-        family = next(_families(experiment))
+        family = by_family(experiment.measurements.values())[0]
         chosen += [end for end in (family[0], family[-1]) if end not in chosen]
     counts = {
         each.identity.label: dict(
@@ -61,10 +62,10 @@ def groups(experiment: Experiment, name: str | None, names: Sequence[str] | None
         }
         for each in _chosen(experiment, names)
     }
-    reference = 1 if metric.name == "relative_tokens" else None
-    return group_figure(
-        values, title=metric.title, number_format=metric.format, reference=reference
-    )
+    if metric.name != "relative_tokens":
+        return group_figure(values, title=metric.title, number_format=metric.format)
+    title = f'Tokens relative to "{experiment.reference_group}"'
+    return group_figure(values, title=title, number_format=metric.format, reference=1)
 
 
 def featured(experiment: Experiment) -> list[Measurement]:
@@ -73,17 +74,12 @@ def featured(experiment: Experiment) -> list[Measurement]:
     size = experiment.measurements[chosen.name].identity.vocab_size if chosen else 0
     return [
         min(members, key=lambda each: abs(each.identity.vocab_size - size))
-        for members in _families(experiment)
+        for members in by_family(experiment.measurements.values())
     ]
 
 
 def _chosen(experiment: Experiment, names: Sequence[str] | None) -> list[Measurement]:
     return list(map(experiment.measurement, names)) if names else featured(experiment)
-
-
-def _families(experiment: Experiment) -> Iterator[list[Measurement]]:
-    for _, members in groupby(experiment.measurements.values(), lambda each: each.identity.family):
-        yield list(members)
 
 
 def _family(
@@ -97,7 +93,7 @@ def _family(
             value,
             customdata=(each.identity.name, index),
             recommended=chosen is not None and chosen.name == each.identity.name,
-            loses_text=each.total.exact < each.total.documents,
+            loses_text=each.loses_text,
         )
         for each in members
         if (value := metric.value(Evidence(each, each.total, settings))) is not None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -52,5 +51,6 @@ def _share(identity: Identity) -> float:
 
 
 def _percent(identity: Identity) -> str:
-    # Rounded down, so that a size that falls short never shows as 90%.
-    return f"{math.floor(round(100 * _share(identity), 6))}%"
+    # A size that falls short must never be rounded up to enough.
+    share = _share(identity)
+    return f"{share if share >= ENOUGH_SHARE else min(share, ENOUGH_SHARE - 0.001):.1%}"

@@ -14,7 +14,6 @@ from tokenloom.views.report import Plot, Report
 if TYPE_CHECKING:
     from tokenloom.experiments.experiment import Experiment
 
-_HEADLINE = ("tokens_per_unit", "bytes_per_token", "fits_context", "round_trip")
 _SIDE_BY_SIDE = 4
 
 
@@ -25,7 +24,7 @@ def report_html(experiment: Experiment, examples: Sequence[str]) -> str:
     return Report(
         title=experiment.name,
         subtitle=f"{experiment.corpus_name} · {experiment.domain} · {experiment.created[:10]}",
-        recommended=chosen and (chosen.name, chosen.reason),
+        recommended=(chosen.name, chosen.reason) if chosen else None,
         headline=_headline(experiment),
         notes=[*experiment.notes, *([f"These failed: {failed}."] if failed else [])],
         plots=list(_plots(experiment)),
@@ -42,7 +41,9 @@ def _headline(experiment: Experiment) -> dict[str, str]:
         return {}
     chosen = experiment.measurement(experiment.recommendation.name)
     evidence = Evidence(chosen, chosen.total, experiment.settings)
-    shown = [metric for name, metric in experiment.metrics.items() if name in _HEADLINE]
+    lead = ["relative_tokens"] if experiment.worst_off else ["tokens_per_unit", "bytes_per_token"]
+    wanted = [*lead, "fits_context", "round_trip"]
+    shown = [metric for name, metric in experiment.metrics.items() if name in wanted]
     return {metric.title: metric.show(metric.value(evidence)) for metric in shown}
 
 

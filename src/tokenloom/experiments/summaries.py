@@ -80,14 +80,17 @@ def _brief(experiment: Experiment) -> Table:
 
 def _columns(table: Table) -> str:
     """The table in fixed columns under wrapped headings, with an arrow at the marked row."""
-    wrapped = [textwrap.wrap(title, _HEADING_WIDTH)[::-1] for title in table.header]
+    wrapped = [
+        textwrap.wrap(title, _HEADING_WIDTH, break_long_words=False)[::-1] for title in table.header
+    ]
     heading = [["", *line] for line in zip_longest(*wrapped, fillvalue="")][::-1]
     body = [
         [">" if number == table.marked else "", *(harmless(str(cell)) for cell in row)]
         for number, row in enumerate(table.rows)
     ]
     widths = [max(map(len, column)) for column in zip(*heading, *body, strict=True)]
-    return "\n".join(
-        f"{mark:1} {name:{widths[1]}}  " + "  ".join(map(str.rjust, figures, widths[2:]))
+    lines = (
+        "  ".join([f"{mark:1} {name:{widths[1]}}", *map(str.rjust, figures, widths[2:])])
         for mark, name, *figures in heading + body
     )
+    return "\n".join(map(str.rstrip, lines))

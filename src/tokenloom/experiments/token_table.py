@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tokenloom.experiments.operands import is_separator
+from tokenloom.experiments.unmerging import NO_MERGES, Integers, Rows, spellings
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.specs import steps_of
 from tokenloom.training.packing import pack
@@ -22,10 +23,16 @@ class TokenTable:
     splits_character: NDArray[np.bool_]
     """Whether it holds the first byte of a character and not the last."""
     is_learned: NDArray[np.bool_]
+    unknown_id: int | None
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer) -> TokenTable:
-        data, offsets = pack(pl.Series(tokenizer.tokens.bytes, dtype=pl.Binary))
+    def of(cls, tokenizer: Tokenizer, merges: Integers = NO_MERGES) -> TokenTable:
+        """`merges` are those that make its last tokens, in order."""
+        # Spelling merged tokens out of their parts is much quicker than looking each one up.
+        tokens = tokenizer.tokens[: tokenizer.vocab_size - len(merges)]
+        listed = Rows(*pack(pl.Series([token.bytes for token in tokens], dtype=pl.Binary)))
+        data, offsets = spellings(len(tokens), merges).spelled_with(listed)
+
         length = np.diff(offsets)
         solid = np.diff(np.cumsum(np.append(0, ~is_separator(data)), dtype=np.int32)[offsets])
         if tokenizer.unknown_id is not None:
@@ -35,8 +42,8 @@ class TokenTable:
             (length >= back) & (data.take(offsets[1:] - back, mode="clip") >= lowest)
             for back, lowest in ((1, 0xC0), (2, 0xE0), (3, 0xF0))
         ]
-        is_learned = np.array([kind == "learned" for kind in tokenizer.tokens.kinds])
-        return cls(length, solid, np.any(unfinished, axis=0), is_learned)
+        is_learned = np.array([token.kind == "learned" for token in tokens] + [True] * len(merges))
+        return cls(length, solid, np.any(unfinished, axis=0), is_learned, tokenizer.unknown_id)
 
 
 def copies_bytes(tokenizer: Tokenizer) -> bool:
@@ -45,16 +52,14 @@ def copies_bytes(tokenizer: Tokenizer) -> bool:
     Such a tokenizer can drop bytes, but never adds or changes any. So where the lengths of its
     tokens add up to that of the text, the text comes back exactly.
     """
-    if tokenizer.model.sentencepiece or tokenizer.facts.form:
+    if not tokenizer.is_byte_level_bpe or tokenizer.facts.form:
         return False
     spec = tokenizer.spec
-    cutting = steps_of(spec.get("pre_tokenizer"))
+    cutting = list(steps_of(spec.get("pre_tokenizer")))
     return (
-        not steps_of(spec.get("normalizer"))
+        not any(steps_of(spec.get("normalizer")))
         and {step["type"] for step in cutting} - {"Split"} == {"ByteLevel"}
         and not any(step.get("add_prefix_space") for step in cutting)
-        and not spec["model"].get("continuing_subword_prefix")
-        and not spec["model"].get("end_of_word_suffix")
         and [step["type"] for step in steps_of(spec.get("decoder"))] == ["ByteLevel"]
         and tokenizer.unknown_id is None
         and all(token["content"].isascii() for token in spec["added_tokens"])

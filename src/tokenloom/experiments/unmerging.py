@@ -7,7 +7,7 @@ one's. Undoing the later merges gets back to it, without compiling or running an
 from __future__ import annotations
 
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from tokenloom.tokenizer import Tokenizer
 
 Integers = NDArray[np.int64]
+NO_MERGES = np.empty((0, 2), np.int64)
 
 
 class Rows(NamedTuple):
     """Row `i` is `ids[offsets[i]:offsets[i + 1]]`."""
 
-    ids: Integers
+    ids: NDArray[Any]
     offsets: Integers
 
     def spelled_with(self, spellings: Rows) -> Rows:
@@ -32,26 +33,20 @@ class Rows(NamedTuple):
         return Rows(spellings.ids.take(places), starts[self.offsets])
 
 
-def merge_table(tokenizer: Tokenizer) -> Integers:
-    merges = np.zeros((tokenizer.vocab_size, 2), np.int64)
-    parts = np.fromiter(chain.from_iterable(tokenizer.merges.values()), np.int64)
-    merges[np.fromiter(tokenizer.merges, np.int64)] = parts.reshape(-1, 2)
-    return merges
+def merges_of(tokenizer: Tokenizer) -> Integers:
+    return np.fromiter(chain.from_iterable(tokenizer.merges.values()), np.int64).reshape(-1, 2)
 
 
-def spellings(merges: Integers, larger: int, smaller: int) -> Rows:
-    """Each id below `larger` in ids below `smaller`. Row `i` of `merges` has the parts of id `i`.
+def spellings(size: int, merges: Integers) -> Rows:
+    """Every id in ids below `size`, where `merges` make the ids from `size` up.
 
-    >>> merges = np.array([[0, 0], [0, 0], [0, 1], [2, 2]])
-    >>> Rows(np.array([3, 1]), np.array([0, 2])).spelled_with(spellings(merges, 4, 2)).ids
-    array([0, 1, 0, 1, 1])
+    >>> text = Rows(np.array([3, 1]), np.array([0, 2]))
+    >>> text.spelled_with(spellings(2, np.array([[0, 1], [2, 2]])))
+    Rows(ids=array([0, 1, 0, 1, 1]), offsets=array([0, 5]))
     """
-    kept = np.arange(smaller)
-    rows = Rows(
-        np.append(kept, merges[smaller:larger]),
-        np.append(kept, np.arange(smaller, 2 * larger - smaller + 1, 2)),
-    )
+    kept = np.arange(size)
+    rows = Rows(np.append(kept, merges), np.append(kept, size + 2 * np.arange(len(merges) + 1)))
     # Each pass doubles the depth of merges that is undone.
-    while rows.ids.max() >= smaller:
+    while rows.ids.max() >= size:
         rows = rows.spelled_with(rows)
     return rows

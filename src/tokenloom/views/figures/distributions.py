@@ -26,7 +26,7 @@ def group_figure(
     """A row for each group, a symbol for each tokenizer. `values` is by tokenizer, then group."""
     leading = next(iter(values.values()))
     groups = sorted(leading, key=leading.__getitem__)
-    axis_title = title
+    axis_title = title = style.literal(title)
     if len(groups) > _MOST_GROUPS:
         half = _MOST_GROUPS // 2
         axis_title += f" (the {half} highest and {half} lowest of {len(groups):,} groups)"
@@ -37,16 +37,18 @@ def group_figure(
     figure = style.new_figure(
         x={**style.value_axis(axis_title, number_format), "showgrid": True},
         y={"tickvals": rows, "ticktext": labels, "range": [-0.6, len(rows) - 0.4]},
-        height=130 + 32 * len(rows),
+        height=140 + 38 * len(rows),
     )
     for index, (label, by_group) in enumerate(values.items()):
+        # Each tokenizer has its own height in the row, so that equal values hide nothing.
+        shift = 0.6 * (0.5 - (index + 0.5) / len(values))
         figure.add_scatter(
             name=style.literal(label),
             x=[by_group.get(group) for group in groups],
-            y=rows,
+            y=[row + shift for row in rows],
             text=labels,
             mode="markers",
-            marker=style.marker(index, size=12),
+            marker=style.marker(index, size=11),
             cliponaxis=False,
             hovertemplate=(
                 f"<b>%{{text}}</b><br>{style.literal(label)}<br>"
@@ -54,7 +56,7 @@ def group_figure(
             ),
         )
     if reference is not None:
-        figure.add_vline(x=reference, line={"color": style.GREY, "dash": "dash", "width": 1})
+        figure.add_vline(x=reference, line=style.GUIDE)
     return figure
 
 
@@ -78,7 +80,7 @@ def length_figure(lengths: Mapping[str, Mapping[int, int]], *, context_length: i
                 f"<b>{style.literal(label)}</b><br>%{{y:.1%}} fit in %{{x:,}} tokens<extra></extra>"
             ),
         )
-    figure.add_vline(x=context_length, line={"color": style.GREY, "dash": "dash", "width": 1})
+    figure.add_vline(x=context_length, line=style.GUIDE)
     figure.add_annotation(
         text=f"Context length: {context_length:,}",
         x=math.log10(context_length),
@@ -120,7 +122,7 @@ def rank_figure(
     )
     figure.update_layout(showlegend=False, margin={"t": 24})
     if enough is not None:
-        figure.add_hline(y=enough, line={"color": style.GREY, "dash": "dash", "width": 1})
+        figure.add_hline(y=enough, line=style.GUIDE)
         figure.add_annotation(
             text=f"{enough} times",
             x=0,

@@ -34,7 +34,10 @@ class Family:
     is_baseline: bool = False
 
 
-def size_figure(families: Sequence[Family], *, title: str, number_format: str) -> Figure:
+def size_figure(
+    families: Sequence[Family], *, title: str, number_format: str, aim: float | None = None
+) -> Figure:
+    """`aim` is a value to mark with a line."""
     sizes = [point.size for family in families for point in family.points]
     sizes += [size for family in families for size, _ in family.curve]
     lossy = any(point.loses_text for family in families for point in family.points)
@@ -53,6 +56,8 @@ def size_figure(families: Sequence[Family], *, title: str, number_format: str) -
         for point in family.points:
             if point.recommended:
                 _mark_recommended(figure, point, index)
+    if aim is not None:
+        figure.add_hline(y=aim, line=style.GUIDE, layer="below")
     return figure
 
 

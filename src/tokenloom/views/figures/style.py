@@ -14,26 +14,29 @@ _COLOURS = ("#6470e6", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "bowtie")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 
-GREY = "#7a818c"
+_GREY = "#7a818c"
 """Readable on white and on near-black, for pages that do not set their own text colour."""
 _GRID = "rgba(128, 134, 146, 0.2)"
 _CLEAR = "rgba(0, 0, 0, 0)"
 _LONGEST_LABEL = 60
+GUIDE = {"color": _GREY, "dash": "dash", "width": 1}
+"""A line that marks a value."""
 
 _AXIS = {
     "gridcolor": _GRID,
     "linecolor": _GRID,
     "zeroline": False,
     "automargin": True,
+    "ticklabelstandoff": 5,
     "title": {"standoff": 12},
 }
 # In a template, these yield to a theme such as Streamlit's.
 _TEMPLATE = {
     "layout": {
-        "font": {"family": "system-ui, sans-serif", "size": 13, "color": GREY},
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": _GREY},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
-        "modebar": {"bgcolor": _CLEAR, "color": GREY, "activecolor": _COLOURS[0]},
+        "modebar": {"bgcolor": _CLEAR, "color": _GREY, "activecolor": _COLOURS[0]},
     }
 }
 
