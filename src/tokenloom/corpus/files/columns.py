@@ -18,6 +18,8 @@ _CELLS_RECOGNISED = 15
 
 @dataclass(frozen=True)
 class Columns:
+    """Used only by position, since Polars takes a name such as "^a$" or "*" for a pattern."""
+
     text: str
     name: str
     group: str | None
@@ -28,7 +30,6 @@ class Columns:
         """The `name`, `group` and `text` of each row."""
 
         def cells(column: str | None) -> pl.Expr:
-            # By position, since Polars would take a name such as "^a$" or "*" for a pattern.
             found = pl.nth(rows.columns.index(column)) if column in rows.columns else pl.lit(None)
             return found.cast(pl.String)
 
@@ -46,9 +47,9 @@ def key_of(column: str) -> str:
 def choose_columns(file: str, rows: pl.DataFrame, choices: Choices) -> Columns:
     first = rows.head(_ROWS_LOOKED_AT)
     strings = {
-        column.name: column.cast(pl.String).drop_nulls()
+        column.name: column.alias("cells").drop_nulls()
         for column in first
-        if column.name != PLACE and column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        if column.name != PLACE and column.dtype == pl.String
     }
     others = [column for column in first.columns if column != PLACE]
     group = choices.group_column and _named(file, choices.group_column, others, "--group-column")

@@ -15,7 +15,7 @@ from tokenloom.corpus.shard import SHARD_BYTES
 from tokenloom.errors import TokenloomError
 
 SIGNATURE = re.compile(rb"PAR1[\x00-\x1f]")
-_FIRST_ROWS = 200
+_FIRST_STEP, _FIRST_STEPS = 25, 8
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,12 @@ def first_rows(name: str, file: Any) -> pl.DataFrame:
     import pyarrow as pa
 
     plain = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-    run = Run(range(file.num_row_groups), 1, _FIRST_ROWS)
-    return next(frames(name, file, run, plain), pl.DataFrame())
+    first: list[pl.DataFrame] = []
+    for frame in frames(name, file, Run(range(file.num_row_groups), 1, _FIRST_STEP), plain):
+        first.append(frame)
+        if len(first) == _FIRST_STEPS or sum(one.estimated_size() for one in first) > SHARD_BYTES:
+            break
+    return pl.concat(first) if first else pl.DataFrame()
 
 
 def runs(name: str, file: Any, packed: int, first: pl.DataFrame) -> Iterator[Run]:
@@ -68,7 +72,6 @@ def frames(name: str, file: Any, run: Run, columns: list[str]) -> Iterator[pl.Da
     for batch in file.iter_batches(run.rows_at_a_time, run.groups, columns, use_threads=False):
         batch.validate(full=True)
         numbers = pl.int_range(start, start + len(batch))
-        yield pl.DataFrame(batch).with_columns(
-            pl.concat_str(pl.lit(f"{name}, row "), numbers).alias(PLACE)
-        )
+        place = pl.concat_str(pl.lit(f"{name}, row "), numbers).alias(PLACE)
+        yield pl.DataFrame(batch).cast({pl.Categorical: pl.String}).with_columns(place)
         start += len(batch)

@@ -83,8 +83,8 @@ def _opening(name: str, outright: bool, columns: Columns) -> Part:
 
 def _read_parquet(file: File, member: Member, choices: Choices) -> Iterator[Part]:
     name = member.name
-    path = file.origin if isinstance(file.origin, str) and name == file.name else None
-    path = path if member.stream.seekable() else None
+    is_the_file = name == file.name and member.stream.seekable()
+    path = file.origin if is_the_file and isinstance(file.origin, str) else None
     with parquet.opened(name, path or io.BytesIO(member.whole())) as table:
         first = parquet.first_rows(name, table)
         if not len(first):

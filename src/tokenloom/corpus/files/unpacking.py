@@ -19,6 +19,8 @@ HEAD_BYTES = 1 << 16
 
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 """What reading a damaged or vanished file can raise."""
+# zipfile raises the last two for a bad name, a password, or a compression that it lacks.
+_UNOPENED = (TokenloomError, *DAMAGE, ValueError, RuntimeError)
 
 _PACKED = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<tar>.{257}ustar)", re.S
@@ -62,7 +64,7 @@ def members(file: File, failed: Failed) -> Iterator[Member]:
     try:
         with file.open() as stream:
             yield from _Unpacker(file, failed).unpack(file.name, stream, file.outright, depth=0)
-    except (TokenloomError, *DAMAGE) as error:
+    except _UNOPENED as error:
         failed(file.name, file.outright, error)
 
 
@@ -94,8 +96,7 @@ class _Unpacker:
                 if not is_clutter(place):
                     with open_inner() as inner:
                         yield from self.unpack(place, inner, False, depth + 1)
-            # zipfile raises RuntimeError for a password or a compression that it lacks.
-            except (TokenloomError, RuntimeError, *DAMAGE) as error:
+            except _UNOPENED as error:
                 self.failed(place, False, error)
 
     def _listed(self, member: Member, is_zip: bool, depth: int) -> Iterator[tuple[str, Any]]:

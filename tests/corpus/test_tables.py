@@ -1,0 +1,154 @@
+import csv
+import io
+import json
+from contextlib import suppress
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from recorded import DATA, HARD_STRINGS, THIRTY_DOCUMENTS
+
+import tokenloom as tl
+
+HARD_TEXTS = [text for text in HARD_STRINGS.values() if text.strip() and "\r" not in text]
+
+
+def read(name, contents, **options):
+    file = io.BytesIO(contents if isinstance(contents, bytes) else contents.encode())
+    file.name = name
+    return tl.read_corpus(file, **options)
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("header", ["text", " TEXT ", "Customer review"])
+@pytest.mark.parametrize(
+    "above", [[], [["Spring export"]], [["Notes, 2024", "", ""], ["", "", ""], []], [["sep=;"]]]
+)
+def test_a_csv_reads_the_same_however_it_was_saved(separator, header, above):
+    rows = [[number, text, "2024-01-02 10:00"] for number, text in enumerate(HARD_TEXTS)]
+    rows[5:5] = [[], ["", "", ""]]
+    saved = as_csv([*above, ["id", header, "date"], *rows, []], delimiter=separator)
+    corpus = read("NOTES.CSV", saved)
+    assert (corpus.texts(), corpus.skipped) == (HARD_TEXTS, [])
+
+
+@pytest.mark.parametrize(
+    ("saved", "texts"),
+    [
+        (as_csv([[text] for text in ["text", *THIRTY_DOCUMENTS]]), THIRTY_DOCUMENTS),
+        (as_csv([[text] for text in THIRTY_DOCUMENTS]), THIRTY_DOCUMENTS),
+        (as_csv(enumerate(THIRTY_DOCUMENTS)), THIRTY_DOCUMENTS),
+        (pd.DataFrame({"review": THIRTY_DOCUMENTS}).to_csv(), THIRTY_DOCUMENTS),
+        ("text\nred, gold\nblue, grey\n", ["red, gold", "blue, grey"]),
+        ("id;note\n1;red, gold\n2;blue, grey\n", ["red, gold", "blue, grey"]),
+        ('id\ttext\n1\t"Keep" the warp\n2\tsay "weft\n', ['"Keep" the warp', 'say "weft']),
+    ],
+    ids=["one column", "no header", "numbered", "index", "bare commas", "semicolons", "no quoting"],
+)
+def test_no_row_is_lost_to_the_header_or_the_separator(saved, texts):
+    assert read("a.csv", saved).texts() == texts
+
+
+def test_rows_that_cannot_be_used_are_listed_by_line():
+    corpus = read("a.csv", "id,text\n1,warp\n2,\n3,red, gold\n4,weft\n5,silk\n")
+    assert corpus.texts() == ["warp", "weft", "silk"]
+    assert sorted(corpus.skipped) == [
+        ("a.csv, line 3", "It is empty."),
+        ("a.csv, line 4", "It has 3 cells, but the header has 2."),
+    ]
+
+
+def test_an_unclosed_quote_swallows_no_rows():
+    with pytest.raises(tl.TokenloomError, match=r"a\.csv, line 3: a quotation mark"):
+        read("a.csv", 'id,text\n1,warp\n2,"weft\n3,silk\n')
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        json.dumps({"version": 1, "data": [{"TEXT": text} for text in HARD_TEXTS]}),
+        json.dumps({"id": list(range(len(HARD_TEXTS))), "text": HARD_TEXTS}),
+        "\n".join(json.dumps({"text": text}, ensure_ascii=False) for text in HARD_TEXTS),
+    ],
+    ids=["wrapped", "columns", "lines"],
+)
+def test_json_in_its_usual_shapes(saved):
+    assert read("a.json", saved).texts() == HARD_TEXTS
+
+
+def test_a_broken_json_line_is_listed_and_half_a_character_is_named():
+    corpus = read("a.jsonl", '{"text": "warp"}\n{"text": "we\n[1]\n{"text": 7}\n')
+    assert corpus.texts() == ["warp", "7"]
+    assert [entry.place for entry in corpus.skipped] == ["a.jsonl, line 2", "a.jsonl, line 3"]
+    with pytest.raises(tl.TokenloomError, match=r"a\.jsonl, line 2 holds half"):
+        read("a.jsonl", '"warp"\n"\\ud83e"\n')
+
+
+def test_a_column_that_is_not_there_is_named_with_those_that_are():
+    with pytest.raises(tl.TokenloomError, match=r'no column "body".*"id" and "text"'):
+        read("a.csv", "id,text\n1,warp\n", column="body")
+
+
+def test_parquet_rows_keep_their_order_across_row_groups():
+    texts = [f"thread {number} " * 40 for number in range(30_000)]
+    table = pd.DataFrame(
+        {"*": texts, "tags": [[1]] * len(texts), "kind": pd.Categorical(["a"] * len(texts))}
+    )
+    corpus = read("a.parquet", table.to_parquet(row_group_size=700), group_column="kind")
+    assert len(corpus.shards) > 1
+    assert corpus.texts() == texts
+    assert corpus.to_pandas().iloc[-1, :2].tolist() == ["a.parquet, row 30000", "a"]
+
+
+def test_a_table_of_programs_is_loda_and_a_broken_one_is_listed():
+    rows = [["id", "code"], ["A1", "mov $1,$0"], ["A2", "add $0,1\nmov $1"], ["A3", "pow $0,2"]]
+    corpus = read("a.csv", as_csv(rows))
+    assert (corpus.domain, corpus.texts()) == ("loda", ["mov $1,$0\n", "pow $0,2\n"])
+    assert [entry.place for entry in corpus.skipped] == ["A2"]
+
+
+def test_numbered_rows_of_two_files_are_not_taken_for_translations(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(f"id,text\n1,{name} warp\n2,{name} weft\n")
+    assert not tl.read_corpus(tmp_path).is_parallel
+
+
+FRAGMENTS = [*',;\t"\n\r\0{}[]:*', "text", "id", "^a$", '"text"', "é", "1", " ", "\\ud800", "null"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.jsonl", "a.txt"])
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join) | st.binary(max_size=30))
+def test_any_file_is_read_or_refused_with_a_message(name, contents):
+    with suppress(tl.TokenloomError):
+        assert len(read(name, contents).texts()) > 0
+
+
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.text(max_size=5),
+        lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(FRAGMENTS), inner),
+        max_leaves=12,
+    )
+)
+def test_any_json_is_read_or_refused_with_a_message(value):
+    with suppress(tl.TokenloomError):
+        assert len(read("a.json", json.dumps(value)).texts()) > 0
+
+
+@pytest.mark.parametrize("name", ["table.parquet", "folder.zip", "utf8.txt.gz"])
+@settings(max_examples=150)
+@given(st.lists(st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 255)), max_size=4))
+def test_a_damaged_file_is_read_or_refused_with_a_message(name, damage):
+    contents = bytearray((DATA / "cases" / "files" / name).read_bytes())
+    for place, byte in damage:
+        contents[int(place * len(contents))] = byte
+    with suppress(tl.TokenloomError):
+        assert len(read(name, bytes(contents)).texts()) > 0
