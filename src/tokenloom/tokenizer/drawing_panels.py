@@ -153,7 +153,7 @@ def _counts(split: Split) -> dict[str, object]:
 def _notes(split: Split) -> list[str]:
     notes = []
     if split.text.rstrip("\n") != split.typed.rstrip("\n"):
-        notes.append("Preparing changed the input. What it became is shown and counted here.")
+        notes.append("Preparing changed the input into the text above.")
     if split.plain:
         notes.append("Control tokens are read as plain text.")
     return notes
@@ -166,4 +166,6 @@ def _warnings(split: Split) -> list[str]:
         f"{lost:,} lost {_noun(lost, 'character')}" if lost else "",
     ]
     found = " and ".join(filter(None, faults))
-    return [f"{found}: these ids do not decode to this text."] if found else []
+    if found:
+        return [f"{found}."]
+    return [] if split.round_trips else ["These ids decode to a different text."]

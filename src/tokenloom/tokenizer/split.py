@@ -72,6 +72,12 @@ class Split:
         )
 
     @cached_property
+    def round_trips(self) -> bool:
+        """Whether the ids decode to the text. A tokenizer that folds case, for one, fails this."""
+        restore = self.tokenizer.restore
+        return restore(self.tokenizer.decode(self.ids)) == restore(self.text)
+
+    @cached_property
     def steps(self) -> list[Step]:
         """The merges that this text uses, in order. Only at these sizes does its split change."""
         sizes, droppable = self.tokenizer.resizable_range, self.tokenizer.model.droppable

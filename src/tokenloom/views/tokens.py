@@ -12,8 +12,8 @@ from tokenloom.views.cards import card_html, facts_html, notes_html
 from tokenloom.views.characters import text_html
 from tokenloom.views.markup import escape
 
-# Space between tokens would tear the joined letters of these scripts apart.
-_CURSIVE = regex.compile(r"[\p{Arabic}\p{Syriac}\p{Mongolian}\p{Nko}]")
+# As boxes of their own, tokens would lose their right-to-left order and their joined letters.
+_FLOWING = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{Mongolian}]")
 
 
 class Chip(NamedTuple):
@@ -100,10 +100,11 @@ def _text_html(panel: Panel) -> str:
         if reason := panel.unread.get(number):
             margins += " data-unread"
             remark = f'<span class="tl-unread">Kept as typed: {text_html(reason)}</span>'
-        rows.append(f'<div class="tl-line"{margins}><div>{chips}</div>{remark}</div>')
-    classes = "tl-text" + (" tl-cursive" if _CURSIVE.search(text) else "")
+        flowing = _FLOWING.search(text[parts[0].start : parts[-1].end])
+        classes = "tl-line tl-flowing" if flowing else "tl-line"
+        rows.append(f'<div class="{classes}"{margins}><div>{chips}</div>{remark}</div>')
     return (
-        f'<div class="{classes}" tabindex="0" role="group" '
+        '<div class="tl-text" tabindex="0" role="group" '
         f'aria-label="Tokens. The arrow keys move between them.">{"".join(rows)}</div>'
     )
 

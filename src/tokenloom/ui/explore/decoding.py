@@ -2,7 +2,6 @@
 
 import re
 
-from tokenloom.domains.loda import indented, why_invalid
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.views.cards import card_html, facts_html, notes_html
@@ -30,14 +29,24 @@ def read_ids(typed: str) -> list[int]:
 def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool) -> str:
     ids = read_ids(typed)
     text = tokenizer.restore(tokenizer.decode(ids))
-    verdict = ""
-    if domain == "loda" and ids:
-        reason = why_invalid(text)
-        text = text if reason else indented(text)
-        note = f"This is not a valid program. {reason}" if reason else "This is a valid program."
-        verdict = notes_html([note], warning=bool(reason))
-    shown = f'<div class="tl-text tl-decoded">{text_html(text, whitespace=whitespace)}</div>'
+    body = facts_html({"tokens": len(ids), "bytes": len(text.encode())})
+    if domain == "loda" and tokenizer.domain != "assembly":
+        # Imported late, as it brings pyarrow with it.
+        from tokenloom.datasets import decode_programs
+
+        valid, rejected = decode_programs(tokenizer, ids)
+        blocks = [("A valid program:", False, program) for program in valid]
+        blocks += [(f"Not a valid program: {bad.reason}", True, bad.text) for bad in rejected]
+        shown = "".join(
+            notes_html([verdict], warning=is_bad) + _block(program, whitespace)
+            for verdict, is_bad, program in blocks
+        )
+    else:
+        shown = _block(text, whitespace) if ids else ""
     empty = '<p class="tl-empty">Paste ids to see the text that they stand for.</p>'
-    counts = facts_html({"tokens": len(ids), "bytes": len(text.encode())})
-    body = counts + verdict + (shown if ids else empty)
+    body += f'<div class="tl-text">{shown}</div>' if shown else empty
     return card_html(tokenizer.name, body, kind=f"{tokenizer.vocab_size:,} entries")
+
+
+def _block(text: str, whitespace: bool) -> str:
+    return f'<div class="tl-decoded">{text_html(text, whitespace=whitespace)}</div>'

@@ -1,7 +1,8 @@
 """What a tab has in front of it. The browser edits a copy, and sends it back after each change."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import streamlit as st
 
@@ -23,6 +24,8 @@ class Desk:
     """A reference, and the ids whose details are shown."""
     edition: str = field(default_factory=secrets.token_hex)
     """The browser gives up its copy when this changes, and at no other time."""
+    session: str = field(default_factory=secrets.token_hex)
+    """Changes only if the server has forgotten the tab. The browser then sends its text again."""
     serial: int = 0
     """Counts the browser's changes, so that it can tell which one has been answered."""
 
@@ -36,5 +39,10 @@ def put_desk(desk: Desk) -> None:
     st.session_state["explore-desk"] = desk
 
 
+def rearrange(**changes: Any) -> None:
+    """A change from the server's side, which the browser must take over."""
+    put_desk(replace(current_desk(), chosen=None, edition=secrets.token_hex(), **changes))
+
+
 def put_text(text: str, source: str, domain: str) -> None:
-    put_desk(Desk(text, source, domain, ids=current_desk().ids))
+    rearrange(text=text, source=source, domain=domain, decoding=False, page=1)

@@ -11,7 +11,6 @@ movzx eax, byte ptr [rax]
 xor dword ptr [rbp - 4], eax
 imul eax, dword ptr [rbp - 4], 16777619
 test eax, eax
-setne al
 leave
 ret
 """
@@ -44,7 +43,7 @@ ret
 """
 
 _FIBONACCI = """\
-; Fibonacci numbers: each term adds the two before it.
+; Each term adds the two before it.
 mov $2,1
 lpb $0
   sub $0,1

@@ -7,14 +7,6 @@ const PLACEHOLDERS = {
 const NO_DETAILS = `<p class="tl-empty">Choose a token to see its bytes and the merges that built it.</p>`;
 const RESEND_MS = 5000;
 
-// Leaves alone what has not changed, and keeps the scroll position of what has.
-function redraw(element, html) {
-  if (element.drawn === html) return;
-  const scrolled = element.querySelector(".tl-text")?.scrollTop ?? 0;
-  element.innerHTML = element.drawn = html;
-  element.querySelector(".tl-text")?.scrollTo(0, scrolled);
-}
-
 class Viewer {
   columns = new Map();
 
@@ -76,7 +68,9 @@ class Viewer {
   show(scene) {
     this.scene = scene;
     if (scene.desk.edition !== this.desk?.edition) {
-      this.desk = scene.desk;
+      const { edition, session, serial } = scene.desk;
+      const forgotten = this.desk && session !== this.desk.session;
+      this.desk = forgotten ? { ...this.desk, edition, session, serial: serial + 1 } : scene.desk;
       this.fillEditor();
     }
     const isCurrent = scene.desk.serial === this.desk.serial;
@@ -146,7 +140,7 @@ class Viewer {
 
 // Marks every place where one of these tokens occurs.
 function markTokens(column, ids) {
-  const items = [...column.querySelectorAll("[data-chip]")];
+  const items = [...column.querySelectorAll(ids.length ? "[data-chip]" : ".chosen")];
   const found = items.filter((item) => item.matches(".tl-id") && ids.includes(+item.textContent));
   const chips = new Set(found.map((item) => item.dataset.chip));
   for (const item of items) item.classList.toggle("chosen", chips.has(item.dataset.chip));
@@ -166,5 +160,5 @@ export default function ({ parentElement, data, setStateValue }) {
   const root = parentElement.querySelector(".viewer");
   root.viewer ??= new Viewer(root);
   root.viewer.setStateValue = setStateValue;
-  root.viewer.show(data);
+  root.viewer.show(data[0]);
 }

@@ -4,7 +4,6 @@ It is a component of our own, as Streamlit's text area and slider report only wh
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import streamlit as st
 
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.ui.explore.choosing import Options, sizes_in_url, write_sizes
-from tokenloom.ui.explore.desk import Desk, current_desk, put_desk
+from tokenloom.ui.explore.desk import Desk, current_desk, put_desk, rearrange
 from tokenloom.ui.explore.scene import scene_of
 from tokenloom.views.markup import asset
 
@@ -22,7 +21,7 @@ _KEY = "explore-viewer"
 def show_tokens(tokenizers: Mapping[str, Tokenizer], domain: str, options: Options) -> None:
     sizes = sizes_in_url()
     if sizes != current_desk().sizes and not current_desk().dragging:
-        put_desk(replace(current_desk(), sizes=sizes, chosen=None, edition=Desk().edition))
+        rearrange(sizes=sizes)
     _follow_the_user(tokenizers, domain, options)
 
 
@@ -35,18 +34,17 @@ def _follow_the_user(tokenizers: Mapping[str, Tokenizer], domain: str, options: 
             if not desk.dragging:
                 write_sizes(list(tokenizers), desk.sizes)
 
-    mount = st.components.v2.component("tokenloom_viewer", **_sources())
+    mount = st.components.v2.component(
+        "tokenloom_viewer",
+        html=_source("viewer.html"),
+        css=asset("cards.css") + asset("tokens.css") + _source("viewer.css"),
+        js=asset("tokens.js") + "".join(map(_source, ("redraw.js", "slider.js", "viewer.js"))),
+    )
     scene = scene_of(current_desk(), tokenizers, domain, options)
-    mount(key=_KEY, data=scene, on_desk_change=take_the_change)
+    # Given a bare dict, Streamlit imports pandas to look for tables in it.
+    mount(key=_KEY, data=[scene], on_desk_change=take_the_change)
 
 
 @cache
-def _sources() -> dict[str, str]:
-    def own(name: str) -> str:
-        return Path(__file__).with_name(name).read_text(encoding="utf-8")
-
-    return {
-        "html": own("viewer.html"),
-        "css": asset("cards.css") + asset("tokens.css") + own("viewer.css"),
-        "js": asset("tokens.js") + own("slider.js") + own("viewer.js"),
-    }
+def _source(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
