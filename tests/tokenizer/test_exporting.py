@@ -220,9 +220,12 @@ def test_a_panic_in_tiktoken_is_a_plain_refusal(trained, tmp_path):
         )
 
 
-def test_a_name_stays_text_on_the_card(trained, tmp_path):
-    export = trained().with_facts(name="`a`\n![x](y)").export(tmp_path, format="huggingface")
-    assert export.card.startswith("# `` `a`\\n![x](y) ``\n")
+def test_the_users_text_stays_text_on_the_card(trained, tmp_path):
+    image = "![x](y)"
+    tokenizer = trained().with_facts(name=f"`a`\n{image}", figures={image: 1.5}, notes=(image,))
+    card = tokenizer.export(tmp_path, format="huggingface").card
+    assert card.startswith("# `` `a`\\n![x](y) ``\n")
+    assert (card.count(image), card.count(r"!\[x\](y)")) == (1, 2)
 
 
 @pytest.fixture(scope="module")

@@ -111,6 +111,13 @@ def test_a_form_is_prepared_once_and_restored(trained, algorithm, typed):
     )
 
 
+def test_a_half_typed_line_keeps_its_spelling_and_mark_in_a_form(trained):
+    split = trained("triples").split("#offset 1\nlpb $0\n mov $1,\nlpe")
+    lines = split.text.split("\n")
+    assert [lines[number].strip() for number in split.unread] == ["mov $1,"]
+    assert trained("triples").prepare(split.text) == split.text
+
+
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
 def test_a_bad_text_is_named(trained, algorithm):
     tokenizer = trained(algorithm)

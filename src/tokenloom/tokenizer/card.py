@@ -33,10 +33,10 @@ def write_card(tokenizer: Tokenizer, format: Format, verified: str, limits: list
     figures = [(name.replace("_", " "), _number(v)) for name, v in tokenizer.facts.figures.items()]
     sections = [
         f"# {_code(tokenizer.name)}",
-        f"Exported by tokenloom as `{format.name}`. {format.summary}",
-        _table("Tokenizer", _description(tokenizer)),
-        *(re.sub(r"([\\`*_<>\[\]$|~#])", r"\\\1", note) for note in tokenizer.facts.notes),
-        *(["## Figures", _table("Figure", figures)] if figures else []),
+        f"Exported by tokenloom in the `{format.name}` format.",
+        _listed(_description(tokenizer)),
+        *map(_escaped, tokenizer.facts.notes),
+        *(["## Figures", _listed(figures)] if figures else []),
         "## Input",
         _input(tokenizer),
         "## Loading",
@@ -85,9 +85,12 @@ def _with_text(snippet: str, example: str) -> str:
     return "\n".join([*setup, f"text = {example!r}", encoding])
 
 
-def _table(heading: str, rows: list[tuple[str, str]]) -> str:
-    cells = [(heading, ""), ("---", "---"), *rows]
-    return "\n".join("| {} | {} |".format(*(c.replace("|", r"\|") for c in row)) for row in cells)
+def _listed(rows: list[tuple[str, str]]) -> str:
+    return "\n".join(f"- {_escaped(name)}: {value}" for name, value in rows)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_<>\[\]$|~#&])", r"\\\1", " ".join(text.split()))
 
 
 def _number(value: float) -> str:

@@ -246,6 +246,23 @@ class Tokenizer:
         form = self._form if domain == self.domain else None
         typed = form.restore(text) if form else text
         prepared = domain_named(domain).prepare(typed, self.facts.preparation)
-        if not form:
-            return prepared
-        return prepared._replace(text=form.respell(pl.Series([prepared.text])).item())
+        return _respelled(prepared, form) if form else prepared
+
+
+def _respelled(prepared: Prepared, form: Form) -> Prepared:
+    """Where a form keeps lines apart, unread ones stay as typed, and are numbered anew."""
+    text = form.respell(pl.Series([prepared.text])).item()
+    if not prepared.unread or "\n" not in text:
+        return prepared._replace(text=text)
+    lines = [f"{line}\n" for line in prepared.text.removesuffix("\n").split("\n")]
+    kept: list[str] = []
+    unread = {}
+    for number, (typed, spelled) in enumerate(
+        zip(lines, form.respell(pl.Series(lines)), strict=True)
+    ):
+        if number in prepared.unread:
+            unread[len(kept)] = prepared.unread[number]
+            kept.append(typed)
+        elif spelled:
+            kept.append(spelled)
+    return Prepared("".join(kept), unread)

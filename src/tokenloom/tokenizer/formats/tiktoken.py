@@ -37,7 +37,8 @@ ids = tokenizer.encode(text, allowed_special="all")"""
 
 def read(path: Path, boundaries: str | None = None) -> Tokenizer:
     ranks = {to_stored(token): rank for token, rank in _read_ranks(path).items()}
-    encoding = {"special_tokens": {}} | byte_level.read_encoding(path.parent, boundaries)
+    encoding = byte_level.read_encoding(path.parent, boundaries)
+    encoding.setdefault("special_tokens", {})
     if "pattern" not in encoding:
         raise TokenloomError(
             f"{path.name} does not say how text is cut into chunks, and the ids depend on it. "
