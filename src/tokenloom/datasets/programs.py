@@ -1,0 +1,93 @@
+"""`decode_programs`: what a model sampled, as LODA programs."""
+
+from collections.abc import Iterable, Iterator
+from operator import index
+from typing import Any, NamedTuple
+
+from tokenloom.domains import ASSEMBLY, LODA
+from tokenloom.domains.domain import Preparation
+from tokenloom.domains.loda import indented, why_invalid
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer import Tokenizer
+
+
+class Reject(NamedTuple):
+    sample: int
+    """The row of `ids` that it came from."""
+    text: str
+    reason: str
+
+
+class Programs(NamedTuple):
+    valid: list[str]
+    """As LODA prints them, ready to save as `.asm` files."""
+    rejected: list[Reject]
+
+
+def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable[int]]) -> Programs:
+    r"""The programs in one sample of ids, or in a batch. An end-of-text id ends a program.
+
+    >>> from tokenloom import load_tokenizer
+    >>> tokenizer = load_tokenizer("starter/loda")
+    >>> ids = tokenizer.encode("lpb $0\nsub $0,1\nlpe\n<|endoftext|>lpe\n<|endoftext|>")
+    >>> valid, rejected = decode_programs(tokenizer, ids)
+    >>> valid
+    ['lpb $0\n  sub $0,1\nlpe\n']
+    >>> rejected[0].reason
+    'line 1: "lpe" ends a loop that no lpb began.'
+    """
+    if tokenizer.domain == ASSEMBLY.name:
+        raise TokenloomError(f"{tokenizer.name} is for assembly, not LODA. Use its decode method.")
+    programs = Programs([], [])
+    for number, sample in enumerate(_samples(ids)):
+        for text, problem in _candidates(tokenizer, sample):
+            if reason := problem or why_invalid(text):
+                programs.rejected.append(Reject(number, text, reason))
+            elif prepared := LODA.prepare(text, Preparation()).text:
+                programs.valid.append(indented(prepared))
+            else:
+                programs.rejected.append(Reject(number, text, "It holds no operation."))
+    return programs
+
+
+def _samples(ids: Any) -> list[list[int]]:
+    try:
+        items = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        is_batch = bool(items) and isinstance(items[0], Iterable)
+        return [list(map(index, sample)) for sample in (items if is_batch else [items])]
+    except TypeError as error:
+        raise TokenloomError(
+            "decode_programs takes a list of ids, or a list of such lists."
+        ) from error
+
+
+def _candidates(tokenizer: Tokenizer, sample: list[int]) -> Iterator[tuple[str, str | None]]:
+    """Each program's text, and what is wrong with its ids, if anything."""
+    known, special = range(tokenizer.vocab_size), tokenizer.special_ids
+    in_triples = tokenizer.facts.form == "triples"
+    for ids, is_ended in _runs(sample, tokenizer.role_id("end"), tokenizer.role_id("pad")):
+        decoded = tokenizer.decode([id for id in ids if id in known])
+        problem = None
+        if (odd := next((id for id in ids if id not in known or id in special), None)) is not None:
+            problem = (
+                f"It holds {tokenizer.tokens[odd].text}, which is not LODA."
+                if odd in known
+                else f"It holds the id {odd}, which {tokenizer.name} does not have."
+            )
+        elif not (is_ended or in_triples or decoded.endswith("\n")):
+            # "add $0,1" may be the start of "add $0,12".
+            problem = "The sample stops in the middle of a line."
+        yield tokenizer.restore(decoded), problem
+
+
+def _runs(sample: list[int], end: int | None, pad: int | None) -> Iterator[tuple[list[int], bool]]:
+    """The ids between end-of-text ids, without padding, and whether such an id follows."""
+    run: list[int] = []
+    for id in sample:
+        if id == end and run:
+            yield run, True
+            run = []
+        elif id not in (end, pad):
+            run.append(id)
+    if run:
+        yield run, False
