@@ -80,6 +80,10 @@ def test_a_broken_line_of_a_source_costs_only_its_function():
     assert [place for place, _ in contents.skipped] == ["code.txt, f"]
 
 
+def test_a_file_with_only_data_does_not_vanish():
+    assert read(".data\nx: .long 1\n").skipped == [("code.txt", "it holds no instructions")]
+
+
 def test_a_file_of_undertales_rows_has_a_function_on_each_line():
     contents = read("push rbp [NEXT] ret\n\nxor eax eax [NEXT] ret\n")
     assert contents.documents == [("code:1", "push rbp\nret\n"), ("code:3", "xor eax eax\nret\n")]

@@ -26,7 +26,7 @@ from tokenloom.domains.assembly.statements import (
     without_comment,
 )
 from tokenloom.domains.assembly.words import NEXT
-from tokenloom.domains.domain import Contents, Preparation
+from tokenloom.domains.domain import Contents, Preparation, Skipped
 from tokenloom.errors import TokenloomError
 
 PRINTED_TEXT_NOTE = (
@@ -60,6 +60,8 @@ def read_listing(file: str, text: str, preparation: Preparation) -> Contents:
         functions = written_functions(text, preparation.special_tokens)
         readings = [_reading(name or PurePath(file).stem, lines) for name, lines in functions]
         notes = (PRINTED_TEXT_NOTE,)
+    if not readings:
+        return Contents([], [Skipped(file, "it holds no instructions")])
     return contents(file, readings, preparation)._replace(notes=notes)
 
 
