@@ -217,7 +217,8 @@ def test_blocks_of_lines_are_not_passed_off_as_documents(prose):
 
 
 def test_the_summary_is_strict_json(experiment):
-    summary = json.loads(json.dumps(experiment.summary(), allow_nan=False))
+    from_numpy = experiment.with_settings(context_length=np.int64(64))
+    summary = json.loads(json.dumps(from_numpy.summary(), allow_nan=False))
     assert summary["recommended"] == experiment.recommendation.name
     assert [row["tokens"] for row in summary["table"]] == experiment.table.tokens.tolist()
 

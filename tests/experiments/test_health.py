@@ -35,6 +35,7 @@ def test_normalisation_loses_text_only_if_it_meets_some(bpe_with):
     composing = bpe_with(normalizer={"type": "NFC"})
     changed = found(composing, "cafe\u0301")["normalisation"]
     assert (changed.example, changed.loses_text) == (r"'e\u0301' becomes '\xe9'", True)
+    assert found(composing, "e\u0301")["round_trip"].example == r"'e\u0301' comes back as '\xe9'"
     findings = check(composing, Corpus.from_texts(["café"]))
     assert [finding.check for finding in findings] == ["normalisation"]
     assert not findings.loses_text

@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from os.path import commonprefix
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import polars as pl
 
@@ -72,9 +73,11 @@ def _round_trip(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
     back = tokenizer.restore(tokenizer.decode(tokenizer.encode_documents(pl.Series([text]))[0]))
     at = len(commonprefix([text, back]))  # noqa: RUF071 - These are texts, not paths.
     near = slice(max(at - _CONTEXT, 0), at + _CONTEXT)
+    # Two spellings of the same letters look alike unless they are escaped.
+    show = ascii if normalize("NFC", text) == normalize("NFC", back) else repr
     return Fault(
         f"{trial.changed:,} of {trial.documents:,} documents do not decode to what was encoded.",
-        f"{text[near]!r} comes back as {back[near]!r}",
+        f"{show(text[near])} comes back as {show(back[near])}",
         loses_text=True,
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import NamedTuple
 
 from tokenloom.errors import TokenloomError
@@ -24,12 +25,14 @@ class Settings:
     """Set exactly when the held-out text is parallel."""
 
     def __post_init__(self) -> None:
-        for what, value in (
-            ("context length", self.context_length),
-            ("model width", self.model_width),
-        ):
-            if value < 1:
-                raise TokenloomError(f"The {what} is {value}. Give a number from 1 up.")
+        for name in ("context_length", "model_width"):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or int(value) < 1:
+                raise TokenloomError(
+                    f"The {name.replace('_', ' ')} is {value!r}. Give a whole number from 1 up."
+                )
+            # JSON does not take numpy's integers.
+            object.__setattr__(self, name, int(value))
 
 
 class Evidence(NamedTuple):

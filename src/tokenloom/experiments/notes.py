@@ -42,7 +42,7 @@ def notes_on(
     if lossy := _losing_text(measurements):
         notes.append(
             f"Some documents do not come back exactly from {', '.join(lossy)}. "
-            "Losing text saves tokens, so read such counts beside the round trips."
+            "Losing text can save tokens, so read such counts beside the round trips."
         )
     pieces = len(parts.training) + len(parts.held_out) + parts.dropped
     if parts.training is not corpus and pieces > len(corpus):

@@ -28,7 +28,7 @@ def recommend(family: Sequence[Identity]) -> Recommendation:
         reason = f"At {size} entries it has no learned tokens, so there is nothing to judge it by."
     elif not qualified:
         reason = (
-            f"The corpus is small for the sizes tried: at none of them do {rule}. "
+            f"The corpus is small: among the sizes tried, there is none at which {rule}. "
             f"{size} comes closest, with {_percent(chosen)}."
         )
     elif chosen is family[-1]:

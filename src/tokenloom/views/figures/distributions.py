@@ -36,9 +36,15 @@ def group_figure(
     rows = list(range(len(groups)))
     figure = style.new_figure(
         x={**style.value_axis(axis_title, number_format), "showgrid": True},
-        y={"tickvals": rows, "ticktext": labels, "range": [-0.6, len(rows) - 0.4]},
+        y={
+            "tickvals": rows,
+            "ticktext": labels,
+            "range": [-0.5, len(rows) - 0.5],
+            "showgrid": False,
+        },
         height=140 + 38 * len(rows),
     )
+    figure.layout.shapes = [style.band(row - 0.5, row + 0.5) for row in rows[::-2]]
     for index, (label, by_group) in enumerate(values.items()):
         # Each tokenizer has its own height in the row, so that equal values hide nothing.
         shift = 0.6 * (0.5 - (index + 0.5) / len(values))

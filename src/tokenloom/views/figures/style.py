@@ -53,6 +53,12 @@ def line(index: int) -> dict[str, Any]:
     return {"color": colour(index), "dash": _DASHES[index % len(_DASHES)], "width": 2.5}
 
 
+def band(low: float, high: float) -> dict[str, Any]:
+    """A faint stripe across the plot, which keeps the eye on one row."""
+    across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": low, "y1": high}
+    return across | {"fillcolor": _GRID, "opacity": 0.5, "line": {"width": 0}, "layer": "below"}
+
+
 def literal(text: str) -> str:
     """Text that Plotly draws as it is, and not as HTML, a formula or a hover field.
 
