@@ -29,8 +29,9 @@ def _x86_starts(code: bytes) -> NDArray[np.int64]:
     called = targets[np.isin(octets[targets - 1], (_RET, _NOP, _INT3, 0))]
     aligned = np.arange(16, len(code), 16)
     padded = aligned[(octets[aligned - 2] == _INT3) & (octets[aligned - 1] == _INT3)]
-    starts: NDArray[np.int64] = np.concatenate([called, padded])
-    return starts[~np.isin(octets[starts], (_INT3, 0))]
+    candidates = np.concatenate([called, padded])
+    starts: NDArray[np.int64] = candidates[~np.isin(octets[candidates], (_INT3, 0))]
+    return starts
 
 
 def _aarch64_starts(code: bytes) -> NDArray[np.int64]:
