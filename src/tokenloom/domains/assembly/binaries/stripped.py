@@ -29,15 +29,14 @@ def _x86_starts(code: bytes) -> NDArray[np.int64]:
     called = targets[np.isin(octets[targets - 1], (_RET, _NOP, _INT3, 0))]
     aligned = np.arange(16, len(code), 16)
     padded = aligned[(octets[aligned - 2] == _INT3) & (octets[aligned - 1] == _INT3)]
-    candidates = np.concatenate([called, padded])
-    starts: NDArray[np.int64] = candidates[~np.isin(octets[candidates], (_INT3, 0))]
-    return starts
+    starts = np.concatenate([called, padded])
+    return starts[~np.isin(octets[starts], (_INT3, 0))]
 
 
 def _aarch64_starts(code: bytes) -> NDArray[np.int64]:
     words = np.frombuffer(code, "<i4", len(code) // 4)
     calls = np.flatnonzero(words.view("<u4") >> 26 == 0b100101)
-    targets = calls + (words[calls] << 6 >> 6)
+    targets: NDArray[np.int64] = calls + (words[calls] << 6 >> 6)
     return 4 * targets[(targets >= 0) & (targets < len(words))]
 
 
