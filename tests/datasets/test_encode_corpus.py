@@ -91,15 +91,16 @@ def test_a_row_holds_a_documents_ids(trained, sample, out, domain, algorithm):
 @pytest.mark.parametrize(("domain", "algorithm"), KINDS)
 def test_windows_drop_nothing_and_end_between_instructions(trained, sample, out, domain, algorithm):
     tokenizer, corpus = trained(domain, algorithm), sample(domain)
-    dataset = encode_corpus(tokenizer, corpus, out, max_length=32)
+    length = 14 if domain == "loda" else 32
+    dataset = encode_corpus(tokenizer, corpus, out, max_length=length)
     documents = documents_in(out)
     assert dataset.rows > dataset.documents
-    assert max(map(len, rows_in(out))) <= 32
+    assert max(map(len, rows_in(out))) <= length
     joined = [[id for window in windows for id in window] for windows in documents]
     assert joined == expected_ids(tokenizer, corpus)
     cut = [window for windows in documents for window in windows[:-1]]
     if algorithm == "triples":
-        assert {len(window) for window in cut} == {30}
+        assert {len(window) for window in cut} == {12}
     elif domain == "text":
         assert min(map(len, cut)) > 16
         assert not any("\ufffd" in tokenizer.decode(window) for window in cut)
