@@ -233,7 +233,7 @@ def test_an_upload_joins_four_columns_that_fit_the_window(page, tmp_path):
     tokenizer = tl.train(tl.Corpus.from_texts(THIRTY_DOCUMENTS), vocab_size=300)
     tokenizer.save(tmp_path / "saved")
     open_explore(page, ASSEMBLY, LODA, TEXT)
-    enter(page, HARD_STRINGS["very_long_word"])
+    enter(page, "warpweft" * 20)
     page.get_by_role("button", name="Add").click()
     with page.expect_response(re.compile("upload_file")):
         page.locator("input[type=file]").set_input_files(tmp_path / "saved/tokenizer.json")

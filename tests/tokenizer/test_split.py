@@ -106,6 +106,7 @@ def test_code_has_an_instruction_a_line_with_its_cost(trained, algorithm):
     assert split.counts.units == 4
     assert split.counts.bytes == len(trained("bpe", "assembly").prepare(FUNCTION))
     assert split.round_trips
+    assert "".join(drawn(split.to_html(colour="role"), "tl-mnemonic")[:-1]) == "pushmovmovret"
 
 
 @pytest.mark.parametrize("algorithm", ["bpe", "triples"])
@@ -157,9 +158,8 @@ def test_a_merge_tree_ends_in_the_tokens_bytes(trained):
 
 
 def test_another_spelling_is_linked_to_the_same_text(trained):
-    ours, undertale = panels(
-        trained("bpe", "assembly").split(FUNCTION), trained("undertale").split(FUNCTION)
-    )
+    splits = [trained(name, "assembly").split(FUNCTION * 40) for name in ("bpe", "undertale")]
+    ours, undertale = panels(*splits)
     shared = "".join(chip.text for chip in ours.chips)
     for chip in undertale.chips:
         assert shared[slice(*chip.place)].strip() == chip.text.replace("[NEXT]", "").strip()

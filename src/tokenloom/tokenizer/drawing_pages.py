@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import regex
@@ -13,16 +13,16 @@ import regex
 if TYPE_CHECKING:
     from tokenloom.tokenizer.split import Piece, Split
 
-PAGE_CHARACTERS = 6000
+PAGE_CHARACTERS = 4000
 
 _LINE_END = regex.compile(r"\n")
-_UNDERTALE_LINE_END = regex.compile(r"\n| \[NEXT\] ")
-_WORD = regex.compile(r" \[NEXT\] |\w+|.", regex.DOTALL)
+_UNDERTALE_LINE_END = regex.compile(r"\n| \[NEXT\]")
+_WORD = regex.compile(r" \[NEXT\]|\w+|.", regex.DOTALL)
 
 
 class Page(NamedTuple):
     pieces: Sequence[Piece]
-    text: str
+    lines: list[str]
     first_line: int
 
 
@@ -30,7 +30,7 @@ def page_count(split: Split) -> int:
     return max(1, -(-len(split.text) // PAGE_CHARACTERS))
 
 
-def line_ends(split: Split, text: str) -> list[int]:
+def _line_ends(split: Split, text: str) -> list[int]:
     """The offset after each line of `text`, a part of the split's."""
     pattern = _UNDERTALE_LINE_END if split.tokenizer.facts.form == "undertale" else _LINE_END
     ends = [match.end() for match in pattern.finditer(text)]
@@ -39,7 +39,7 @@ def line_ends(split: Split, text: str) -> list[int]:
 
 def pages_of(splits: Sequence[Split], number: int) -> list[Page]:
     """The same page of each split. Pages are cut in the first one's text, at line ends if near."""
-    starts = [[0, *line_ends(split, split.text)] for split in splits]
+    starts = [[0, *_line_ends(split, split.text)] for split in splits]
 
     def cut(pages_before: int) -> tuple[int, int]:
         offset = pages_before * PAGE_CHARACTERS
@@ -56,27 +56,31 @@ def pages_of(splits: Sequence[Split], number: int) -> list[Page]:
         )
         pieces = split.pieces[first : None if number == page_count(splits[0]) else last]
         first_line = bisect_right(line_starts, offsets[min(first, len(offsets) - 1)]) - 1
-        pages.append(Page(pieces, "".join(piece.text for piece in pieces), first_line))
+        text = "".join(piece.text for piece in pieces)
+        lines = [text[start:end] for start, end in pairwise([0, *_line_ends(split, text)])]
+        pages.append(Page(pieces, lines, first_line))
     return pages
 
 
-def places_in(shared: str, text: str) -> Sequence[int]:
-    r"""For each offset in `text`, the matching one in `shared`, another spelling of it.
+def places_in(shared: Sequence[str], lines: Sequence[str]) -> Sequence[int]:
+    r"""For each offset in the text of `lines`, the matching one in `shared`, another spelling.
 
-    >>> places_in("ret\nnop\n", "ret [NEXT] nop")[len("ret [NEXT] ")]
+    >>> places_in(["ret\n", "nop\n"], ["ret [NEXT]", " nop"])[len("ret [NEXT] ")]
     4
     """
-    if text == shared:
-        return range(len(text) + 1)
-    words, shared_words = _WORD.findall(text), _WORD.findall(shared)
-    offsets = [0, *accumulate(map(len, words))]
-    shared_offsets = [0, *accumulate(map(len, shared_words))]
-    places: list[int] = []
-    for _, first, last, shared_first, shared_last in SequenceMatcher(
-        None, words, shared_words
-    ).get_opcodes():
-        length = offsets[last] - offsets[first]
-        start = shared_offsets[shared_first]
-        shared_length = shared_offsets[shared_last] - start
-        places += (start + step * shared_length // length for step in range(length))
-    return [*places, len(shared)]
+    if lines == shared:
+        return range(sum(map(len, lines)) + 1)
+    # Matching line by line is quicker, and is not misled by code that repeats itself.
+    if len(lines) != len(shared):
+        lines, shared = ["".join(lines)], ["".join(shared)]
+    places = []
+    start = 0
+    for line, shared_line in zip(lines, shared, strict=True):
+        words, shared_words = _WORD.findall(line), _WORD.findall(shared_line)
+        matches = SequenceMatcher(None, words, shared_words).get_opcodes()
+        for _, first, last, shared_first, shared_last in matches:
+            length = sum(map(len, words[first:last]))
+            shared_length = sum(map(len, shared_words[shared_first:shared_last]))
+            places += [start + step * shared_length // length for step in range(length)]
+            start += shared_length
+    return [*places, start]

@@ -10,7 +10,7 @@ import regex
 
 from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
-from tokenloom.tokenizer.drawing_pages import Page, line_ends, page_count, pages_of, places_in
+from tokenloom.tokenizer.drawing_pages import Page, page_count, pages_of, places_in
 from tokenloom.views.tokens import Chip, Panel
 
 if TYPE_CHECKING:
@@ -27,18 +27,24 @@ class Colours(NamedTuple):
     roles: Sequence[tuple[int, int, str]] = ()
 
 
-def _by_token(split: Split, chips: Sequence[Chip]) -> Colours:
+def _by_token(split: Split, page: Page, chips: Sequence[Chip]) -> Colours:
     return Colours(cycle(f"tl-tone{tone}" for tone in range(5)))
 
 
-def _by_role(split: Split, chips: Sequence[Chip]) -> Colours:
-    spans = domain_named(split.domain).roles("".join(chip.text for chip in chips))
-    roles = [span for span in spans if span.role != "punctuation"]
-    legend = {f"tl-{role}": role for role in sorted({span.role for span in roles})}
+def _by_role(split: Split, page: Page, chips: Sequence[Chip]) -> Colours:
+    roles = []
+    for line, line_end in zip(page.lines, accumulate(map(len, page.lines)), strict=True):
+        # In Undertale's form, a line starts with a space.
+        words = line.lstrip(" ")
+        offset = line_end - len(words)
+        for start, end, role in domain_named(split.domain).roles(words):
+            if role != "punctuation":
+                roles.append((offset + start, offset + end, role))
+    legend = {f"tl-{role}": role for role in sorted({role for _, _, role in roles})}
     return Colours(cycle(["tl-plain"]), legend, roles)
 
 
-def _by_rarity(split: Split, chips: Sequence[Chip]) -> Colours:
+def _by_rarity(split: Split, page: Page, chips: Sequence[Chip]) -> Colours:
     """Without training counts, the id stands in: trainers number the commonest tokens first."""
     counts, size = split.tokenizer.facts.token_counts, split.tokenizer.vocab_size
     if counts:
@@ -55,7 +61,7 @@ def _by_rarity(split: Split, chips: Sequence[Chip]) -> Colours:
     return Colours(tones, {f"tl-rarity{level}": label for level, label in enumerate(labels)})
 
 
-COLOURS: Mapping[str, Callable[[Split, Sequence[Chip]], Colours]] = {
+COLOURS: Mapping[str, Callable[[Split, Page, Sequence[Chip]], Colours]] = {
     "token": _by_token,
     "role": _by_role,
     "rarity": _by_rarity,
@@ -94,17 +100,17 @@ def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: i
     pages = pages_of(splits, page)
     paging = [f"Page {page:,} of {count:,}. The counts are of the whole text."] * (count > 1)
     return [
-        _panel(split, own, pages[0].text, colour, whitespace, paging)
+        _panel(split, own, pages[0].lines, colour, whitespace, paging)
         for split, own in zip(splits, pages, strict=True)
     ]
 
 
 def _panel(
-    split: Split, page: Page, shared: str, colour: str, whitespace: bool, notes: list[str]
+    split: Split, page: Page, shared: list[str], colour: str, whitespace: bool, notes: list[str]
 ) -> Panel:
     chips = chips_of(split, page.pieces)
-    colours = choose(COLOURS, colour, "colour")(split, chips)
-    places = places_in(shared, page.text)
+    colours = choose(COLOURS, colour, "colour")(split, page, chips)
+    places = places_in(shared, page.lines)
     special = set(split.tokenizer.special_ids)
     drawn = []
     start = 0
@@ -119,7 +125,7 @@ def _panel(
         subtitle=f"{split.tokenizer.vocab_size:,} entries",
         counts=_counts(split),
         chips=drawn,
-        line_ends=line_ends(split, page.text),
+        line_ends=list(accumulate(map(len, page.lines))),
         first_line=page.first_line if domain_named(split.domain).is_code else None,
         unread=split.unread,
         roles=colours.roles,

@@ -1,6 +1,7 @@
 // Links each token to its ids and to the same text in the other panels, by pointer and by keys.
 function linkTokens(root) {
   const ITEMS = ".tl-chip, .tl-id";
+  const MARGIN = 10;
   let lit = [];
 
   const placeOf = (chip) => chip.dataset.place.split(" ").map(Number);
@@ -26,7 +27,7 @@ function linkTokens(root) {
     const box = element.closest(".tl-text, .tl-ids");
     const top = element.offsetTop - box.scrollTop;
     if (top < 0 || top + element.offsetHeight > box.clientHeight) {
-      box.scrollTop = element.offsetTop - box.clientHeight / 2 + element.offsetHeight / 2;
+      box.scrollTop = element.offsetTop - MARGIN;
     }
   }
 
@@ -35,7 +36,8 @@ function linkTokens(root) {
     for (const element of lit) element.classList.remove("tl-lit");
     lit = item ? linkedTo(item) : [];
     for (const element of lit) element.classList.add("tl-lit");
-    lit.filter((element) => !item.closest(".tl-text, .tl-ids").contains(element)).forEach(reveal);
+    const elsewhere = lit.filter((other) => !item.closest(".tl-text, .tl-ids").contains(other));
+    elsewhere.reverse().forEach(reveal);
   }
 
   function move(event) {

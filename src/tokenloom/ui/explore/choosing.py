@@ -36,7 +36,8 @@ def pick_domain() -> str:
 
     def follow() -> None:
         chosen = st.session_state["explore-domain"]
-        swapped = [f"starter/{chosen}" if old == f"starter/{domain}" else old for old in references]
+        old, new = f"starter/{domain}", f"starter/{chosen}"
+        swapped = [new if name == old and new not in references else name for name in references]
         _open(swapped)
         write_url("domain", [] if chosen == _own_domain(swapped) else [chosen])
 
@@ -136,12 +137,11 @@ def _references() -> list[str]:
 
 
 def _open(references: Sequence[str]) -> None:
-    references = list(dict.fromkeys(references))
     if _own_domain(references) != _own_domain(_references()):
         write_url("domain", [])
     write_sizes(references, sizes_in_url())
     write_url("tokenizer", references)
-    st.session_state["explore-open"] = references
+    st.session_state["explore-open"] = list(references)
 
 
 def _domain_for(references: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Split, Tokenizer
 from tokenloom.tokenizer.drawing import token_html
@@ -45,6 +46,7 @@ def scene_of(
         columns[name]["html"] = panel_html(panel)
     return {
         "desk": vars(desk) | {"page": page},
+        "isCode": domain_named(domain).is_code,
         "pages": pages,
         "columns": list(columns.values()),
         "details": _details(desk, resized),

@@ -84,6 +84,8 @@ class Viewer {
     this.root.dataset.columns = scene.columns.length;
     this.showColumns(isCurrent);
     this.showPager();
+    this.editor.wrap = scene.isCode && !scene.desk.decoding ? "off" : "soft";
+    if (scene.pages === 1 && this.editor.matches(":focus")) this.followCaret();
     redraw(this.find(".details"), scene.details || NO_DETAILS);
   }
 
@@ -100,6 +102,15 @@ class Viewer {
       column.slider.show(shown, isCurrent);
       column.element.querySelector(".copy").hidden = !shown.ids.length;
       markTokens(column.element, shown.reference === chosenIn ? chosenIds : []);
+    }
+  }
+
+  // Preparing moves text about, so the caret's place among the tokens is only estimated.
+  followCaret() {
+    const share = this.editor.selectionEnd / (this.editor.value.length || 1);
+    for (const text of this.root.querySelectorAll(".tl-text")) {
+      const below = share * text.scrollHeight - text.scrollTop;
+      if (below < 0 || below > text.clientHeight) text.scrollTop += below - text.clientHeight / 2;
     }
   }
 
