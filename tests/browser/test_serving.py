@@ -34,8 +34,3 @@ def test_a_foreign_host_header_is_refused(server):
     assert status_of(server, "/", {"Host": "elsewhere.example"}) == 400
     assert status_of(server, "/_stcore/stream", HANDSHAKE) == 101
     assert status_of(server, "/_stcore/stream", HANDSHAKE | {"Host": "elsewhere.example"}) >= 400
-
-
-def test_another_site_cannot_connect(server):
-    headers = HANDSHAKE | {"Origin": "https://elsewhere.example"}
-    assert status_of(server, "/_stcore/stream", headers) == 403

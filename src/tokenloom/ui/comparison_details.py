@@ -8,6 +8,7 @@ from tokenloom.experiments import Experiment, overlay
 from tokenloom.experiments.documents import Difference
 from tokenloom.tokenizer import side_by_side
 from tokenloom.ui.comparison import TOKENIZER_COLUMNS, show_clickable
+from tokenloom.ui.corpora import document_label
 from tokenloom.ui.figures import pick_metric, show_figures, show_plot
 from tokenloom.ui.messages import as_text, errors_shown, show_caption, show_warning
 from tokenloom.ui.opening import open_experiment, problem_with
@@ -90,7 +91,7 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
 
     documents = difference.documents.to_dict("records")
     choices = [
-        f"{at + 1}. {row['name']} · {row['group']} · {row['first']:,} against {row['second']:,}"
+        f"{document_label(at, row['name'], row['group'])} · {row['first']:,} against {row['second']:,}"
         for at, row in enumerate(documents)
     ]
     if choice := st.selectbox("The documents on which they differ most", choices):

@@ -115,7 +115,7 @@ def preview_corpus(corpus: Corpus) -> None:
 
 def _show_documents(corpus: Corpus) -> None:
     first = _first_documents(corpus).rows()
-    labels = [f"{at + 1}. {name} · {group}" for at, (name, group, _) in enumerate(first)]
+    labels = [document_label(at, name, group) for at, (name, group, _) in enumerate(first)]
     # A program's first functions are mostly stubs, which show little of how it was prepared.
     telling = next((at for at, row in enumerate(first) if len(row[2]) >= _TELLING_CHARACTERS), 0)
     label = st.selectbox("Document", labels, telling, label_visibility="collapsed")
@@ -128,6 +128,14 @@ def _show_documents(corpus: Corpus) -> None:
 @lru_cache(maxsize=8)
 def _first_documents(corpus: Corpus) -> pl.DataFrame:
     return corpus.head(_DOCUMENTS_SHOWN).select("name", "group", "text")
+
+
+def document_label(at: int, name: str, group: str) -> str:
+    """
+    >>> document_label(0, "main", "bash"), document_label(1, "a.txt", "a.txt")
+    ('1. main · bash', '2. a.txt')
+    """
+    return f"{at + 1}. {name}" + ("" if group in name else f" · {group}")
 
 
 def size_in_words(size: float) -> str:

@@ -113,7 +113,6 @@ def warm_up() -> None:
 
 
 def end_process_tree(id: int) -> None:
-    """Terminated and not killed, which lets loky's tracker stay to free what they leave."""
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(id)
         for process in (*root.children(recursive=True), root):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import tokenloom as tl
@@ -58,9 +58,8 @@ def carry_out(plan: Plan, workspace: Workspace) -> Entry:
     """Do the work, and save its result."""
     corpus = _open(plan.corpus, plan, workspace)
     if plan.command == "read":
-        return workspace.corpora.add(
-            plan.name or corpus.name, corpus.save, origin=asdict(plan.corpus)
-        )
+        named = replace(corpus, name=plan.name)
+        return workspace.corpora.add(plan.name, named.save, origin=asdict(plan.corpus))
     if plan.sample:
         corpus = corpus.sample(plan.sample)
     options = dict(plan.options)
@@ -73,8 +72,7 @@ def carry_out(plan: Plan, workspace: Workspace) -> Entry:
         tokenizer = tl.extend(tl.load_tokenizer(plan.tokenizer), corpus, **options)
     else:
         tokenizer = tl.train(corpus, **options)
-    name = plan.name or tokenizer.name
-    return workspace.add_tokenizer(tokenizer.with_facts(name=name), origin=asdict(plan))
+    return workspace.add_tokenizer(tokenizer.with_facts(name=plan.name), origin=asdict(plan))
 
 
 def _open(source: Source, plan: Plan, workspace: Workspace) -> tl.Corpus:

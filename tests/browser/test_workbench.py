@@ -1,0 +1,245 @@
+"""The whole job in the browser, and what must survive on the way."""
+
+import shutil
+import zipfile
+
+import psutil
+import pytest
+import tokenizers
+from playwright.sync_api import expect
+from recorded import DATA, HARD_STRINGS
+
+import tokenloom as tl
+from tokenloom.bundle import SAMPLE_DATA
+from tokenloom.workspace import Workspace
+
+PROGRAM = "mov $1,$0\nlpb $0\nsub $0,1\nadd $1,$0\nlpe\n"
+
+
+def button(page, name):
+    """By its label alone, as its icon is part of its accessible name."""
+    return page.locator(f'button:visible:has(:text-is("{name}"))')
+
+
+def settle(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.locator("[data-stale=true]")).to_have_count(0)
+
+
+def go_to(page, title):
+    page.locator(".st-key-navigation").get_by_text(title).click()
+    expect(page).to_have_title(f"{title} · tokenloom")
+    settle(page)
+
+
+def fill(page, label, text):
+    field = page.get_by_label(label, exact=True)
+    field.fill(text)
+    field.press("Enter")
+    settle(page)
+
+
+def pick(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.keyboard.type(option)
+    page.get_by_role("option", name=option).first.click()
+    page.keyboard.press("Escape")
+    settle(page)
+
+
+def upload(page, files, *, how="Upload files"):
+    button(page, how).click()
+    expect(button(page, "Read")).to_be_disabled()
+    page.locator("input[type=file]").set_input_files(files)
+    expect(button(page, "Read")).to_be_enabled()
+    expect(page.get_by_role("progressbar")).to_have_count(0)
+    settle(page)
+    button(page, "Read").click()
+
+
+def total(page, label):
+    metric = page.get_by_test_id("stMetric").filter(has_text=label)
+    return metric.get_by_test_id("stMetricValue")
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        button(page, name).click()
+    return started.value.path()
+
+
+def workers(server):
+    return psutil.Process(server.process.pid).children(recursive=True)
+
+
+@pytest.fixture(scope="module")
+def experiment():
+    corpus = tl.read_corpus("sample/loda")
+    return tl.compare(corpus, vocab_sizes=[300, 400], algorithms=["bpe", "triples"])
+
+
+def test_upload_train_view_compare_and_export(page, tmp_path):
+    folder = tmp_path / "programs"
+    shutil.copytree(SAMPLE_DATA / "loda", folder, ignore=shutil.ignore_patterns("[d-z]*"))
+    (folder / "picture.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(100))
+    corpus = tl.read_corpus(folder)
+
+    page.goto("/train")
+    upload(page, folder, how="Upload a folder")
+    expect(total(page, "Documents")).to_have_text(str(len(corpus)))
+    expect(total(page, "Left out")).to_have_text("1")
+    assert page.locator(".document").text_content() in corpus.texts()
+    fill(page, "Vocabulary size", "300")
+    button(page, "Train").click()
+    trained = page.locator(".st-key-trained")
+    expect(trained).to_contain_text("bpe-300 on programs is ready, with 300 entries.")
+
+    button(trained, "Explore").click()
+    page.get_by_label("Text to split").fill(PROGRAM)
+    ids = tl.train(corpus, vocab_size=300).encode(PROGRAM)
+    expect(page.locator(".tl-id")).to_have_text([str(id) for id in ids])
+
+    go_to(page, "Compare")
+    if button(page, "New comparison").count():
+        button(page, "New comparison").click()
+    fill(page, "Vocabulary sizes", "280 300")
+    button(page, "Compare").click()
+    expected = tl.compare(corpus, vocab_sizes=[280, 300], algorithms=["bpe", "triples"])
+    expect(page.get_by_text(expected.recommendation.reason)).to_be_visible()
+    table = download(page, "Table (CSV)").read_text(encoding="utf-8")
+    assert [line.split(",")[0] for line in table.splitlines()[1:]] == expected.names
+    report = download(page, "Report (HTML)").read_text(encoding="utf-8")
+    assert expected.recommendation.name in report
+
+    button(page, "Export").click()
+    with zipfile.ZipFile(download(page, "Download the zip")) as archive:
+        archive.extractall(tmp_path / "export")
+    theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "export" / "tokenizer.json"))
+    theirs = theirs.compile() if hasattr(theirs, "compile") else theirs
+    for text in (PROGRAM, *corpus.texts()):
+        assert list(theirs.encode(text).ids) == expected.recommended.encode(text)
+
+
+def test_a_file_that_needs_an_option_can_be_read_again(page):
+    page.goto("/train")
+    upload(page, DATA / "cases/files/two-text-columns.csv")
+    error = page.get_by_test_id("stAlert")
+    expect(error).to_contain_text("two-text-columns.csv")
+    expect(error).not_to_contain_text("uploads")
+    page.get_by_text("Reading options").click()
+    fill(page, "Column", "right")
+    button(page, "Read").click()
+    expect(total(page, "Documents")).to_have_text("30")
+    expect(error).to_have_count(0)
+
+
+def start_long_comparison(page, server, name):
+    page.goto(f"{server.url}/compare?new=1&sample=text")
+    pick(page, "Algorithms", "unigram")
+    fill(page, "Vocabulary sizes", " ".join(map(str, range(900, 1500))))
+    fill(page, "Name", name)
+    button(page, "Compare").click()
+    expect(button(page, "Cancel")).to_be_visible()
+
+
+def test_cancel_ends_the_work_and_leaves_another_tab_alone(new_page, start_server, tmp_path):
+    server = start_server(tmp_path)
+    page, other = new_page(), new_page()
+    start_long_comparison(page, server, "never finished")
+
+    other.goto(f"{server.url}/train?sample=loda")
+    button(other, "Train").click()
+    expect(other.locator(".st-key-trained")).to_be_visible()
+    expect(page.locator(".st-key-jobs")).to_contain_text("never finished")
+    assert "tokenizer=" not in page.url
+
+    running = workers(server)
+    button(page.locator("[class*=st-key-job-]").first, "Cancel").click()
+    expect(button(page, "Compare")).to_be_enabled()
+    assert psutil.wait_procs(running, timeout=90)[1] == []
+    assert Workspace(tmp_path).experiments.entries() == []
+    expect(other.locator(".st-key-trained")).to_be_visible()
+
+
+def test_ctrl_c_during_a_job_leaves_no_process(page, start_server, tmp_path):
+    server = start_server(tmp_path)
+    start_long_comparison(page, server, "interrupted")
+    page.goto("about:blank")
+    running = workers(server)
+    assert running
+    server.stop()
+    assert server.process.returncode == 0
+    assert psutil.wait_procs(running, timeout=90)[1] == []
+
+
+def test_a_job_survives_a_reload_and_its_result_a_restart(page, start_server, tmp_path):
+    server = start_server(tmp_path)
+    page.goto(f"{server.url}/compare")
+    button(page, "Compare").click()
+    page.wait_for_url("**job=*")
+    # Held still, the job cannot finish before the page has been reloaded.
+    held = workers(server)
+    for process in held:
+        process.suspend()
+    try:
+        page.reload()
+        expect(button(page, "Cancel")).to_be_visible()
+        go_to(page, "Train")
+        expect(button(page, "Cancel")).to_be_visible()
+    finally:
+        for process in held:
+            process.resume()
+    page.get_by_text("Done: see the result").click()
+    reason = page.locator(".st-key-recommendation")
+    expect(reason).to_contain_text("Start from")
+    before = reason.text_content()
+    [saved] = Workspace(tmp_path).experiments.entries()
+    assert "undertale" in set(tl.load_experiment(saved.folder).table.algorithm)
+
+    page.goto("about:blank")
+    server.stop()
+    page.goto(f"{start_server(tmp_path).url}/compare")
+    expect(reason).to_have_text(before)
+
+
+def test_clicking_a_point_opens_its_tokenizer(page, server, experiment):
+    entry = Workspace(server.workspace).add_experiment(experiment)
+    page.goto(f"/compare?experiment={entry.id}")
+    page.locator(".st-key-click-target").get_by_text("Export").click()
+    settle(page)
+    page.locator(".st-key-curve-0 .point").nth(1).click(force=True)
+    expect(page).to_have_title("Export · tokenloom")
+    expect(page.get_by_role("combobox", name="Tokenizer")).to_have_value(f"bpe-400 · {entry.name}")
+
+
+def test_a_format_is_refused_before_the_click(page):
+    page.goto("/export?tokenizer=starter/loda&format=sentencepiece")
+    expect(page.get_by_test_id("stAlert")).to_contain_text("can hold this tokenizer: huggingface")
+    expect(button(page, "Download the zip")).to_have_count(0)
+
+
+def test_names_are_shown_exactly(page, start_server, tmp_path, experiment):
+    # HTML cannot hold a NUL, and a name that is blank is refused.
+    strings = [text for text in HARD_STRINGS.values() if "\0" not in text and len(text) < 300]
+    name = " ".join(["-> :smile: :material/home: www.example.com a@example.com", *strings, "."])
+    file_name = "$1,$0 __init__ :red[x] ![](x) <b>é.txt"
+    workspace = Workspace(tmp_path)
+    workspace.add_experiment(experiment.with_settings(name=name))
+    workspace.add_tokenizer(experiment.recommended.with_facts(name=name))
+    page.goto(f"{start_server(tmp_path).url}/train")
+
+    listed = page.locator("strong").last
+    expect(listed).to_contain_text(":smile:")
+    assert listed.text_content() == name
+    upload(page, {"name": file_name, "mimeType": "text/plain", "buffer": b"caf\xe9"})
+    expect(page.get_by_test_id("stAlert")).to_contain_text(file_name)
+    expect(page.locator(".st-key-jobs")).to_contain_text(f"Reading {file_name}")
+
+    go_to(page, "Compare")
+    button(page, "Delete").click()
+    question = page.get_by_role("dialog").get_by_text("This removes")
+    expect(question).to_be_visible()
+    assert f"“{name}”" in question.text_content()
+    button(page, "Delete for good").click()
+    expect(page.get_by_text("What to compare")).to_be_visible()
+    assert workspace.experiments.entries() == []

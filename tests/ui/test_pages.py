@@ -1,0 +1,164 @@
+"""The pages without a browser, which is quicker where only their logic is in question."""
+
+import json
+
+import pytest
+from streamlit import config
+from streamlit.testing.v1 import AppTest
+
+import tokenloom as tl
+from tokenloom import ui
+from tokenloom.bundle import BUNDLE, SAMPLE_DATA
+from tokenloom.ui.adding_corpora import path_from
+from tokenloom.ui.messages import as_text
+from tokenloom.workspace import Workspace, reference_to
+
+
+def open_page(name, **query):
+    app = AppTest.from_file(BUNDLE / "app.py", default_timeout=120)
+    app.switch_page(f"pages/{name}.py")
+    app.query_params.update(query)
+    return run(app)
+
+
+def run(app):
+    app = app.run()
+    assert not app.exception
+    return app
+
+
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
+def click(app, label):
+    return run(labelled(app.button, label).click())
+
+
+def serve_on(address):
+    before = config.get_option("server.address")
+    config.set_option("server.address", address)
+    yield
+    config.set_option("server.address", before)
+
+
+@pytest.fixture(autouse=True)
+def local():
+    yield from serve_on("127.0.0.1")
+
+
+@pytest.fixture
+def shared(local):
+    """Only the setting: nothing listens."""
+    yield from serve_on("0.0.0.0")
+
+
+@pytest.fixture(scope="module")
+def experiment():
+    files = (SAMPLE_DATA / "text" / f"{language}.txt" for language in ("english", "hindi"))
+    rows = [
+        (line, file.stem, number)
+        for file in files
+        for number, line in enumerate(file.read_text(encoding="utf-8").splitlines())
+    ]
+    texts, groups, names = zip(*rows, strict=True)
+    corpus = tl.Corpus.from_texts(texts, groups=groups, names=names)
+    return tl.compare(corpus, vocab_sizes=[10, 300, 400], baselines=["starter/loda"], name="kept")
+
+
+@pytest.mark.parametrize(
+    ("sample", "expected"),
+    [("assembly", ["bpe", "undertale"]), ("loda", ["bpe", "triples"]), ("text", ["bpe"])],
+)
+def test_compare_includes_the_reference_point(sample, expected):
+    assert labelled(open_page("compare", sample=sample).multiselect, "Algorithms").value == expected
+
+
+def test_sizes_with_thousands_separators_are_refused():
+    app = open_page("compare")
+    app = run(labelled(app.text_input, "Vocabulary sizes").set_value("16,384"))
+    assert "is not a list of sizes" in app.error[0].value
+
+
+def test_failures_and_the_worst_off_group_are_shown(experiment):
+    Workspace().add_experiment(experiment)
+    app = open_page("compare")
+    assert as_text(experiment.failures["bpe-10"]) in app.warning[0].value
+    assert app.info[0].value == as_text(experiment.worst_off)
+
+
+@pytest.mark.parametrize("tab", ["By group", "Side by side", "Overlay", "Method and code"])
+def test_every_detail_opens(experiment, tab):
+    Workspace().add_experiment(experiment)
+    Workspace().add_experiment(experiment)
+    app = open_page("compare")
+    app.session_state["details"] = tab
+    app = run(app)
+    assert labelled(app.tabs, tab).children
+    assert not app.error
+
+
+def test_damaged_and_newer_folders_are_named_untouched_and_hide_nothing(experiment):
+    workspace = Workspace()
+    whole, damaged, newer = (workspace.add_experiment(experiment) for _ in range(3))
+    (damaged.folder / "measurements.json").write_bytes(b"{")
+    (newer.folder / "experiment.json").write_text(json.dumps({"format_version": 99}), "utf-8")
+    files = {path: path.read_bytes() for path in workspace.folder.rglob("*") if path.is_file()}
+    app = open_page("compare")
+    warnings = " ".join(warning.value for warning in app.warning)
+    assert as_text(damaged.id) in warnings
+    assert as_text(newer.id) in warnings
+    assert labelled(app.selectbox, "Experiment").value == whole.id
+    assert files == {path: path.read_bytes() for path in files}
+
+
+def test_an_experiment_opens_from_any_folder(experiment, tmp_path):
+    experiment.save(tmp_path / "é run")
+    app = click(open_page("compare"), "Open a folder")
+    app.text_input[-1].set_value(f'"{tmp_path / "é run"}"')
+    labelled(app.button, "Open a folder").click()
+    click(app, "Open")
+    assert [entry.name for entry in Workspace().experiments.entries()] == ["kept"]
+
+
+def test_repeat_fills_the_form(experiment):
+    entry = Workspace().add_experiment(experiment)
+    app = click(open_page("compare"), "Repeat")
+    assert labelled(app.text_input, "Vocabulary sizes").value == "10 300 400"
+    assert labelled(app.multiselect, "Baselines").value == [reference_to(entry, "starter-loda")]
+
+
+def test_the_vocabulary_is_searched():
+    app = open_page("vocabulary", tokenizer="starter/loda")
+    app = run(labelled(app.text_input, "Search").set_value("lpb"))
+    found = app.dataframe[0].value
+    tokens = tl.load_tokenizer("starter/loda").tokens
+    assert sorted(found["id"]) == [token.id for token in tokens if "lpb" in token.text]
+
+
+def test_lost_text_is_reported():
+    letters = tl.train(tl.Corpus.from_texts(["warp"]), vocab_size=50, algorithm="char")
+    app = open_page("vocabulary", tokenizer=reference_to(Workspace().add_tokenizer(letters)))
+    assert any("unknown token" in error.value for error in app.error)
+
+
+@pytest.mark.parametrize("reference", ["{}", "../{}", "tokenizers/../../{}", "starter/../{}"])
+def test_a_reference_is_never_a_path(tmp_path, reference):
+    tl.load_tokenizer("starter/loda").save(tmp_path / "private")
+    with pytest.raises(tl.TokenloomError, match="has no tokenizer"):
+        ui.open_tokenizer(reference.format(tmp_path / "private"))
+
+
+def test_the_owner_can_open_a_path():
+    reference = ui.keep_named_tokenizer(str(SAMPLE_DATA / "starter" / "loda"))
+    assert ui.open_tokenizer(reference).domain == "loda"
+
+
+def test_visitors_can_name_no_path(shared):
+    for attempt in (ui.keep_named_tokenizer, path_from):
+        with pytest.raises(tl.TokenloomError, match="opens no paths"):
+            attempt(str(SAMPLE_DATA / "starter" / "loda"))
+    app = open_page("compare")
+    assert "Path" not in app.segmented_control[0].options
+    assert "Open a folder" not in [button.label for button in app.button]
+    assert not app.code

@@ -1,0 +1,103 @@
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import tokenloom as tl
+from tokenloom.workspace import Workspace
+from tokenloom.workspace.jobs import Job
+from tokenloom.workspace.plans import Plan, Source
+
+LODA = Source(["sample/loda"])
+# Minutes of work, done in a process of the worker's own.
+LONG = Plan(
+    "compare",
+    "long",
+    Source(["sample/pydoc"]),
+    {"algorithms": ["unigram"], "vocab_sizes": list(range(600, 3000, 10))},
+)
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def family_of(process):
+    """Its worker and the worker's children, once there are any."""
+    for child in process.children():
+        with suppress(psutil.NoSuchProcess):  # An earlier test's, on its way out.
+            if "tokenloom.workspace.worker" in child.cmdline() and child.children():
+                return [child, *child.children(recursive=True)]
+    return []
+
+
+def all_ended(processes):
+    try:
+        return all(not each.is_running() or each.status() == "zombie" for each in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_job_saves_what_the_same_call_gives(tmp_path):
+    workspace = Workspace(tmp_path)
+    job = Job(Plan("train", "$1,$0", LODA, {"vocab_size": 300}), workspace)
+    until(lambda: not job.active)
+    assert (job.state, job.error) == ("done", "")
+    assert job.stage != "Starting"
+    saved = tl.load_tokenizer(workspace.tokenizers.entry(job.saved).folder)
+    assert saved.name == "$1,$0"
+    assert saved.spec == tl.train(tl.read_corpus("sample/loda"), vocab_size=300).spec
+
+
+def test_an_upload_that_cannot_be_read_is_named_and_not_kept(tmp_path):
+    workspace = Workspace(tmp_path)
+    upload, paths = workspace.add_upload("x", [("old.txt", "café".encode("cp1252"))])
+    job = Job(Plan("read", "x", Source([str(paths[0])], upload=upload.id)), workspace)
+    until(lambda: not job.active)
+    assert job.state == "failed"
+    assert job.error.startswith("old.txt")
+    assert workspace.uploads.entries() == []
+
+
+def test_cancelling_ends_every_process_and_saves_nothing(tmp_path):
+    workspace = Workspace(tmp_path)
+    job = Job(LONG, workspace)
+    family = until(lambda: family_of(psutil.Process()))
+    job.cancel()
+    until(lambda: all_ended(family))
+    assert job.state == "cancelled"
+    assert workspace.experiments.entries() == []
+
+
+def test_a_worker_that_dies_is_a_message(tmp_path):
+    job = Job(LONG, Workspace(tmp_path))
+    family = until(lambda: family_of(psutil.Process()))
+    family[0].kill()
+    until(lambda: not job.active and all_ended(family))
+    assert "stopped unexpectedly" in job.error
+
+
+def test_a_job_ends_when_the_app_is_killed():
+    script = f"""
+from tokenloom.workspace.jobs import Job, Workspace
+from tokenloom.workspace.plans import Plan, Source
+Job({LONG!r}, Workspace())
+input()
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as app:
+        family = until(lambda: family_of(psutil.Process(app.pid)))
+        app.kill()
+    until(lambda: all_ended(family))
+
+
+def test_a_workspace_that_cannot_be_written_is_refused_before_the_work(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(tl.TokenloomError, match=r"cannot be written.*--workspace"):
+        Job(LONG, Workspace(tmp_path / "file" / "workspace"))
