@@ -270,6 +270,34 @@ def test_another_dataset_is_replaced_only_on_request(bpe, out):
     assert set(contents(out)) == {"_notes.txt", "tokens.npy", "offsets.npy", "rows.parquet"}
 
 
+def test_a_renamed_copy_of_a_part_is_the_users(bpe, out):
+    (part,) = encode_corpus(bpe, in_shards("warp"), out).files
+    (out / "mine.parquet").write_bytes(copy := part.read_bytes())
+    encode_corpus(bpe, in_shards("weft"), out, overwrite=True)
+    assert (out / "mine.parquet").read_bytes() == copy
+
+
+def test_a_flat_array_that_was_cut_short_is_made_again(bpe, out):
+    corpus = in_shards("warp and weft")
+    encode_corpus(bpe, corpus, out, format="flat")
+    whole = contents(out)
+    (out / "tokens.npy").write_bytes(whole["tokens.npy"][:-2])
+    encode_corpus(bpe, corpus, out, format="flat", overwrite=True)
+    assert contents(out) == whole
+
+
+def test_someone_elses_tokenizer_takes_masked_addresses(out):
+    corpus = Corpus.from_texts(["call 4096"], domain="assembly", mask_addresses=True)
+    assert encode_corpus(tl.load_tokenizer(UNDERTALE / "tokenizer.json"), corpus, out).rows == 1
+
+
+def test_directives_that_triples_lose_are_counted(trained, out):
+    corpus = Corpus.from_texts(["#offset 1\nmov $1,$0\n", "mov $1,$0\n"], domain="loda")
+    dataset = encode_corpus(trained("loda", "triples"), corpus, out)
+    assert dataset.lost_directives == 1
+    assert "#offset" in dataset._repr_html_()
+
+
 def test_sharding_does_not_change_the_ids(bpe, out):
     texts = ["warp and weft " * 5, "the loom", "reed"]
     encode_corpus(bpe, in_shards(*texts), out / "many", format="flat", max_length=6)
@@ -289,6 +317,8 @@ def test_sharding_does_not_change_the_ids(bpe, out):
         ({"max_length": 1, "format": "flat"}, "at least 2"),
         ({"max_length": 8, "format": "flat", "pad": True}, "no padding"),
         ({"max_length": 10**12, "pad": True}, "at most"),
+        ({"max_length": "8"}, "whole number"),
+        ({"max_length": 7.5}, "whole number"),
     ],
 )
 def test_impossible_options_are_refused(bpe, sample, out, options, message):
@@ -304,6 +334,11 @@ def test_a_corpus_prepared_for_another_tokenizer_is_refused(trained, sample, out
     masking = replace(tokenizer.facts.preparation, mask_addresses=True)
     with pytest.raises(TokenloomError, match="with --mask-addresses"):
         encode_corpus(tokenizer.with_facts(preparation=masking), sample("assembly"), out)
+    special = replace(tokenizer.facts.preparation, special_tokens=("<FUNC>", "MyCall"))
+    with pytest.raises(TokenloomError, match="special token MyCall"):
+        encode_corpus(tokenizer.with_facts(preparation=special), sample("assembly"), out)
+    with pytest.raises(TokenloomError, match="read_corpus"):
+        encode_corpus(tokenizer, "functions.parquet", out)
     with pytest.raises(TokenloomError, match="nothing to encode"):
         encode_corpus(tokenizer, Corpus.from_texts([], domain="assembly"), out)
 

@@ -4,6 +4,20 @@ from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
+from tokenloom.views.cards import card
+
+_NOTES = {
+    "truncated_tokens": "Truncation dropped {truncated_tokens:,} tokens from "
+    "{truncated_documents:,} of {documents:,} documents.",
+    "unknown_tokens": "{unknown_tokens:,} tokens are unknown, so their text is lost.",
+    "lost_directives": "{lost_directives:,} directives such as #offset are lost, as triples "
+    "have no tokens for them.",
+    "cuts_inside_instructions": "{cuts_inside_instructions:,} windows end inside an instruction, "
+    "as no line ends within --max-length tokens.",
+    "reused_shards": "{reused_shards:,} of {shards:,} shards were already encoded.",
+}
+"""What to say when that count is not zero."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Counts:
@@ -15,6 +29,8 @@ class Counts:
     truncated_documents: int = 0
     truncated_tokens: int = 0
     cuts_inside_instructions: int = 0
+    lost_directives: int = 0
+    """LODA's `#offset` and the like, for which triples have no tokens."""
 
 
 def total(counts: Iterable[Counts]) -> Counts:
@@ -35,19 +51,8 @@ class Dataset(Counts):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        counted = {
-            f"Truncation dropped {self.truncated_tokens:,} tokens from "
-            f"{self.truncated_documents:,} of {self.documents:,} documents.": self.truncated_tokens,
-            f"{self.unknown_tokens:,} tokens are unknown, so their text is lost.": (
-                self.unknown_tokens
-            ),
-            f"{self.cuts_inside_instructions:,} windows end inside an instruction, as no line "
-            "ends within --max-length tokens.": self.cuts_inside_instructions,
-            f"{self.reused_shards:,} of {self.shards:,} shards were already encoded.": (
-                self.reused_shards
-            ),
-        }
-        return tuple(note for note, count in counted.items() if count)
+        facts = asdict(self)
+        return tuple(note.format(**facts) for count, note in _NOTES.items() if facts[count])
 
     def summary(self) -> dict[str, object]:
         """The same facts, ready for JSON."""
@@ -59,3 +64,7 @@ class Dataset(Counts):
             f"Encoded {self.documents:,} documents as {self.tokens:,} tokens in {self.rows:,} "
             f"rows, in {self.folder}"
         )
+
+    def _repr_html_(self) -> str:
+        facts = {"documents": self.documents, "rows": self.rows, "tokens": self.tokens}
+        return card(self.folder.name, facts, kind=f"Dataset, {self.format}", notes=self.notes)

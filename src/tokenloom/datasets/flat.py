@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from numpy.lib import format as npy
 
+from tokenloom.datasets.dataset import Counts
 from tokenloom.datasets.parts import Receipt
 
 INDEX = "rows.parquet"
@@ -39,6 +40,14 @@ def join_parts(parts: Sequence[Path], folder: Path, receipt: Receipt, vocab_size
             index.write_table(table.select(labels.names))
             written = int(ends[-1])
         index.add_key_value_metadata(receipt.as_footer())
+
+
+def is_whole(array: Path, counts: Counts) -> bool:
+    length = counts.tokens if array.name == ARRAYS[0] else counts.rows + 1
+    try:
+        return bool(np.load(array, mmap_mode="r").shape == (length,))
+    except (OSError, ValueError, EOFError):
+        return False
 
 
 def _start_array(file: IO[bytes], dtype: str, length: int) -> None:

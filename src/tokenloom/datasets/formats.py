@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from tokenloom.datasets.rows import Shape
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 
-LONGEST_PADDED_ROW = 10_000_000
+LONGEST_ROW = 10_000_000
 
 
 def _as_it_is(table: Any) -> Any:
@@ -16,8 +19,6 @@ def _as_it_is(table: Any) -> Any:
 
 
 def _as_undertale(table: Any) -> Any:
-    import pyarrow as pa
-
     integers = pa.list_(pa.int64())
     return pa.table(
         {
@@ -55,11 +56,13 @@ class DatasetFormat:
             raise TokenloomError("A flat array has no padding. Use --format parquet with --pad.")
         if max_length is None and (pad or truncate):
             raise TokenloomError(f"--{'pad' if pad else 'truncate'} needs a --max-length.")
-        if max_length is not None and max_length < (shortest := 1 + self.is_flat):
-            raise TokenloomError(f"--max-length must be at least {shortest}, not {max_length}.")
-        if pad and max_length and max_length > LONGEST_PADDED_ROW:
+        shortest = 1 + self.is_flat
+        if max_length is not None and not (
+            isinstance(max_length, int | np.integer) and shortest <= max_length <= LONGEST_ROW
+        ):
             raise TokenloomError(
-                f"Rows can be padded to {LONGEST_PADDED_ROW:,} ids at most. Lower --max-length."
+                f"--max-length must be a whole number of at least {shortest} and at most "
+                f"{LONGEST_ROW:,}, not {max_length!r}."
             )
         pad_id, end_id = tokenizer.role_id("pad"), tokenizer.role_id("end")
         # Models without a padding token, such as GPT-2, pad with their end-of-text token.

@@ -4,6 +4,7 @@ Parts wait in a hidden folder under their keys until all are there. So an interr
 nothing that a reader would take for a dataset, and the next run knows which parts it can keep.
 """
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from tokenloom.datasets import flat
 from tokenloom.datasets.dataset import Counts, total
 from tokenloom.datasets.parts import Receipt, receipt_in
 from tokenloom.errors import TokenloomError
+
+_PART_NAME = re.compile(r"part-[0-9]{5,}-of-[0-9]{5,}\.parquet")
 
 
 class Output:
@@ -34,20 +37,16 @@ class Output:
                 f"part-{number:05}-of-{len(keys):05}.parquet": key
                 for number, key in enumerate(keys)
             }
-        self._found = _receipts_in(folder)
+        self._found = {path.name: _our_receipt(path) for path in folder.glob("[!.]*")}
         self._in_place = {
             name
             for name, receipt in self._found.items()
             if receipt and receipt.key == self._wanted.get(name)
         }
+        usable = {path: receipt_in(path) for path in self._waiting.glob("[!.]*")}
+        usable |= {folder / name: receipt for name, receipt in self._found.items()}
         self._parts = {
-            receipt.key: (place / name, receipt.counts)
-            for place, found in (
-                (self._waiting, _receipts_in(self._waiting)),
-                (folder, self._found),
-            )
-            for name, receipt in found.items()
-            if receipt
+            receipt.key: (path, receipt.counts) for path, receipt in usable.items() if receipt
         }
 
     @property
@@ -102,9 +101,9 @@ class Output:
                 (self._folder / name).unlink()
 
 
-def _receipts_in(folder: Path) -> dict[str, Receipt | None]:
-    """For each entry that is not hidden. A flat dataset's index vouches for its arrays."""
-    return {
-        path.name: receipt_in(folder / flat.INDEX if path.name in flat.ARRAYS else path)
-        for path in folder.glob("[!.]*")
-    }
+def _our_receipt(path: Path) -> Receipt | None:
+    """None also for a user's renamed copy. A flat dataset's index vouches for its arrays."""
+    if path.name in flat.ARRAYS:
+        receipt = receipt_in(path.with_name(flat.INDEX))
+        return receipt if receipt and flat.is_whole(path, receipt.counts) else None
+    return receipt_in(path) if path.name == flat.INDEX or _PART_NAME.fullmatch(path.name) else None

@@ -75,6 +75,11 @@ def encode_corpus(
 
 def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
     """A model must be trained on text that is prepared as its tokenizer will prepare its input."""
+    if not (isinstance(tokenizer, Tokenizer) and isinstance(corpus, Corpus)):
+        raise TokenloomError(
+            "encode_corpus takes a tokenizer from load_tokenizer or train, and then a corpus "
+            "from read_corpus."
+        )
     if not len(corpus):
         raise TokenloomError(f"There is nothing to encode: {corpus.name} holds no documents.")
     # A text tokenizer prepares nothing, so it may be given code.
@@ -84,12 +89,20 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
             f"{corpus.domain}. Read it with --domain {tokenizer.domain}, or use another tokenizer."
         )
     masks = tokenizer.facts.preparation.mask_addresses
-    if tokenizer.domain == ASSEMBLY.name and masks != corpus.preparation.mask_addresses:
+    # Someone else's file does not say how its text was prepared.
+    is_known = tokenizer.domain == ASSEMBLY.name and tokenizer.facts.corpus_fingerprint
+    if is_known and masks != corpus.preparation.mask_addresses:
         how = "with" if masks else "without"
         raise TokenloomError(
             f"{tokenizer.name} was trained {how} masked addresses. "
             f"Read {corpus.name} {how} --mask-addresses too."
         )
+    for token in tokenizer.facts.preparation.special_tokens:
+        if token not in domain_named(corpus.domain).prepare(token, corpus.preparation).text:
+            raise TokenloomError(
+                f"{tokenizer.name} has the special token {token}, which preparing respells. "
+                f"Read {corpus.name} with that --special-token too."
+            )
 
 
 def _label_hashes(documents: pl.DataFrame) -> bytes:
