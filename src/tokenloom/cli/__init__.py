@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tokenloom.cli import commands
+from tokenloom.cli import commands, dataset_commands
 from tokenloom.cli.options import CommandWithChoices
 from tokenloom.cli.terminal import note, speak_utf8
 from tokenloom.errors import TokenloomError
@@ -19,7 +19,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in commands.ALL:
+for command in (*commands.ALL, *dataset_commands.ALL):
     cli.command(cls=CommandWithChoices)(command)
 
 

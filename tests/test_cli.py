@@ -1,0 +1,183 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from recorded import DATA, HARD_STRINGS
+
+import tokenloom as tl
+from tokenloom.bundle import SAMPLE_DATA
+from tokenloom.cli import commands, main
+
+LODA = SAMPLE_DATA / "loda"
+COMMAND = [sys.executable, "-m", "tokenloom"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, in an empty folder, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["tokenloom", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        assert end.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.mark.parametrize("command", commands.ALL)
+def test_help_has_its_choices_filled_in(run, command):
+    assert "{" not in run(command.__name__, "--help").out.split("\n\n", 1)[1]
+
+
+def test_help_and_import_load_no_heavy_library():
+    script = "import sys, tokenloom.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert "typer" in loaded.split()
+    assert not {"numpy", "polars", "pandas", "numba", "streamlit"} & set(loaded.split())
+
+
+def test_train_saves_what_python_trains(run):
+    run(
+        "train",
+        LODA,
+        "--vocab-size",
+        400,
+        "--boundaries",
+        "word",
+        "--special-token",
+        "<F>",
+        "-o",
+        "t",
+    )
+    expected = tl.train(
+        tl.read_corpus(LODA), vocab_size=400, boundaries="word", special_tokens=["<F>"]
+    )
+    assert tl.load_tokenizer("t").spec == expected.spec
+
+
+def test_compare_prints_the_table_that_python_gives(run):
+    printed = run(
+        "compare", LODA, "--vocab-sizes", "300,400", "--baseline", "starter/loda", "--json"
+    )
+    expected = tl.compare(tl.read_corpus(LODA), vocab_sizes=[300, 400], baselines=["starter/loda"])
+    rows = json.loads(printed.out)["table"]
+    assert [row["tokens"] for row in rows] == expected.table["tokens"].tolist()
+
+
+def test_an_experiment_is_saved_reported_and_exported(run, tmp_path):
+    printed = run("compare", LODA, "-o", "experiment", "--save", "--report", "report.html")
+    experiment = tl.load_experiment("experiment")
+    assert experiment.recommendation.reason[:40] in " ".join(printed.out.split())
+    assert len(tl.Workspace().experiments.entries()) == 1
+    assert experiment.recommendation.name in (tmp_path / "report.html").read_text(encoding="utf-8")
+    verified = run("export", "experiment", "--format", "huggingface", "-o", "out").err
+    assert f"{len(experiment.held_out)} " in verified
+    assert tl.load_tokenizer("out").spec["model"] == experiment.recommended.spec["model"]
+
+
+@pytest.mark.parametrize(
+    "corpus", ["assembly/*.parquet", "loda/programs.parquet", "text/docs.parquet"]
+)
+def test_compare_recommends_a_size_for_each_real_corpus_with_no_options(run, test_data, corpus):
+    summary = json.loads(run("compare", test_data / "corpora" / corpus, "--json").out)
+    [best] = [row for row in summary["table"] if row["name"] == summary["recommended"]]
+    assert summary["domain"] == corpus.split("/")[0]
+    assert 2048 <= best["vocab_size"] <= 16_384
+    assert best["well_trained"] >= 0.9
+    assert best["round_trip"] == 1
+
+
+def test_split_prepares_and_prints_the_ids(run):
+    expected = tl.load_tokenizer("starter/assembly").encode("mov rax qword [ rbp - 8 ]\n")
+    printed = run("split", "starter/assembly", "MOV RAX, QWORD PTR [rbp-0x8]")
+    assert printed.out.splitlines()[-1] == " ".join(map(str, expected))
+
+
+def test_split_reads_and_writes_utf8_in_any_locale():
+    text = "".join(HARD_STRINGS.values())
+    done = subprocess.run(
+        [*COMMAND, "split", "starter/text", "--json"],
+        input=text.encode(),
+        capture_output=True,
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+        check=True,
+    )
+    split = json.loads(done.stdout.decode())
+    assert "".join(piece["text"] for piece in split["pieces"]) == text
+
+
+def test_prepare_prints_documents_and_counts_what_it_left_out(run, tmp_path):
+    (tmp_path / "a.asm").write_text("; A000001\nMOV $1, $0\n")
+    (tmp_path / "b.asm").write_text("; A000002\nadd $0,2\nmov $1\n")
+    (tmp_path / "c.asm").write_text("lpb $0\n  sub $0,1\nlpe\n")
+    printed = run("prepare", ".")
+    assert printed.out == "mov $1,$0\n\nlpb $0\nsub $0,1\nlpe\n"
+    assert "Left out 1." in printed.err
+    assert "needs a source operand" in printed.err
+
+
+def test_extend_saves_the_larger_tokenizer(run):
+    printed = run("extend", "starter/loda", SAMPLE_DATA / "text", "--new-tokens", 50, "-o", "more")
+    assert "Added 50 of the 50" in printed.out
+    assert tl.load_tokenizer("more").vocab_size == tl.load_tokenizer("starter/loda").vocab_size + 50
+
+
+def test_check_exits_with_1_only_when_text_is_lost(run):
+    run("check", "starter/loda", LODA)
+    run("train", LODA, "--vocab-size", 20, "--algorithm", "word", "-o", "words")
+    run("check", "words", LODA, status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["train", "nowhere", "--vocab-size", 300, "-o", "out"], "nowhere"),
+        (["train", "empty", "--vocab-size", 300, "-o", "out"], "empty"),
+        (["train", LODA, "--vocab-size", 30, "-o", "out"], "smallest size that works is 259"),
+        (["train", LODA, "--vocab-size", 300, "-o", "taken"], "--overwrite"),
+        (["train", LODA, "--vocab-size", 300, "-o", "taken/file/out"], "cannot be written"),
+        (["train", LODA, "--vocab-size", 300, "-o", "out", "--group-weight", "x"], "el=2"),
+        (["compare", LODA, "--vocab-sizes", "4k"], "512,4096"),
+        (["compare", LODA, "--algorithm", "none"], "baseline"),
+        (["compare", DATA / "cases/files/windows-1252.txt"], "--encoding"),
+        (["split", "taken/file", "text"], "file"),
+        (["export", "starter/loda", "--format", "sentencepiece", "-o", "out"], "huggingface"),
+        (["export", "starter/loda", "--format", "onnx", "-o", "out"], "Choose one of"),
+    ],
+)
+def test_a_mistake_is_one_message_and_status_2_and_writes_nothing(run, tmp_path, arguments, cause):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "taken" / "file").write_text("mine")
+    printed = run(*arguments, status=2)
+    assert printed.out == ""
+    assert cause in printed.err.split("Error: ")[1]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["empty", "file", "taken"]
+
+
+def test_ctrl_c_ends_training_and_its_child_with_no_traceback_and_no_output(tmp_path):
+    arguments = ["train", "sample/pydoc", "--vocab-size", "2000", "--algorithm", "unigram"]
+    with subprocess.Popen(
+        [*COMMAND, *arguments, "-o", tmp_path / "out"],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run in the background would hand its deafness to Ctrl-C down.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        while not (children := psutil.Process(command.pid).children()):
+            assert command.poll() is None
+            time.sleep(0.01)
+        command.send_signal(signal.SIGINT)
+        assert "Traceback" not in command.communicate()[1]
+    assert command.returncode == 130
+    assert not psutil.wait_procs(children, timeout=30)[1]
+    assert not list(tmp_path.iterdir())
