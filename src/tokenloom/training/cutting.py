@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
@@ -25,7 +26,7 @@ def count_between_seams(texts: pl.Series, boundaries: Boundaries) -> pl.DataFram
     from tokenloom.training.count_kernel import PADDING, count_stretches
 
     if boundaries.seams is Seams.NONE:
-        return _table(Counter(chunk for text in texts for chunk in _isolate(boundaries, text)))
+        return _table(Counter(chain.from_iterable(_isolate(texts, boundaries))))
     data, offsets = pack(pl.concat([texts, pl.Series([" " * PADDING])]))
     words = np.ndarray(len(data) - PADDING + 1, np.uint64, data, strides=(1,))
     data, offsets, counts = count_stretches(data, words, offsets[:-1], int(boundaries.seams))
@@ -36,7 +37,13 @@ def cut_into_chunks(stretches: pl.DataFrame, boundaries: Boundaries) -> pl.DataF
     if boundaries.seams is Seams.NONE:
         return stretches
     # Polars cannot look ahead, and need not: the seams hold every cut that looking ahead makes.
-    return cut_further(stretches, boundaries.pattern.replace(r"(?!\S)", ""))
+    pattern = boundaries.pattern.replace(r"(?!\S)", "")
+    if r"\p{Lu}" not in pattern:
+        return cut_further(stretches, pattern)
+    # Beyond ASCII, classes of letter case overflow its automaton, and it gets ten times slower.
+    is_ascii = pl.col("text").str.len_bytes() == pl.col("text").str.len_chars()
+    plain, wide = stretches.filter(is_ascii), stretches.filter(~is_ascii)
+    return add_up([cut_further(plain, pattern), cut_again(wide, boundaries)])
 
 
 def cut_further(counted: pl.DataFrame, pattern: str) -> pl.DataFrame:
@@ -53,9 +60,10 @@ def cut_further(counted: pl.DataFrame, pattern: str) -> pl.DataFrame:
 
 def cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
     """As `cut_further`, for any expression at all."""
-    parts = [list(_isolate(boundaries, chunk)) for chunk in chunks["text"]]
-    cut = chunks.with_columns(pl.Series("text", parts, pl.List(pl.String)))
-    return add_up([cut.explode("text", empty_as_null=False)])
+    parts = list(_isolate(chunks["text"], boundaries))
+    rows = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    texts = pl.Series("text", list(chain.from_iterable(parts)), pl.String)
+    return add_up([chunks[rows].with_columns(texts)])
 
 
 def add_up(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -81,13 +89,16 @@ def cut_out(texts: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, pl.Data
     return pl.concat([texts.filter(~holds_one), around]), _table(found)
 
 
-def _isolate(boundaries: Boundaries, text: str) -> Iterator[str]:
-    """The matches, and what lies between them: tokenizers drops neither."""
-    start = 0
-    for match in regex.finditer(boundaries.pattern, text, regex.MULTILINE):
-        yield from filter(None, (text[start : match.start()], match[0]))
-        start = match.end()
-    yield from filter(None, [text[start:]])
+def _isolate(texts: pl.Series, boundaries: Boundaries) -> Iterator[list[str]]:
+    """Each text's matches, and what lies between them: tokenizers drops neither."""
+    expression = regex.compile(boundaries.pattern, regex.MULTILINE)
+    for text in texts:
+        edges = [
+            0,
+            *chain.from_iterable(map(regex.Match.span, expression.finditer(text))),
+            len(text),
+        ]
+        yield [text[start:end] for start, end in pairwise(edges) if start < end]
 
 
 def _table(counts: Counter[str]) -> pl.DataFrame:
