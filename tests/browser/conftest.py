@@ -74,8 +74,11 @@ def browser():
 
 
 @pytest.fixture
-def new_page(browser, server):
-    """Opens tabs. The test fails on a console error, or a request that would leave the machine."""
+def new_page(browser, server, start_server):
+    """Opens tabs. The test fails on a console error, or a request that would leave the machine.
+
+    Depending on `start_server` makes the tabs close before any server does.
+    """
     faults = []
     contexts = []
 

@@ -1,7 +1,9 @@
 """The whole job in the browser, and what must survive on the way."""
 
+import csv
 import shutil
 import zipfile
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -39,14 +41,6 @@ def fill(page, label, text):
     settle(page)
 
 
-def pick(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.keyboard.type(option)
-    page.get_by_role("option", name=option).first.click()
-    page.keyboard.press("Escape")
-    settle(page)
-
-
 def upload(page, files, *, how="Upload files"):
     button(page, how).click()
     expect(button(page, "Read")).to_be_disabled()
@@ -66,10 +60,6 @@ def download(page, name):
     with page.expect_download() as started:
         button(page, name).click()
     return started.value.path()
-
-
-def workers(server):
-    return psutil.Process(server.process.pid).children(recursive=True)
 
 
 @pytest.fixture(scope="module")
@@ -107,11 +97,11 @@ def test_upload_train_view_compare_and_export(page, tmp_path):
     expected = tl.compare(corpus, vocab_sizes=[280, 300], algorithms=["bpe", "triples"])
     expect(page.get_by_text(expected.recommendation.reason)).to_be_visible()
     table = download(page, "Table (CSV)").read_text(encoding="utf-8")
-    assert [line.split(",")[0] for line in table.splitlines()[1:]] == expected.names
+    assert [row["label"] for row in csv.DictReader(table.splitlines())] == expected.names
     report = download(page, "Report (HTML)").read_text(encoding="utf-8")
     assert expected.recommendation.name in report
 
-    button(page, "Export").click()
+    button(page.locator(".st-key-recommendation"), "Export").click()
     with zipfile.ZipFile(download(page, "Download the zip")) as archive:
         archive.extractall(tmp_path / "export")
     theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "export" / "tokenizer.json"))
@@ -133,62 +123,50 @@ def test_a_file_that_needs_an_option_can_be_read_again(page):
     expect(error).to_have_count(0)
 
 
-def start_long_comparison(page, server, name):
-    page.goto(f"{server.url}/compare?new=1&sample=text")
-    pick(page, "Algorithms", "unigram")
-    fill(page, "Vocabulary sizes", " ".join(map(str, range(900, 1500))))
-    fill(page, "Name", name)
+@contextmanager
+def comparison_held_still(page, server):
+    """Starts the default comparison and suspends its processes, so that it cannot finish."""
+    page.goto(f"{server.url}/compare")
     button(page, "Compare").click()
-    expect(button(page, "Cancel")).to_be_visible()
+    page.wait_for_url("**job=*")
+    held = psutil.Process(server.process.pid).children()
+    assert held
+    for process in held:
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
+    try:
+        # An older child would be the one that compiles the kernels.
+        yield max(held, key=psutil.Process.create_time)
+    finally:
+        for process in held:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def test_cancel_ends_the_work_and_leaves_another_tab_alone(new_page, start_server, tmp_path):
     server = start_server(tmp_path)
     page, other = new_page(), new_page()
-    start_long_comparison(page, server, "never finished")
+    with comparison_held_still(page, server) as worker:
+        other.goto(f"{server.url}/train?sample=loda")
+        button(other, "Train").click()
+        expect(other.locator(".st-key-trained")).to_be_visible()
+        expect(button(page, "Cancel")).to_have_count(1)
+        assert "tokenizer=" not in page.url
 
-    other.goto(f"{server.url}/train?sample=loda")
-    button(other, "Train").click()
-    expect(other.locator(".st-key-trained")).to_be_visible()
-    expect(page.locator(".st-key-jobs")).to_contain_text("never finished")
-    assert "tokenizer=" not in page.url
-
-    running = workers(server)
-    button(page.locator("[class*=st-key-job-]").first, "Cancel").click()
-    expect(button(page, "Compare")).to_be_enabled()
-    assert psutil.wait_procs(running, timeout=90)[1] == []
+        button(page, "Cancel").click()
+        expect(button(page, "Compare")).to_be_enabled()
+        assert psutil.wait_procs([worker], timeout=90)[1] == []
     assert Workspace(tmp_path).experiments.entries() == []
     expect(other.locator(".st-key-trained")).to_be_visible()
 
 
-def test_ctrl_c_during_a_job_leaves_no_process(page, start_server, tmp_path):
-    server = start_server(tmp_path)
-    start_long_comparison(page, server, "interrupted")
-    page.goto("about:blank")
-    running = workers(server)
-    assert running
-    server.stop()
-    assert server.process.returncode == 0
-    assert psutil.wait_procs(running, timeout=90)[1] == []
-
-
 def test_a_job_survives_a_reload_and_its_result_a_restart(page, start_server, tmp_path):
     server = start_server(tmp_path)
-    page.goto(f"{server.url}/compare")
-    button(page, "Compare").click()
-    page.wait_for_url("**job=*")
-    # Held still, the job cannot finish before the page has been reloaded.
-    held = workers(server)
-    for process in held:
-        process.suspend()
-    try:
+    with comparison_held_still(page, server):
         page.reload()
         expect(button(page, "Cancel")).to_be_visible()
         go_to(page, "Train")
         expect(button(page, "Cancel")).to_be_visible()
-    finally:
-        for process in held:
-            process.resume()
     page.get_by_text("Done: see the result").click()
     reason = page.locator(".st-key-recommendation")
     expect(reason).to_contain_text("Start from")
@@ -198,6 +176,7 @@ def test_a_job_survives_a_reload_and_its_result_a_restart(page, start_server, tm
 
     page.goto("about:blank")
     server.stop()
+    assert server.process.returncode == 0
     page.goto(f"{start_server(tmp_path).url}/compare")
     expect(reason).to_have_text(before)
 

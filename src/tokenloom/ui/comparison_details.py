@@ -9,7 +9,7 @@ from tokenloom.experiments.documents import Difference
 from tokenloom.tokenizer import side_by_side
 from tokenloom.ui.comparison import TOKENIZER_COLUMNS, show_clickable
 from tokenloom.ui.corpora import document_label
-from tokenloom.ui.figures import pick_metric, show_figures, show_plot
+from tokenloom.ui.figures import pick_metric, show_figures, show_plot, visible
 from tokenloom.ui.messages import as_text, errors_shown, show_caption, show_warning
 from tokenloom.ui.opening import open_experiment, problem_with
 from tokenloom.ui.places import PAGES
@@ -86,12 +86,15 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
         "Only the second": difference.only_second,
     }
     for column, (title, table) in zip(st.columns(3), tables.items(), strict=True):
+        # Single characters come last, since they say the least about a vocabulary.
+        table = table.sort_values("text", key=lambda texts: texts.str.len() < 2, kind="stable")
         column.caption(title)
-        column.dataframe(table, hide_index=True, height=240)
+        column.dataframe(table.assign(text=visible(table["text"])), hide_index=True, height=240)
 
     documents = difference.documents.to_dict("records")
     choices = [
-        f"{document_label(at, row['name'], row['group'])} · {row['first']:,} against {row['second']:,}"
+        f"{document_label(at, row['name'], row['group'])} · "
+        f"{row['first']:,} against {row['second']:,}"
         for at, row in enumerate(documents)
     ]
     if choice := st.selectbox("The documents on which they differ most", choices):

@@ -9,6 +9,7 @@ from plotly.graph_objects import Figure
 
 from tokenloom.experiments.metrics import Metric
 from tokenloom.ui.messages import as_text
+from tokenloom.views.characters import harmless
 
 # Plotly's own bar offers to upload the plot, and its logo links out.
 _PLOT_CONFIG = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
@@ -48,6 +49,12 @@ def pick_metric(metrics: Mapping[str, Metric], usual: str, key: str) -> str:
         key=key,
         label_visibility="collapsed",
     )
+
+
+def visible(texts: pd.Series) -> list[str]:
+    """A table's cell would swallow blanks and control characters."""
+    signs = str.maketrans(" \n\t", "␣↵⇥")
+    return [text if text.isalnum() else harmless(text.translate(signs)) for text in texts.tolist()]
 
 
 def _width(column: pd.Series) -> int:

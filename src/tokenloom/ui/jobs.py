@@ -21,7 +21,9 @@ _RESULT_PAGES = {"train": "Train", "extend": "Train", "compare": "Compare"}
 
 def start_job(plan: Plan) -> None:
     with errors_shown():
-        _own().append(Job(plan, Workspace()).id)
+        job = Job(plan, Workspace())
+        # Trying again answers any earlier failure.
+        st.session_state["jobs"] = [*(id for id in _own() if JOBS[id].state != "failed"), job.id]
         st.rerun()
 
 
@@ -91,5 +93,7 @@ def _draw_card(job: Job) -> None:
         st.rerun()
     if job.state == "failed":
         show_error(job.error)
+        if job.plan.command == "read" and " --" in job.error:
+            st.caption("You will find that under Reading options.")
     elif job.state == "done" and (page := _RESULT_PAGES.get(job.plan.command)):
         st.page_link(PAGES[page].script, label="Done: see the result", icon=":material/check:")

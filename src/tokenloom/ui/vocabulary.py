@@ -11,7 +11,7 @@ from tokenloom.corpus import SAMPLES
 from tokenloom.domains import DOMAINS
 from tokenloom.experiments import Survey, check, survey
 from tokenloom.experiments.names import safe_name
-from tokenloom.ui.figures import show_plot
+from tokenloom.ui.figures import show_plot, visible
 from tokenloom.ui.messages import as_text
 from tokenloom.ui.opening import documents_for, open_part_of, open_tokenizer
 from tokenloom.views.characters import harmless
@@ -88,7 +88,7 @@ def pick_token(survey: Survey) -> int | None:
         )
     shown = found.iloc[page * _MOST_ROWS : (page + 1) * _MOST_ROWS]
     chosen = rows.dataframe(
-        shown.assign(text=_visible(shown["text"]), stored=_visible(shown["stored"])),
+        shown.assign(text=visible(shown["text"]), stored=visible(shown["stored"])),
         column_config=_COLUMNS,
         hide_index=True,
         height=400,
@@ -96,12 +96,6 @@ def pick_token(survey: Survey) -> int | None:
         selection_mode="single-cell",
     ).selection.cells
     return int(shown["id"].iloc[chosen[0][0] if chosen else 0]) if len(shown) else None
-
-
-def _visible(texts: pd.Series) -> list[str]:
-    """A table's cell would swallow blanks and control characters."""
-    signs = str.maketrans(" \n\t", "␣↵⇥")
-    return [text if text.isalnum() else harmless(text.translate(signs)) for text in texts.tolist()]
 
 
 def show_token(survey: Survey, id: int) -> None:
@@ -149,7 +143,7 @@ def show_health(survey: Survey) -> None:
             title=finding.title,
             icon=":material/error:" if finding.loses_text else ":material/warning:",
         )
-    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-        st.caption("Checks that found nothing:")
+    st.caption("Checks that found nothing:")
+    with st.container(horizontal=True, gap="xsmall"):
         for title in findings.passed:
             st.badge(title, icon=":material/check:", color="green")

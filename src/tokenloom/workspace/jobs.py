@@ -113,11 +113,12 @@ def warm_up() -> None:
 
 
 def end_process_tree(id: int) -> None:
+    """The process itself goes last, since it may be this one."""
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(id)
         for process in (*root.children(recursive=True), root):
             with suppress(psutil.NoSuchProcess):
-                process.terminate()
+                process.kill()
 
 
 def _start_worker(plan: Plan | None, workspace: Workspace) -> subprocess.Popen[bytes]:
