@@ -29,7 +29,7 @@ def settle(page):
 
 
 def go_to(page, title):
-    page.locator(".st-key-navigation").get_by_text(title).click()
+    page.locator(".st-key-navigation").get_by_text(title, exact=True).click()
     expect(page).to_have_title(f"{title} · tokenloom")
     settle(page)
 
@@ -116,7 +116,7 @@ def test_a_file_that_needs_an_option_can_be_read_again(page):
     error = page.get_by_test_id("stAlert")
     expect(error).to_contain_text("two-text-columns.csv")
     expect(error).not_to_contain_text("uploads")
-    page.get_by_text("Reading options").click()
+    page.get_by_text("Reading options", exact=True).click()
     fill(page, "Column", "right")
     button(page, "Read").click()
     expect(total(page, "Documents")).to_have_text("30")
@@ -186,7 +186,7 @@ def test_clicking_a_point_opens_its_tokenizer(page, server, experiment):
     page.goto(f"/compare?experiment={entry.id}")
     page.locator(".st-key-click-target").get_by_text("Export").click()
     settle(page)
-    page.locator(".st-key-curve-0 .point").nth(1).click(force=True)
+    page.locator(".st-key-curve-0 .point").nth(1).click(force=True, position={"x": 2, "y": 4})
     expect(page).to_have_title("Export · tokenloom")
     expect(page.get_by_role("combobox", name="Tokenizer")).to_have_value(f"bpe-400 · {entry.name}")
 

@@ -1,6 +1,7 @@
 """The pages without a browser, which is quicker where only their logic is in question."""
 
 import json
+import time
 
 import pytest
 from streamlit import config
@@ -12,6 +13,7 @@ from tokenloom.bundle import BUNDLE, SAMPLE_DATA
 from tokenloom.ui.adding_corpora import path_from
 from tokenloom.ui.messages import as_text
 from tokenloom.workspace import Workspace, reference_to
+from tokenloom.workspace.jobs import JOBS
 
 
 def open_page(name, **query):
@@ -162,3 +164,26 @@ def test_visitors_can_name_no_path(shared):
     assert "Path" not in app.segmented_control[0].options
     assert "Open a folder" not in [button.label for button in app.button]
     assert not app.code
+
+
+def finish_job(app):
+    [job] = (JOBS[id] for id in app.session_state["jobs"])
+    while job.active:
+        time.sleep(0.05)
+    assert job.error == ""
+    return run(app)
+
+
+def test_a_path_is_read_and_a_tokenizer_extended_on_it():
+    app = open_page("train")
+    app = run(app.segmented_control[0].set_value("Path"))
+    app.text_input[0].set_value(str(SAMPLE_DATA / "text" / "*.txt"))
+    app = finish_job(click(app, "Read"))
+    assert labelled(app.metric, "Documents").value == "10"
+    app = run(labelled(app.segmented_control, "Task").set_value("Extend one"))
+    labelled(app.selectbox, "Tokenizer to extend").set_value("starter/loda")
+    labelled(app.number_input, "New tokens, at most").set_value(20)
+    finish_job(click(app, "Extend"))
+    [saved] = Workspace().tokenizers.entries()
+    old_size = tl.load_tokenizer("starter/loda").vocab_size
+    assert tl.load_tokenizer(saved.folder).vocab_size == old_size + 20

@@ -24,6 +24,8 @@ def show_plot(figure: Figure, description: str) -> None:
 
 def clicked_in_plot(figure: Figure, description: str, key: str) -> list[Any] | None:
     """Draw it, and give the custom data of the point that was clicked."""
+    # A curve's dense samples would catch every click that is not on a point's very centre.
+    figure.update_traces(hoverinfo="skip", hovertemplate=None, selector={"mode": "lines"})
     event = st.plotly_chart(
         figure,
         config=_PLOT_CONFIG,
