@@ -222,3 +222,18 @@ def test_names_are_shown_exactly(page, start_server, tmp_path, experiment):
     button(page, "Delete for good").click()
     expect(page.get_by_text("What to compare")).to_be_visible()
     assert workspace.experiments.entries() == []
+
+
+def test_clicking_a_row_shows_where_its_token_occurs(page):
+    page.goto("/vocabulary?tokenizer=starter/loda")
+    expect(page.get_by_text("Checks that found nothing")).to_be_visible()
+    expect(page.locator("[role=gridcell]").first).to_be_attached()
+    settle(page)
+    table = page.locator(".dvn-scroller")
+    third_row = {"x": 150, "y": 115}
+    table.hover(position=third_row)
+    table.click(position=third_row, delay=100)
+    counts = tl.load_tokenizer("starter/loda").facts.token_counts
+    third = sorted(range(len(counts)), key=counts.__getitem__, reverse=True)[2]
+    expect(page.get_by_text(f"Id {third} ·")).to_be_visible()
+    expect(page.locator(".occurrences mark").first).to_be_visible()
