@@ -1,6 +1,6 @@
 """Specs: the classic `tokenizer.json`, which every version of tokenizers reads, as a dict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tokenloom.errors import TokenloomError
@@ -75,7 +75,7 @@ def byte_level_spec(model: Spec, pattern: str, **parts: Any) -> Spec:
 
 
 def byte_level_bpe(
-    control: Sequence[str], special: Sequence[str], merges: Sequence[tuple[int, int]], pattern: str
+    control: Sequence[str], special: Sequence[str], merges: Iterable[tuple[int, int]], pattern: str
 ) -> Spec:
     """Ids go to `control`, `special`, the 256 bytes in order, then each merge of two ids.
 
