@@ -10,6 +10,7 @@ import pyarrow as pa
 from tokenloom.datasets.rows import Shape
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.formats.undertale import SEQUENCE_LENGTH
 
 LONGEST_ROW = 10_000_000
 
@@ -90,7 +91,7 @@ DATASET_FORMATS = {
             "Undertale's shards of id, tokens and mask.",
             _as_undertale,
             form="undertale",
-            padded_to=512,
+            padded_to=SEQUENCE_LENGTH,
         ),
     )
 }

@@ -16,7 +16,6 @@ from tokenloom.datasets.dataset import Counts
 from tokenloom.datasets.windows import Edges, Integers, windows
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.training.undertale import NEXT_TOKEN
 
 
 @dataclass(frozen=True)
@@ -104,8 +103,7 @@ class RowMaker:
     def _is_control(self) -> np.typing.NDArray[np.bool_]:
         is_control = np.zeros(self.tokenizer.vocab_size, np.bool_)
         for id in self.tokenizer.special_ids:
-            token = self.tokenizer.tokens[id]
-            is_control[id] = token.kind == "control" and token.stored != NEXT_TOKEN
+            is_control[id] = self.tokenizer.tokens[id].kind == "control"
         return is_control
 
     def _lost_directives(self, texts: pl.Series) -> int:

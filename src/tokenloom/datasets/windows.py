@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenloom.domains.assembly import NEXT_TOKEN
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.training.undertale import NEXT_TOKEN
 
 Integers = NDArray[np.int64]
 

@@ -7,10 +7,10 @@ from tokenloom.domains.assembly.binaries import read_binary, recognises_binary
 from tokenloom.domains.assembly.listings import PRINTED_TEXT_NOTE, read_listing
 from tokenloom.domains.assembly.preparing import prepare, prepare_documents
 from tokenloom.domains.assembly.recognising import recognises
-from tokenloom.domains.assembly.words import NEXT, roles
+from tokenloom.domains.assembly.words import NEXT, NEXT_TOKEN, roles
 from tokenloom.domains.domain import Domain, Form
 
-__all__ = ["ARCHITECTURES", "ASSEMBLY", "PRINTED_TEXT_NOTE"]
+__all__ = ["ARCHITECTURES", "ASSEMBLY", "NEXT_TOKEN", "PRINTED_TEXT_NOTE"]
 
 
 def _to_undertale(texts: pl.Series) -> pl.Series:
@@ -18,7 +18,14 @@ def _to_undertale(texts: pl.Series) -> pl.Series:
 
 
 def _from_undertale(text: str) -> str:
-    return text.replace(NEXT, "\n") + "\n" if text and "\n" not in text else text
+    r"""A dataset's window ends in the break after its last instruction.
+
+    >>> _from_undertale("push rbp [NEXT] ret [NEXT]")
+    'push rbp\nret\n'
+    """
+    if not text or "\n" in text:
+        return text
+    return text.removesuffix(NEXT.rstrip()).replace(NEXT, "\n") + "\n"
 
 
 ASSEMBLY = Domain(

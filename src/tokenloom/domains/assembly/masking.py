@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from tokenloom.domains.assembly.words import ADDRESS, BRANCH, PREFIX, REGISTER
+from tokenloom.domains.assembly.words import BRANCH, PREFIX, REGISTER
+from tokenloom.domains.placeholders import ADDRESS
 
 # Listings without bytes give many addresses by name.
 _SYMBOL = r"[a-z_.][a-z0-9_.]*(?: @ [a-z0-9_.]+)?(?: [-+] [0-9]+)?"

@@ -9,10 +9,10 @@ from tokenloom.domains.assembly.statements import (
     LONGEST_LINE,
     Line,
     read_statement,
-    verbatim_words,
     without_comment,
 )
-from tokenloom.domains.assembly.words import COMMON_MNEMONIC
+from tokenloom.domains.assembly.words import COMMON_MNEMONIC, NEXT_TOKEN
+from tokenloom.domains.placeholders import placeholders
 
 _BLOCK = re.compile(
     r"""
@@ -22,7 +22,7 @@ _BLOCK = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_BREAK = re.compile(r" ?\[NEXT\] ?")
+_BREAK = re.compile(f" ?{re.escape(NEXT_TOKEN)} ?")
 # A semicolon that touches one instruction and precedes another separates them, as in GNU as.
 _SEPARATOR = re.compile(
     rf"(?<=[\w\])])(?<!rep)(?<!lock);(?= ?{COMMON_MNEMONIC}(?: [^ ,;]+(?:,[^;]*)?)?(?:;|$))"
@@ -91,7 +91,7 @@ def source_lines(text: str, special_tokens: tuple[str, ...] = ()) -> Iterator[So
 @lru_cache(maxsize=1 << 16)
 def _read_line(line: str, special_tokens: tuple[str, ...]) -> SourceLine:
     name, code = None, line
-    if not verbatim_words(special_tokens).match(line.lstrip()):
+    if not placeholders(special_tokens).match(line.lstrip()):
         if label := _LABEL.match(line):
             name, code = label["name"], line[label.end() :]
         elif label := _demangled_label(line) or _procedure(line):

@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from tokenloom.domains.assembly.canonical import canonical
-from tokenloom.domains.assembly.words import ADDRESS, PREFIX, REGISTER
+from tokenloom.domains.assembly.words import PREFIX, REGISTER
+from tokenloom.domains.placeholders import placeholders
 
 LONGEST_LINE = 20_000
 """In characters. The demangled names of C++ templates reach a few thousand."""
 
-_VERBATIM = (
-    rf"<\|[^\s|]+\|>|\[(?:PAD|UNK|SEP|CLS|MASK)\]|<[A-Z][A-Z0-9_]*>|(?<![\w.]){ADDRESS}(?![\w.])"
-)
-# It stands in for a verbatim word while the rest is respelled.
+# It stands in for a placeholder while the rest is respelled.
 _HOLE = "\0"
 
 _COMMENT = re.compile(
@@ -62,8 +59,8 @@ def read_statement(statement: str, special_tokens: tuple[str, ...] = ()) -> Line
         return Line(statement, f"it is longer than {LONGEST_LINE:,} characters")
     if _HOLE in statement:
         return Line(statement, "it holds a character that cannot be printed")
-    verbatim = verbatim_words(special_tokens)
-    code = _CHARACTER.sub(lambda quoted: str(ord(quoted[1])), verbatim.sub(_HOLE, statement))
+    placeholder = placeholders(special_tokens)
+    code = _CHARACTER.sub(lambda quoted: str(ord(quoted[1])), placeholder.sub(_HOLE, statement))
     code = without_comment(code)
     if not code:
         return Line("")
@@ -71,7 +68,7 @@ def read_statement(statement: str, special_tokens: tuple[str, ...] = ()) -> Line
     text = canonical(code)
     if problem := _problem(code, text):
         return Line(statement, problem)
-    return Line(_filled(text, verbatim.findall(statement)) if _HOLE in text else text)
+    return Line(_filled(text, placeholder.findall(statement)) if _HOLE in text else text)
 
 
 def without_comment(statement: str) -> str:
@@ -85,13 +82,6 @@ def without_comment(statement: str) -> str:
 def without_annotation(code: str) -> str:
     """Drop the name that a disassembler prints after an address, which is always hexadecimal."""
     return _NAMED_ADDRESS.sub(r"0x\1", code) if code.endswith(">") else code
-
-
-@lru_cache
-def verbatim_words(special_tokens: tuple[str, ...]) -> re.Pattern[str]:
-    """Finds the words that preparing leaves as they are."""
-    longest_first = sorted(filter(str.strip, special_tokens), key=len, reverse=True)
-    return re.compile("|".join([*map(re.escape, longest_first), _VERBATIM]))
 
 
 def _problem(code: str, text: str) -> str | None:

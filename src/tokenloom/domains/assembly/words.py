@@ -3,11 +3,11 @@
 import re
 
 from tokenloom.domains.domain import Role, Span
+from tokenloom.domains.placeholders import ADDRESS
 
-NEXT = " [NEXT] "
+NEXT_TOKEN = "[NEXT]"
+NEXT = f" {NEXT_TOKEN} "
 """Undertale's spelling of the break between two instructions."""
-
-ADDRESS = "ADDR"
 
 PREFIX = (
     r"(?:lock|rep(?:n?[ez])?|notrack|bnd|data(?:16|32)|addr(?:16|32)|xacquire|xrelease"

@@ -16,8 +16,7 @@ from tokenloom.domains.loda.syntax import (
     read_line,
     split_lines,
 )
-
-_PLACEHOLDER = r"\bADDR\b|<\|[^|\s]+\|>|\[(?:PAD|UNK|SEP|CLS|MASK)\]|<[A-Z][A-Z0-9_]*>"
+from tokenloom.domains.placeholders import placeholders
 
 _PRINTED_LINE = rf"{PRINTED_OPERATION}|lpb {OPERAND}|lpe|(?:{'|'.join(DIRECTIVES)}) {CONSTANT}"
 _PRINTED_PROGRAM = rf"\A(?:(?:  )*(?:{_PRINTED_LINE})\n)*\z"
@@ -84,8 +83,7 @@ def _prepared_lines(text: str, preparation: Preparation) -> Iterator[tuple[str, 
 @lru_cache(maxsize=4)
 def _line_preparer(special_tokens: tuple[str, ...]) -> Callable[[str], tuple[str, str | None]]:
     """A function from a typed line to its prepared form and any problem with it."""
-    longest_first = sorted(filter(None, special_tokens), key=len, reverse=True)
-    placeholder = re.compile(f"({'|'.join([*map(re.escape, longest_first), _PLACEHOLDER])})")
+    placeholder = placeholders(special_tokens)
 
     @lru_cache(maxsize=1 << 16)
     def prepare_line(line: str) -> tuple[str, str | None]:

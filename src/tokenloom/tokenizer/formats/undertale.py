@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tokenloom.domains.assembly import NEXT_TOKEN
 from tokenloom.tokenizer.formats.files import json_bytes
 from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
 from tokenloom.tokenizer.formats.huggingface import FILE, TOKENIZERS_SNIPPET, ids_from_file
@@ -9,7 +10,7 @@ from tokenloom.tokenizer.formats.tokenizer_json import read_spec, tokenizer_of
 from tokenloom.tokenizer.specs import Spec
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
-FIRST_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]", "[NEXT]")
+FIRST_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]", NEXT_TOKEN)
 SEQUENCE_LENGTH = 512
 
 
@@ -21,7 +22,7 @@ def recognises(spec: Spec) -> bool:
 def from_spec(spec: Spec) -> Tokenizer:
     """Undertale marks `[NEXT]` as a control token, but it must be found in plain documents too."""
     for token in spec["added_tokens"]:
-        token["special"] &= token["content"] != "[NEXT]"
+        token["special"] &= token["content"] != NEXT_TOKEN
     return tokenizer_of(spec).with_facts(domain="assembly", algorithm="undertale", form="undertale")
 
 
