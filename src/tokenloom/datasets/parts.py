@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokenloom.datasets.dataset import Counts
+from tokenloom.datasets.padding import as_lists, padded
 from tokenloom.datasets.rows import Rows, Shape
 
 Table = Any
@@ -56,22 +57,19 @@ def part_file(rows: Rows, shape: Shape, key: str, arrange: Callable[[Table], Tab
 def _tables(rows: Rows, shape: Shape) -> Iterator[Table]:
     labels = rows.labels.to_arrow()
     if shape.pad_id is None or shape.max_length is None:
-        yield labels.append_column("input_ids", _lists(rows.ids.astype(np.int32), rows.offsets))
+        yield labels.append_column("input_ids", as_lists(rows.ids.astype(np.int32), rows.offsets))
         return
     # Padding can make short documents thousands of times larger, so it is done a little at a time.
     step = max(1, _PADDED_IDS_AT_A_TIME // shape.max_length)
     for start in range(0, len(labels), step):
         offsets = rows.offsets[start : start + step + 1]
-        mask = np.arange(shape.max_length) < np.diff(offsets)[:, None]
-        ids = np.full(mask.shape, shape.pad_id, np.int32)
-        ids[mask] = rows.ids[offsets[0] : offsets[-1]]
-        even = np.arange(len(offsets)) * shape.max_length
-        yield (
-            labels.slice(start, step)
-            .append_column("input_ids", _lists(ids.ravel(), even))
-            .append_column("attention_mask", _lists(mask.ravel().view(np.int8), even))
+        ids, mask = padded(
+            rows.ids[offsets[0] : offsets[-1]],
+            np.diff(offsets),
+            shape.max_length,
+            shape.pad_id,
+            id_type=np.int32,
+            mask_type=np.int8,
         )
-
-
-def _lists(values: np.typing.NDArray[Any], offsets: np.typing.NDArray[Any]) -> Any:
-    return pa.ListArray.from_arrays(offsets.astype(np.int32), values)
+        own = labels.slice(start, step)
+        yield own.append_column("input_ids", ids).append_column("attention_mask", mask)

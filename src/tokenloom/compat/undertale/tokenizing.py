@@ -14,6 +14,7 @@ from tokenloom.compat.errors import CompatValueError
 from tokenloom.compat.undertale.dataset import Dataset
 from tokenloom.compat.undertale.paths import input_path, output_path
 from tokenloom.corpus.executors import map_in_order
+from tokenloom.datasets.padding import padded
 from tokenloom.progress import stage
 from tokenloom.tokenizer.encoded import Ids
 from tokenloom.tokenizer.engine import Engine
@@ -100,10 +101,8 @@ def _with_tokens(
     """The batch with its two new columns, and how many of its rows were cut."""
     rows = encode(batch["disassembly"].to_pylist())
     lengths = np.array([len(ids) for ids in rows])
-    mask = np.arange(length) < lengths[:, None]
-    tokens = np.full(mask.shape, pad_id, np.int64)
-    tokens[mask] = np.concatenate([ids[:length] for ids in rows])
-    offsets = np.arange(len(rows) + 1) * length
-    for name, values in zip(_ADDED_COLUMNS, (tokens, mask.astype(np.int64)), strict=True):
-        batch = batch.append_column(name, pa.ListArray.from_arrays(offsets, values.ravel()))
+    kept = np.concatenate([ids[:length] for ids in rows])
+    columns = padded(kept, lengths, length, pad_id, id_type=np.int64, mask_type=np.int64)
+    for name, column in zip(_ADDED_COLUMNS, columns, strict=True):
+        batch = batch.append_column(name, column)
     return batch, int((lengths > length).sum())
