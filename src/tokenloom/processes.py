@@ -1,8 +1,8 @@
 """Child processes for native code that can crash, hang or print.
 
-They are plain subprocesses, since those of `multiprocessing` and loky cannot be started from a
-Dask worker. The user's script is not imported again, so it needs no `__main__` guard, and the
-function that is called must belong to a module. A child ends when its parent does.
+They are plain subprocesses, since those of `multiprocessing` cannot be started from a Dask
+worker. The user's script is not imported again, so it needs no `__main__` guard, and the function
+that is called must belong to a module. A child ends when its parent does.
 """
 
 import atexit

@@ -37,10 +37,6 @@ class Tokens(Sequence[Token]):
     def bytes(self) -> list[builtins.bytes]:
         return [token.bytes for token in self]
 
-    @property
-    def kinds(self) -> list[Kind]:
-        return [token.kind for token in self]
-
     def __len__(self) -> int:
         return len(self._ids)
 
