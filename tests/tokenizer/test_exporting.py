@@ -9,8 +9,10 @@ import pytest
 import sentencepiece
 from recorded import DATA, HARD_STRINGS, THIRTY_DOCUMENTS, recorded
 
-from tokenloom import Corpus, TokenloomError, extend, load_tokenizer
+from tokenloom import Corpus, TokenloomError, compare, extend, load_tokenizer
+from tokenloom.experiments import METRICS
 from tokenloom.tokenizer import FORMATS, Facts, Tokenizer
+from tokenloom.tokenizer.card import FIGURES
 from tokenloom.tokenizer.specs import byte_level_bpe
 from tokenloom.training import ALGORITHMS
 
@@ -226,6 +228,22 @@ def test_the_users_text_stays_text_on_the_card(trained, tmp_path):
     card = tokenizer.export(tmp_path, format="huggingface").card
     assert card.startswith("# `` `a`\\n![x](y) ``\n")
     assert (card.count(image), card.count(r"!\[x\](y)")) == (1, 2)
+
+
+def test_the_card_gives_figures_in_words(documents, tmp_path):
+    corpus = Corpus.from_texts(documents["loda"], domain="loda")
+    tokenizer = compare(corpus, vocab_sizes=[300]).recommended
+    figures = {**tokenizer.facts.figures, "unknown_rate": 0.00001}
+    card = tokenizer.with_facts(figures=figures).export(tmp_path, format="huggingface").card
+    assert "- documents that decode to exactly themselves: 100.0%\n" in card
+    assert "- tokens that are the unknown token: \\<0.1%\n" in card
+    assert f"- tokens per operation: {figures['tokens_per_unit']:.2f}\n" in card
+
+
+def test_the_card_knows_every_figure_that_a_tokenizer_can_carry(extended):
+    lasting = {name: metric.format for name, metric in METRICS.items() if metric.in_facts}
+    assert FIGURES.keys() == lasting.keys() | extended[1].facts.figures.keys()
+    assert {name: FIGURES[name][1] for name in lasting} == lasting
 
 
 @pytest.fixture(scope="module")

@@ -61,6 +61,8 @@ class Span(NamedTuple):
 class Form:
     """A spelling of prepared text that one kind of tokenizer is trained on."""
 
+    description: str
+    """A sentence on what it changes, for an export's card."""
     respell: Callable[[pl.Series], pl.Series]
     restore: Callable[[str], str]
     """Back to the prepared form. Text that is not in this form is returned as it is."""
@@ -77,6 +79,10 @@ class Domain:
     """The name of the default boundaries."""
     is_code: bool
     """Whether it has one unit a line, made of a mnemonic and operands."""
+    description: str
+    """A sentence on its prepared form, for an export's card."""
+    example: str
+    """A short document."""
     recognises: Callable[[str], bool]
     """Whether the start of a file, or a cell of a table, is of this domain."""
     prepare: Callable[[str, Preparation], Prepared]

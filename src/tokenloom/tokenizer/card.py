@@ -2,35 +2,32 @@
 
 import re
 
+from tokenloom.domains import domain_named
 from tokenloom.tokenizer.formats.format import Format
 from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.views.wording import figure_text
 
-_EXAMPLES = {
-    "assembly": "push rbp\nmov rbp rsp\nret\n",
-    "loda": "mov $1,$0\nadd $0,1\n",
-    "text": "The shuttle carries the weft.",
-}
-_INPUTS = {
-    "assembly": (
-        "It was trained on prepared assembly: an instruction a line, in lower case, with numbers "
-        "in decimal, no commas or labels, and single spaces between words."
-    ),
-    "loda": (
-        "It was trained on prepared LODA programs: an operation a line as LODA prints it, "
-        "with no comments, indentation or nops."
-    ),
-    "text": "Text goes in as it is.",
-}
-_FORMS = {
-    "undertale": "The line ends are then spelled as `[NEXT]` between instructions.",
-    "triples": "Each operation is then spelled as three words.",
+# A card is read away from the app and its explanations, so each label must explain itself.
+FIGURES = {
+    "tokens": ("tokens in the held-out text", ",.0f"),
+    "bytes_per_token": ("bytes per token", ".2f"),
+    "tokens_per_unit": ("tokens per {unit}", ".2f"),
+    "well_trained": ("learned tokens seen 100 times or more in training", ".1%"),
+    "round_trip": ("documents that decode to exactly themselves", ".1%"),
+    "unknown_rate": ("tokens that are the unknown token", ".1%"),
+    "split_characters": ("characters that are split over several tokens", ".1%"),
+    "operand_edges": ("token edges that cut no mnemonic, register or number", ".1%"),
+    "vocabulary_used": ("entries that the held-out text uses", ".1%"),
+    "renyi_efficiency": ("Rényi efficiency, 1 if all tokens are equally common", ".3f"),
+    "added_tokens": ("tokens added by extending", ",.0f"),
+    "held_out_saving": ("tokens saved by extending", ".1%"),
 }
 
 
 def write_card(tokenizer: Tokenizer, format: Format, verified: str, limits: list[str]) -> str:
-    example = tokenizer.prepare(_EXAMPLES.get(tokenizer.domain, ""))
+    example = tokenizer.prepare(domain_named(tokenizer.domain).example)
     snippets = [_with_text(snippet, example) for snippet in format.snippets(tokenizer)]
-    figures = [(name.replace("_", " "), _number(v)) for name, v in tokenizer.facts.figures.items()]
+    figures = _figures(tokenizer)
     sections = [
         f"# {_code(tokenizer.name)}",
         f"Exported by tokenloom in the `{format.name}` format.",
@@ -67,17 +64,28 @@ def _description(tokenizer: Tokenizer) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in rows.items() if value]
 
 
+def _figures(tokenizer: Tokenizer) -> list[tuple[str, str]]:
+    unit = domain_named(tokenizer.domain).unit
+    rows = []
+    for name, value in tokenizer.facts.figures.items():
+        label, number_format = FIGURES.get(name, (name, ",g"))
+        rows.append((label.replace("{unit}", unit), _escaped(figure_text(value, number_format))))
+    return rows
+
+
 def _input(tokenizer: Tokenizer) -> str:
-    facts = tokenizer.facts
-    sentences = [_INPUTS.get(facts.domain), _FORMS.get(facts.form or "")]
+    facts, domain = tokenizer.facts, domain_named(tokenizer.domain)
+    sentences = [domain.description]
+    if facts.form:
+        sentences.append(domain.forms[facts.form].description)
     if facts.preparation.mask_addresses:
         sentences.append("Addresses are replaced by `ADDR`.")
-    if facts.domain != "text":
+    if domain.is_code:
         sentences.append(
             "These files do not prepare text, and other spellings give poor tokens. "
             "In tokenloom, `tokenizer.prepare(text)` and `tokenloom encode` do it."
         )
-    return " ".join(filter(None, sentences))
+    return " ".join(sentences)
 
 
 def _with_text(snippet: str, example: str) -> str:
@@ -91,10 +99,6 @@ def _listed(rows: list[tuple[str, str]]) -> str:
 
 def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_<>\[\]$|~#&])", r"\\\1", " ".join(text.split()))
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if float(value).is_integer() or value >= 1000 else f"{value:.4g}"
 
 
 def _code(text: str) -> str:

@@ -12,6 +12,7 @@ from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.tokenizer.drawing_pages import Page, page_count, pages_of, places_in
 from tokenloom.views.tokens import Chip, Panel
+from tokenloom.views.wording import counted, noun
 
 if TYPE_CHECKING:
     from tokenloom.tokenizer.split import Piece, Split
@@ -142,16 +143,12 @@ def _hint(chip: Chip) -> str:
     return f"{'id' if len(chip.ids) == 1 else 'ids'} {', '.join(map(str, chip.ids))}"
 
 
-def _noun(count: int, singular: str) -> str:
-    return singular if count == 1 else f"{singular}s"
-
-
 def _counts(split: Split) -> dict[str, object]:
     counts, unit = split.counts, domain_named(split.domain).unit
     return {
-        _noun(counts.tokens, "token"): counts.tokens,
-        _noun(counts.bytes, "byte"): counts.bytes,
-        _noun(counts.units, unit): counts.units,
+        noun(counts.tokens, "token"): counts.tokens,
+        noun(counts.bytes, "byte"): counts.bytes,
+        noun(counts.units, unit): counts.units,
         f"per {unit}": counts.tokens / counts.units if counts.units else None,
     }
 
@@ -168,8 +165,8 @@ def _notes(split: Split) -> list[str]:
 def _warnings(split: Split) -> list[str]:
     unknown, lost = split.counts.unknown_tokens, split.counts.lost_characters
     faults = [
-        f"{unknown:,} unknown {_noun(unknown, 'token')}" if unknown else "",
-        f"{lost:,} lost {_noun(lost, 'character')}" if lost else "",
+        counted(unknown, "unknown token") if unknown else "",
+        counted(lost, "lost character") if lost else "",
     ]
     found = " and ".join(filter(None, faults))
     if found:

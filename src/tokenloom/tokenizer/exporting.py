@@ -15,6 +15,7 @@ from tokenloom.tokenizer.hard_strings import HARD_STRINGS
 from tokenloom.tokenizer.storage import own_files, write_files
 from tokenloom.tokenizer.tokenizer import Tokenizer
 from tokenloom.tokenizer.wrong_input import refuse_bad_texts
+from tokenloom.views.wording import counted
 
 CARD_FILE = "README.md"
 
@@ -46,7 +47,9 @@ def export(
         *tokenizer.respell(pl.Series(documents, dtype=pl.String)),
         *(token.bytes.decode(errors="ignore") for token in tokenizer.tokens),
     ]
-    tried = f"{len(HARD_STRINGS)} hard strings" + _counted(len(documents))
+    tried = counted(len(HARD_STRINGS), "hard string")
+    if documents:
+        tried += f", {counted(len(documents), 'document')}"
     verified = chosen.proof.format(texts=f"{tried} and the text of every token")
 
     with new_folder(folder, overwrite=overwrite) as draft, stage("Verifying the export"):
@@ -60,10 +63,6 @@ def export(
         rest = own_files(tokenizer, format, files) | {CARD_FILE: card.encode()}
         write_files(draft, rest)
     return Export(Path(folder).expanduser(), (*sorted(files | rest),), card, verified, (*limits,))
-
-
-def _counted(documents: int) -> str:
-    return f", {documents:,} document{'s' * (documents > 1)}" if documents else ""
 
 
 def _refusal(tokenizer: Tokenizer, format: str, reason: str) -> TokenloomError:

@@ -28,17 +28,28 @@ def _from_undertale(text: str) -> str:
     return text.removesuffix(NEXT.rstrip()).replace(NEXT, "\n") + "\n"
 
 
+_UNDERTALE = Form(
+    "The line ends are then spelled as `[NEXT]` between instructions.",
+    _to_undertale,
+    _from_undertale,
+)
+
 ASSEMBLY = Domain(
     name="assembly",
     unit="instruction",
     boundaries="instruction",
     is_code=True,
+    description=(
+        "It was trained on prepared assembly: an instruction a line, in lower case, with numbers "
+        "in decimal, no commas or labels, and single spaces between words."
+    ),
+    example="push rbp\nmov rbp rsp\nret\n",
     recognises=recognises,
     prepare=prepare,
     prepare_documents=prepare_documents,
     count_units=lambda texts: texts.str.count_matches("\n", literal=True),
     roles=roles,
-    forms={"undertale": Form(_to_undertale, _from_undertale)},
+    forms={"undertale": _UNDERTALE},
     read_listing=read_listing,
     recognises_binary=recognises_binary,
     read_binary=read_binary,

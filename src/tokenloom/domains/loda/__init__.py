@@ -59,6 +59,11 @@ LODA = Domain(
     unit="operation",
     boundaries="instruction",
     is_code=True,
+    description=(
+        "It was trained on prepared LODA programs: an operation a line as LODA prints it, "
+        "with no comments, indentation or nops."
+    ),
+    example="mov $1,$0\nadd $0,1\n",
     recognises=_recognises,
     prepare=prepare,
     prepare_documents=prepare_documents,

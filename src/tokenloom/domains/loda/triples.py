@@ -41,4 +41,4 @@ def _regrouped(run: re.Match[str]) -> str:
     return "".join(f"{line.code}\n" for line in lines if line.name != "nop")
 
 
-TRIPLES = Form(respell=_respell, restore=_restore)
+TRIPLES = Form("Each operation is then spelled as three words.", _respell, _restore)
