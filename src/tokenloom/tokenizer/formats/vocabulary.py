@@ -1,12 +1,12 @@
 """The vocabulary alone: a table for people, and ids by word for a look-up such as zerfoo's."""
 
-import csv
-import io
 from pathlib import Path
 from typing import NoReturn
 
+import polars as pl
+
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.formats.files import json_bytes, read_object, read_text
+from tokenloom.tokenizer.formats.files import json_bytes, read_bytes, read_object
 from tokenloom.tokenizer.formats.format import Files, Format
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
@@ -48,10 +48,10 @@ def _files(tokenizer: Tokenizer) -> Files:
 
 
 def _verify(tokenizer: Tokenizer, folder: Path, _: list[str]) -> list[str]:
-    rows = csv.DictReader(io.StringIO(read_text(folder / _TABLE), newline=""))
-    listed = [
-        (int(r["id"]), r["text"].removeprefix("'"), r["stored"].removeprefix("'")) for r in rows
-    ]
+    # Python's own reader refuses a cell of over 128 kB, which one word of a data file can be.
+    table = pl.read_csv(read_bytes(folder / _TABLE), infer_schema=False)
+    texts = pl.col("text", "stored").fill_null("").str.strip_prefix("'")
+    listed = table.select(pl.col("id").cast(pl.Int64), texts).rows()
     if listed != [(token.id, token.text, token.stored) for token in tokenizer.tokens]:
         raise TokenloomError(f"{_TABLE} does not read back as it was written.")
     if any(
