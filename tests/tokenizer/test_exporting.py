@@ -9,7 +9,7 @@ import pytest
 import sentencepiece
 from recorded import DATA, HARD_STRINGS, THIRTY_DOCUMENTS, recorded
 
-from tokenloom import Corpus, TokenloomError, compare, extend, load_tokenizer
+from tokenloom import Corpus, TokenloomError, compare, extend, load_tokenizer, train
 from tokenloom.experiments import METRICS
 from tokenloom.tokenizer import FORMATS, Facts, Tokenizer
 from tokenloom.tokenizer.card import FIGURES
@@ -186,6 +186,13 @@ def test_no_cell_of_the_vocabulary_is_a_formula(trained, tmp_path):
         load_tokenizer(tmp_path)
 
 
+def test_a_very_long_word_fits_the_vocabulary_table(tmp_path):
+    word = "x" * 200_000
+    tokenizer = train(Corpus.from_texts([word]), vocab_size=10, algorithm="word")
+    tokenizer.export(tmp_path, format="vocabulary")
+    assert word.encode() in (tmp_path / "vocabulary.csv").read_bytes()
+
+
 def test_zerfoo_gets_the_ids_of_words_in_running_text(trained, tmp_path):
     tokenizer = trained("word")
     words = run_snippet(tokenizer.export(tmp_path, format="vocabulary"))["words"]
@@ -254,6 +261,31 @@ def extended(hub_file, tmp_path_factory):
     source = load_tokenizer(folder)
     corpus = Corpus.from_texts([f"ο αργαλειός υφαίνει {n}" for n in range(60)])
     return source, extend(source, corpus, new_tokens=10)
+
+
+@pytest.mark.parametrize("earlier", ["huggingface", "gpt2", "vocabulary"])
+def test_overwriting_leaves_no_file_of_the_earlier_export(extended, trained, earlier, tmp_path):
+    (extended[1] if earlier == "huggingface" else trained()).export(tmp_path, format=earlier)
+    (tmp_path / "notes.txt").write_text("mine", encoding="utf-8")
+    export = trained("unigram").export(tmp_path, format="sentencepiece", overwrite=True)
+    assert contents(tmp_path).keys() == {*export.files, "notes.txt"}
+
+
+def test_a_refused_export_leaves_the_earlier_one_whole(trained, tmp_path):
+    a, b, c = b"abc"
+    spec = byte_level_bpe([], [], [(b, c), (a, b), (257, c)], r"\s+|\S+")
+    before = contents(trained().export(tmp_path, format="huggingface").folder)
+    with pytest.raises(TokenloomError, match="the files give ids"):
+        Tokenizer.from_spec(spec, Facts()).export(tmp_path, format="tiktoken", overwrite=True)
+    assert contents(tmp_path) == before
+
+
+def test_an_export_never_removes_a_saved_tokenizer(trained, tmp_path):
+    trained().save(tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(TokenloomError, match=r"saved tokenizer, whose tokenizer\.json"):
+        trained().export(tmp_path, format="vocabulary", overwrite=True)
+    assert contents(tmp_path) == before
 
 
 def test_an_extended_tokenizer_carries_its_config_and_explains_its_new_tokens(extended, tmp_path):

@@ -6,18 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from tokenloom.atomic import AnyPath, new_folder
+from tokenloom.atomic import AnyPath
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.progress import stage
 from tokenloom.tokenizer.card import write_card
 from tokenloom.tokenizer.formats import FORMATS
 from tokenloom.tokenizer.hard_strings import HARD_STRINGS
-from tokenloom.tokenizer.storage import own_files, write_files
+from tokenloom.tokenizer.storage import CARD_FILE, own_files, tokenizer_folder, write_files
 from tokenloom.tokenizer.tokenizer import Tokenizer
 from tokenloom.tokenizer.wrong_input import refuse_bad_texts
 from tokenloom.views.wording import counted
-
-CARD_FILE = "README.md"
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def export(
         tried += f", {counted(len(documents), 'document')}"
     verified = chosen.proof.format(texts=f"{tried} and the text of every token")
 
-    with new_folder(folder, overwrite=overwrite) as draft, stage("Verifying the export"):
+    with tokenizer_folder(folder, overwrite=overwrite) as draft, stage("Verifying the export"):
         files = chosen.files(tokenizer)
         write_files(draft, files)
         try:

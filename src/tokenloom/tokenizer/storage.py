@@ -1,6 +1,7 @@
 """Our own folders: a tokenizer's files, and `tokenloom.json` with what they have no place for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
@@ -17,7 +18,10 @@ from tokenloom.tokenizer.formats.format import Files
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 MANIFEST = "tokenloom.json"
+CARD_FILE = "README.md"
 FORMAT_VERSION = 1
+
+_NEW_TOKENS_FILE = "new_tokens.json"
 
 
 def save(tokenizer: Tokenizer, folder: AnyPath, *, overwrite: bool) -> None:
@@ -25,10 +29,44 @@ def save(tokenizer: Tokenizer, folder: AnyPath, *, overwrite: bool) -> None:
         format, files = "sentencepiece", {sentencepiece.FILE: model}
     else:
         format, files = "huggingface", {huggingface.FILE: json_bytes(tokenizer.spec)}
-    with new_folder(folder, overwrite=overwrite) as draft:
+    with tokenizer_folder(folder, overwrite=overwrite) as draft:
         libraries = {name: version(name) for name in ("tokenloom", "tokenizers", "sentencepiece")}
         own = own_files(tokenizer, format, files, libraries=libraries)
         write_files(draft, {**tokenizer.config, **files, **own})
+
+
+@contextmanager
+def tokenizer_folder(folder: AnyPath, *, overwrite: bool) -> Iterator[Path]:
+    """As `new_folder`, but no file of the tokenizer that it replaces stays behind.
+
+    Another library would load such a file, and give the old tokenizer's ids.
+    """
+    target = Path(folder).expanduser()
+    with new_folder(target, overwrite=overwrite) as draft:
+        yield draft
+        earlier, was_saved = _files_of_ours(target)
+        stale = [path for path in earlier if not (draft / path.name).exists()]
+        # An export can be made again, but a saved tokenizer may be the only copy of a training.
+        if stale and was_saved and (draft / CARD_FILE).exists():
+            raise TokenloomError(
+                f"{target} holds a saved tokenizer, whose {stale[0].name} this export would "
+                "remove. Export to another folder."
+            )
+        for path in stale:
+            path.unlink()
+
+
+def _files_of_ours(folder: Path) -> tuple[list[Path], bool]:
+    """Those that its manifest accounts for, and whether `save` and not `export` wrote them."""
+    try:
+        manifest = read_object(folder / MANIFEST)
+        was_saved = "libraries" in manifest
+        names = {*manifest["files"], *(manifest["config"] if was_saved else [CARD_FILE])}
+        if manifest["extended_from"]:
+            names.add(_NEW_TOKENS_FILE)
+    except (TokenloomError, KeyError, TypeError):
+        return [], False
+    return sorted(path for path in folder.iterdir() if path.name in names), was_saved
 
 
 def own_files(tokenizer: Tokenizer, format: str, described: Iterable[str], **more: object) -> Files:
@@ -46,7 +84,7 @@ def own_files(tokenizer: Tokenizer, format: str, described: Iterable[str], **mor
     }
     files = {MANIFEST: _one_key_a_line(manifest)}
     if first_new := tokenizer.facts.extended_from:
-        files["new_tokens.json"] = _one_key_a_line(_old_ids(tokenizer, first_new))
+        files[_NEW_TOKENS_FILE] = _one_key_a_line(_old_ids(tokenizer, first_new))
     return files
 
 
