@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from recorded import HARD_STRINGS
@@ -40,6 +41,28 @@ def test_nothing_is_overwritten_unless_asked(trained, folder):
         trained("unigram").save(folder)
     trained("unigram").save(folder, overwrite=True)
     assert load_tokenizer(folder).facts.algorithm == "unigram"
+    assert {path.name for path in folder.iterdir()} == {"tokenizer.model", "tokenloom.json"}
+
+
+def test_overwriting_takes_the_old_config_away(trained, tmp_path):
+    replace(trained(), config={"chat_template.jinja": b"{{ old }}"}).save(tmp_path)
+    trained().save(tmp_path, overwrite=True)
+    assert not (tmp_path / "chat_template.jinja").exists()
+
+
+@pytest.mark.parametrize("files", [["../private.txt"], None, [["a"]]], ids=str)
+def test_a_manifest_cannot_have_other_files_removed(trained, folder, files):
+    (folder.parent / "private.txt").write_text("mine", encoding="utf-8")
+    change_manifest(folder, files=files)
+    trained().save(folder, overwrite=True)
+    assert (folder.parent / "private.txt").exists()
+
+
+def test_a_tokenizer_saved_over_an_experiment_is_not_taken_for_it(folder):
+    (folder / "experiment.json").write_text("{}", encoding="utf-8")
+    with pytest.raises(TokenloomError, match="both an experiment and a tokenizer"):
+        load_tokenizer(folder)
+    assert load_tokenizer(folder / "tokenloom.json").facts.algorithm == "bpe"
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):

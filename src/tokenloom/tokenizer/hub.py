@@ -49,7 +49,7 @@ def _is_reachable(name: str) -> bool:
             return False
         raise TokenloomError(
             f'There is no file or folder "{name}", and the Hugging Face Hub has no public model '
-            'of that name. For a private or gated one, run "hf auth login" first.'
+            'of that name. Check the spelling; for a private or gated model, run "hf auth login".'
         ) from error
     except Exception:  # Which errors mean "no network" depends on the HTTP library that it uses.
         return False

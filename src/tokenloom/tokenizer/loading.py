@@ -2,6 +2,8 @@
 
 import os
 import re
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
 from tokenloom.atomic import AnyPath
@@ -58,11 +60,24 @@ def load_tokenizer(source: AnyPath, *, boundaries: str | None = None) -> Tokeniz
     if not isinstance(source, str) or not _HUB_NAME.fullmatch(name) or in_a_folder:
         raise TokenloomError(
             f'There is no file or folder "{name}". Name a tokenizer\'s file or folder, '
-            f"a model on the Hugging Face Hub, or one of: {', '.join(STARTERS)}."
+            f"a model on the Hugging Face Hub, or one of: {', '.join(STARTERS)}.{_hint(path)}"
         )
     from tokenloom.tokenizer.hub import download
 
-    return _read(download(name), name, boundaries).with_facts(name=name)
+    try:
+        folder = download(name)
+    except TokenloomError as error:
+        raise TokenloomError(f"{error}{_hint(path)}") from error
+    return _read(folder, name, boundaries).with_facts(name=name)
+
+
+def _hint(missing: Path) -> str:
+    """A sentence that names the neighbour or starter which was probably meant, if there is one."""
+    meant = {name.partition("/")[2]: name for name in STARTERS} | {name: name for name in STARTERS}
+    with suppress(OSError, ValueError):
+        meant |= {path.name: str(path) for path in missing.parent.iterdir()}
+    close = get_close_matches(missing.name, meant, n=1, cutoff=0.8)
+    return f' Did you mean "{meant[close[0]]}"?' if close else ""
 
 
 def _read(path: Path, place: str, boundaries: str | None) -> Tokenizer:
@@ -78,6 +93,11 @@ def _read(path: Path, place: str, boundaries: str | None) -> Tokenizer:
 
 
 def _main_file(folder: Path) -> Path:
+    if (folder / _EXPERIMENT).is_file() and (folder / storage.MANIFEST).is_file():
+        raise TokenloomError(
+            f"It holds both an experiment and a tokenizer. Name {_EXPERIMENT} or "
+            f"{storage.MANIFEST} in it."
+        )
     for pattern in _MAIN_FILES:
         if len(found := sorted(folder.glob(pattern))) == 1:
             return found[0]
