@@ -68,3 +68,8 @@ def test_only_a_list_of_merges_can_be_resized(trained, algorithm):
     assert tokenizer.resizable_range is None
     with pytest.raises(TokenloomError, match="cannot be resized"):
         tokenizer.resize(tokenizer.vocab_size - 1)
+
+
+def test_only_the_size_changes_in_a_name(trained):
+    tokenizer = trained(vocab_size=400).with_facts(name="bpe-400 on 14000 pages")
+    assert tokenizer.resize(300).name == "bpe-300 on 14000 pages"

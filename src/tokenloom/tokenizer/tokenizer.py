@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -196,7 +197,7 @@ class Tokenizer:
         first_new = self.facts.extended_from
         facts = replace(
             self.facts,
-            name=self.name.replace(str(self.vocab_size), str(model.size)),
+            name=re.sub(rf"(?<!\d){self.vocab_size}(?!\d)", str(model.size), self.name),
             requested_size=model.size,
             token_counts=counts and model.unmerged(counts),
             figures={},
