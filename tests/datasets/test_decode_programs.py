@@ -61,6 +61,29 @@ def test_half_a_triple_is_explained(trained):
     assert reject.reason == 'line 2: "add $1" needs a source operand.'
 
 
+@pytest.mark.parametrize("special_tokens", [(), ("nop",)])
+def test_nops_separate_programs_as_in_lodas_own_generators(sample, special_tokens):
+    tokenizer = tl.train(
+        sample("loda"), vocab_size=700, algorithm="triples", special_tokens=special_tokens
+    )
+    nops = " nop 0 0 nop 0 0 "
+    text = f"{nops} mov $1 $0 {nops} lpb $0 1 sub $0 1 lpe 0 0 {nops} mov $0 123456789 {nops}"
+    valid, rejected = decode_programs(tokenizer, [tokenizer.encode(text), tokenizer.encode(nops)])
+    assert valid == ["mov $1,$0\n", "lpb $0\n  sub $0,1\nlpe\n"]
+    assert [(reject.sample, reject.reason) for reject in rejected] == [
+        (0, "It holds <|unk|>, which is not LODA."),
+        (1, "It holds no operation."),
+    ]
+
+
+def test_an_unknown_operation_that_may_be_lpe_is_no_separator():
+    corpus = tl.Corpus.from_texts(["mov $1,0"], domain="loda")
+    tokenizer = tl.train(corpus, vocab_size=20, algorithm="triples")
+    valid, (reject,) = decode_programs(tokenizer, tokenizer.encode("mov $1 0 lpe 0 0 mov $1 0"))
+    assert valid == []
+    assert "<|unk|>" in reject.reason
+
+
 def test_no_ids_give_no_programs(trained):
     assert decode_programs(trained("loda"), []) == ([], [])
 

@@ -1,6 +1,7 @@
 """`decode_programs`: what a model sampled, as LODA programs."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from operator import index
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ class Programs(NamedTuple):
 
 def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable[int]]) -> Programs:
     r"""The programs in one sample of ids, or in a batch. An end-of-text id ends a program.
+
+    In triples so does `nop 0 0`, which LODA's own generators put between programs.
 
     >>> from tokenloom import load_tokenizer
     >>> tokenizer = load_tokenizer("starter/loda")
@@ -65,7 +68,10 @@ def _candidates(tokenizer: Tokenizer, sample: list[int]) -> Iterator[tuple[str, 
     """Each program's text, and what is wrong with its ids, if anything."""
     known, special = range(tokenizer.vocab_size), tokenizer.special_ids
     in_triples = tokenizer.facts.form == "triples"
-    for ids, is_ended in _runs(sample, tokenizer.role_id("end"), tokenizer.role_id("pad")):
+    runs = _runs(sample, tokenizer.role_id("end"), tokenizer.role_id("pad"))
+    if in_triples and (nop := _nop_ids(tokenizer)):
+        runs = ((ids, is_ended) for run, is_ended in runs for ids in _between_nops(run, nop))
+    for ids, is_ended in runs:
         decoded = tokenizer.decode([id for id in ids if id in known])
         problem = None
         if (odd := next((id for id in ids if id not in known or id in special), None)) is not None:
@@ -91,3 +97,23 @@ def _runs(sample: list[int], end: int | None, pad: int | None) -> Iterator[tuple
             run.append(id)
     if run:
         yield run, False
+
+
+def _nop_ids(tokenizer: Tokenizer) -> list[int] | None:
+    """Prepared programs hold no nops, so a vocabulary usually spells one as unknown, 0, 0.
+
+    Of the operations that matter only lpe takes 0 as its target, so that is safe if lpe is known.
+    """
+    nop, lpe = tokenizer.encode("nop 0 0"), tokenizer.encode("lpe 0 0")
+    return None if tokenizer.unknown_id in nop and tokenizer.unknown_id in lpe else nop
+
+
+def _between_nops(ids: list[int], nop: list[int]) -> list[list[int]]:
+    """Nothing but nops is one empty program, so that such a sample does not vanish.
+
+    >>> _between_nops([3, 0, 0, 5, 6, 7, 3, 0, 0, 3, 0, 0, 5, 6], nop=[3, 0, 0])
+    [[5, 6, 7], [5, 6]]
+    """
+    triples = (ids[start : start + 3] for start in range(0, len(ids), 3))
+    stretches = groupby(triples, key=lambda triple: triple == nop)
+    return [list(chain(*stretch)) for is_nop, stretch in stretches if not is_nop] or [[]]
