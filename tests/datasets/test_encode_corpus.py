@@ -291,6 +291,15 @@ def test_someone_elses_tokenizer_takes_masked_addresses(out):
     assert encode_corpus(tl.load_tokenizer(UNDERTALE / "tokenizer.json"), corpus, out).rows == 1
 
 
+def test_code_that_a_text_tokenizer_would_not_prepare_is_pointed_out(trained, out):
+    as_code, as_text = (Corpus.from_texts(["MOV $1, $0"], domain=name) for name in ("loda", "text"))
+    (note,) = encode_corpus(trained("text"), as_code, out / "code").notes
+    assert "as prepared loda" in note
+    assert "--domain text" in note
+    assert encode_corpus(trained("text"), as_text, out / "text").notes == ()
+    assert encode_corpus(trained("loda"), as_code, out / "own").notes == ()
+
+
 def test_directives_that_triples_lose_are_counted(trained, out):
     corpus = Corpus.from_texts(["#offset 1\nmov $1,$0\n", "mov $1,$0\n"], domain="loda")
     dataset = encode_corpus(trained("loda", "triples"), corpus, out)

@@ -5,8 +5,12 @@ from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
 from tokenloom.views.cards import card
+from tokenloom.views.wording import counted
 
 _NOTES = {
+    "prepared_as": "The tokenizer is for text and prepares nothing, but the documents were encoded "
+    "as prepared {prepared_as}. Prepare your model's input in the same way, or encode the files "
+    "as they are with --domain text.",
     "truncated_tokens": "Truncation dropped {truncated_tokens:,} tokens from "
     "{truncated_documents:,} of {documents:,} documents.",
     "unknown_tokens": "{unknown_tokens:,} tokens are unknown, so their text is lost.",
@@ -16,7 +20,7 @@ _NOTES = {
     "as no line ends within --max-length tokens.",
     "reused_shards": "{reused_shards:,} of {shards:,} shards were already encoded.",
 }
-"""What to say when that count is not zero."""
+"""What to say when that field is not zero or empty."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +52,13 @@ class Dataset(Counts):
     shards: int
     reused_shards: int
     """How many an earlier run had already encoded."""
+    prepared_as: str | None
+    """The corpus's domain, if that is code and the tokenizer is for text."""
 
     @property
     def notes(self) -> tuple[str, ...]:
         facts = asdict(self)
-        return tuple(note.format(**facts) for count, note in _NOTES.items() if facts[count])
+        return tuple(note.format(**facts) for field, note in _NOTES.items() if facts[field])
 
     def summary(self) -> dict[str, object]:
         """The same facts, ready for JSON."""
@@ -61,8 +67,8 @@ class Dataset(Counts):
 
     def __str__(self) -> str:
         return (
-            f"Encoded {self.documents:,} documents as {self.tokens:,} tokens in {self.rows:,} "
-            f"rows, in {self.folder}"
+            f"Encoded {counted(self.documents, 'document')} as {counted(self.tokens, 'token')} "
+            f"in {counted(self.rows, 'row')}, in {self.folder}"
         )
 
     def _repr_html_(self) -> str:

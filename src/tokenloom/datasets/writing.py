@@ -69,6 +69,7 @@ def encode_corpus(
         files=tuple(folder / name for name in target.names),
         shards=len(keys),
         reused_shards=len(keys) - len(jobs),
+        prepared_as=None if corpus.domain == tokenizer.domain else corpus.domain,
         **asdict(counts),
     )
 
