@@ -11,7 +11,7 @@ from tokenloom.domains.assembly.statements import (
     read_statement,
     without_comment,
 )
-from tokenloom.domains.assembly.words import COMMON_MNEMONIC, NEXT_TOKEN
+from tokenloom.domains.assembly.words import BRANCH, COMMON_MNEMONIC, NEXT_TOKEN, PREFIX, REGISTER
 from tokenloom.domains.placeholders import placeholders
 
 _BLOCK = re.compile(
@@ -24,8 +24,10 @@ _BLOCK = re.compile(
 )
 _BREAK = re.compile(f" ?{re.escape(NEXT_TOKEN)} ?")
 # A semicolon that touches one instruction and precedes another separates them, as in GNU as.
+# But `; add one` is a comment: only a branch has a plain word as its one operand.
 _SEPARATOR = re.compile(
     rf"(?<=[\w\])])(?<!rep)(?<!lock);(?= ?{COMMON_MNEMONIC}(?: [^ ,;]+(?:,[^;]*)?)?(?:;|$))"
+    rf"(?! ?(?!{PREFIX} |(?!loop){BRANCH} )[a-z]+ (?!{REGISTER}$)[a-z]+$)"
 )
 _LABEL = re.compile(r"\s*+(?P<name>[\w.$@?]++|\"[^\"]+\"):(?!:)")
 _DEMANGLED_LABEL = re.compile(r"(?P<name>[^\s#;@/].*[^\s,]):(?:\s+(?:[#;@]|//).*)?\s*")

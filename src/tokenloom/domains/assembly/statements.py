@@ -26,7 +26,7 @@ _COMMENT = re.compile(
 # Canonical text spaces out `puts@plt`, which makes it look like the start of an ARM comment.
 _SPACED_SYMBOL = re.compile(rf"[^,\tA-Z@]* (?!(?:{REGISTER}|-?[0-9]+|[\]}}!]) @)\S+ @ [^,A-Z;#]*")
 _JOINED_PREFIX = re.compile(rf"^({PREFIX}) ?;(?=\s*\w)")
-_CHARACTER = re.compile(r"(?<!\w)'([^'\s\0])'(?!\w)")
+_CHARACTER = re.compile(r"""(?<!\w)(['"])(?!\1)([^\s\0])\1(?!\w)""")
 _NAMED_ADDRESS = re.compile(r"(?<=[\s,])(?:0x)?([0-9a-f]+) <\S.*>$")
 _NAME_ALONE = re.compile(r"(?<=[\s,])<(\S.*)>$")
 
@@ -60,7 +60,7 @@ def read_statement(statement: str, special_tokens: tuple[str, ...] = ()) -> Line
     if _HOLE in statement:
         return Line(statement, "it holds a character that cannot be printed")
     placeholder = placeholders(special_tokens)
-    code = _CHARACTER.sub(lambda quoted: str(ord(quoted[1])), placeholder.sub(_HOLE, statement))
+    code = _CHARACTER.sub(lambda quoted: str(ord(quoted[2])), placeholder.sub(_HOLE, statement))
     code = without_comment(code)
     if not code:
         return Line("")
