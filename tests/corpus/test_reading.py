@@ -1,4 +1,5 @@
 import io
+import lzma
 import os
 import pickle
 import shutil
@@ -10,7 +11,7 @@ from recorded import DATA, THIRTY_DOCUMENTS, recorded
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.corpus import SAMPLES, shard
+from tokenloom.corpus import SAMPLES, reading, shard
 
 FILES = DATA / "cases" / "files"
 EXPECTED = recorded("cases/files/expected.json")
@@ -107,6 +108,9 @@ def test_what_a_folder_holds_besides_text_is_listed_with_the_reason(folder):
         ("cut.parquet", (FILES / "table.parquet").read_bytes()[:900], "cut.parquet is a damaged"),
         ("cut.txt.gz", (FILES / "utf8.txt.gz").read_bytes()[:500], "cut.txt.gz cannot be read"),
         ("cut.zip", (FILES / "folder.zip").read_bytes()[:500], "cut.zip cannot be read"),
+        ("paper.pdf", b"%PDF-1.7\n", "is a PDF"),
+        ("a.txt.xz", lzma.compress(b"warp"), "Unpack it"),
+        ("wide.txt", "warp".encode("utf-32"), "--encoding"),
         ("book.xlsx", (FILES / "folder.zip").read_bytes(), "Save it as CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -151,6 +155,29 @@ def test_a_loda_checkout_is_read_as_it_is(folder):
     assert (corpus.domain, corpus.texts()) == ("loda", ["#offset 1\nmov $1,$0\nadd $0,1\n"])
     assert len(corpus.skipped) == 4
     assert "line 3" in dict(corpus.skipped)["oeis/000/A000028.asm"]
+
+
+def test_hidden_files_and_a_datasets_paperwork_are_listed_and_not_read(folder, tmp_path):
+    files = {".env": "SECRET=1", ".venv/a.txt": "junk", "README.md": "About", "a.jsonl": '"warp"'}
+    corpus = tl.read_corpus(root := folder(files))
+    assert corpus.texts() == ["warp"]
+    assert [entry.place for entry in corpus.skipped] == [".env", ".venv", "README.md"]
+    assert (
+        "SECRET=1" not in tl.read_corpus(shutil.make_archive(tmp_path / "a", "tar", root)).texts()
+    )
+    assert tl.read_corpus(root / ".env").texts() == ["SECRET=1"]
+
+
+def test_a_file_that_fails_after_its_first_documents_is_an_error(folder):
+    root = folder({"good.txt": "warp", "bad.txt": b"a good line\n" * 20_000 + b"\xff"})
+    with pytest.raises(tl.TokenloomError, match=r"bad\.txt is not UTF-8"):
+        tl.read_corpus(root, lines=True)
+
+
+def test_very_many_files_read_the_same_in_child_processes(monkeypatch):
+    here = tl.read_corpus("sample/loda")
+    monkeypatch.setattr(reading, "_MANY_FILES", 0)
+    assert tl.read_corpus("sample/loda").to_pandas().equals(here.to_pandas())
 
 
 def test_an_asm_file_of_x86_is_assembly(folder):

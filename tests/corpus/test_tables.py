@@ -61,7 +61,7 @@ def test_rows_that_cannot_be_used_are_listed_by_line():
     assert corpus.texts() == ["warp", "weft", "silk"]
     assert sorted(corpus.skipped) == [
         ("a.csv, line 3", "It is empty."),
-        ("a.csv, line 4", "It has 3 cells, but the header has 2."),
+        ("a.csv, line 4", "It has 3 cells, but the table has 2."),
     ]
 
 
@@ -87,8 +87,8 @@ def test_a_broken_json_line_is_listed_and_half_a_character_is_named():
     corpus = read("a.jsonl", '{"text": "warp"}\n{"text": "we\n[1]\n{"text": 7}\n')
     assert corpus.texts() == ["warp", "7"]
     assert [entry.place for entry in corpus.skipped] == ["a.jsonl, line 2", "a.jsonl, line 3"]
-    with pytest.raises(tl.TokenloomError, match=r"a\.jsonl, line 2 holds half"):
-        read("a.jsonl", '"warp"\n"\\ud83e"\n')
+    [(place, reason)] = read("a.jsonl", '"warp"\n"\\ud83e"\n').skipped
+    assert (place, reason[:13]) == ("a.jsonl, line 2", "It holds half")
 
 
 def test_a_column_that_is_not_there_is_named_with_those_that_are():
@@ -118,6 +118,65 @@ def test_numbered_rows_of_two_files_are_not_taken_for_translations(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.csv").write_text(f"id,text\n1,{name} warp\n2,{name} weft\n")
     assert not tl.read_corpus(tmp_path).is_parallel
+
+
+@pytest.mark.parametrize(
+    ("saved", "texts"),
+    [
+        ("kind,body\nimage,A cat.\ntext,Hello there.\n", ["A cat.", "Hello there."]),
+        ("sentence\nthe first\nprogram\nthe last\n", ["the first", "program", "the last"]),
+        ("pos,great film\nneg,bad film\npos,liked it\n", ["great film", "bad film", "liked it"]),
+        ("review\nYes, it was good\nNo, it was bad\n", ["Yes, it was good", "No, it was bad"]),
+        ("program,review\nMBA,A good course\n", ["A good course"]),
+        ('id\ttext\n1\t"Hello\n2\tplain\n3\tbye"\n', ['"Hello', "plain", 'bye"']),
+        ('id,text\n1,"' + "a line\n" * 6000 + '"\n', ["a line\n" * 6000]),
+        ("Timestamp,What did you like about it?\n2024/01/02 10:00,All of it\n", ["All of it"]),
+        ("Exported by,The mill,\nid,year,body\n1,2020,the warp\n", ["the warp"]),
+        ("Text\nid,body\n1,the warp\n2,the weft\n", ["the warp", "the weft"]),
+        ('id, text\n1, "Hello, world"\n2, plain\n', ["Hello, world", "plain"]),
+        ("id,,text\n1,x,warp\n2,y,weft\n", ["warp", "weft"]),
+        ("1,the warp,\n2,the weft,x\n", ["the warp", "the weft"]),
+    ],
+    ids=range(13),
+)
+def test_data_and_header_are_not_taken_for_each_other(saved, texts):
+    corpus = read("a.csv", saved)
+    assert (corpus.texts(), corpus.skipped) == (texts, [])
+
+
+def test_a_repeated_header_is_listed():
+    corpus = read("a.csv", "id,text\n1,warp\n" * 2)
+    assert (len(corpus), corpus.skipped) == (2, [("a.csv, line 3", "It repeats the header.")])
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [
+        ("a.jsonl", '{"id": "conv0", "messages": [{"content": "hello there"}]}'),
+        ("a.json", '{"data": [{"title": "The loom", "paragraphs": [{"context": "a b"}]}]}'),
+        ("a.parquet", pd.DataFrame({"source": ["wiki"], "messages": [["a b"]]}).to_parquet()),
+        ("a.parquet", pd.DataFrame({"url": ["a.example"], "content": [b"a b"]}).to_parquet()),
+        ("a.parquet", pd.DataFrame({"title": "A b", "body": [None] * 300 + ["c d"]}).to_parquet()),
+    ],
+    ids=range(5),
+)
+def test_a_label_does_not_pass_for_text_that_cannot_be_seen(name, saved):
+    with pytest.raises(tl.TokenloomError, match=r"may have its text in .*--column"):
+        read(name, saved)
+
+
+def test_one_json_object_and_pandas_own_json_are_read():
+    assert read("a.json", '{"text": "the warp", "tags": ["news"]}').texts() == ["the warp"]
+    assert (
+        read("a.json", pd.DataFrame({"n": 1, "text": HARD_TEXTS}).to_json()).texts() == HARD_TEXTS
+    )
+
+
+def test_tables_with_one_header_must_agree_on_the_column(tmp_path):
+    (tmp_path / "a.csv").write_text("title,body\nwarp,the long one\n")
+    (tmp_path / "b.csv").write_text("title,body\nthe long one,weft\n")
+    with pytest.raises(tl.TokenloomError, match=r'"body" in a\.csv, but in "title"'):
+        tl.read_corpus(tmp_path)
 
 
 FRAGMENTS = [*',;\t"\n\r\0{}[]:*', "text", "id", "^a$", '"text"', "é", "1", " ", "\\ud800", "null"]

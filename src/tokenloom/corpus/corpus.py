@@ -143,6 +143,15 @@ class Corpus:
         ]
         return replace(self, shards=where(self.shards, first), skipped=[*self.skipped, *copies])
 
+    def require_intact(self, special_tokens: Iterable[str]) -> None:
+        """Refuse a special token that preparing has already respelled, and so hidden."""
+        for token in special_tokens:
+            if token not in domain_named(self.domain).prepare(token, self.preparation).text:
+                raise TokenloomError(
+                    f"Preparing {self.domain} respells the special token {token}. "
+                    f"Read {self.name} with that --special-token too."
+                )
+
     def head(self, count: int = 10) -> pl.DataFrame:
         """The first documents, with the columns `name`, `group` and `text`."""
         first = COLUMNS.to_frame()

@@ -77,7 +77,7 @@ def _divisions(corpus: Corpus, share: float) -> Iterator[HeldOut]:
 def _whole_groups(ledger: pl.DataFrame, share: float) -> list[str]:
     """Groups that hold about `share` of the bytes between them, if there are such."""
     groups = ledger.group_by("group").agg(SIZE.sum(), pl.col("hash").min()).sort("hash", "group")
-    wanted = groups["size"].sum() * share
+    wanted = int(groups["size"].sum()) * share
     chosen, total = [], 0
     for group, size, _ in groups.iter_rows():
         if total + size / 2 < wanted:
@@ -92,7 +92,8 @@ def _few_and_long(corpus: Corpus) -> pl.Series:
     peers = pl.len() if domain_named(corpus.domain).is_code else pl.len().over("group")
     ledger = corpus.ledger.with_columns(thin=peers < ENOUGH_DOCUMENTS)
     count, size = ledger.filter("thin").select(pl.len(), SIZE.sum()).row(0)
-    return ledger["thin"] & (count <= _FEW or count <= min(_FEW_IF_LONG, size / _LONG_BYTES))
+    are_few = bool(count <= _FEW or count <= min(_FEW_IF_LONG, size / _LONG_BYTES))
+    return ledger["thin"] & are_few
 
 
 def _by_document(corpus: Corpus, share: float, what: str) -> Iterator[HeldOut]:

@@ -18,15 +18,16 @@ from tokenloom.corpus.files.choices import Choices
 from tokenloom.corpus.files.contents import read_files
 from tokenloom.corpus.files.decoding import check_encoding
 from tokenloom.corpus.files.finding import File, find_files, printable
-from tokenloom.corpus.files.mixing import one_domain
+from tokenloom.corpus.files.mixing import one_domain, require_the_same_columns, without_paperwork
 from tokenloom.corpus.files.parts import Part, held
-from tokenloom.corpus.files.rows import Row, in_frames
+from tokenloom.corpus.files.rows import NESTED, Row, in_frames
 from tokenloom.corpus.files.tables import read_frames
 from tokenloom.corpus.samples import sample_named
 from tokenloom.corpus.shard import SHARD_BYTES
 from tokenloom.domains import TEXT, domain_named
 from tokenloom.domains.domain import Preparation, Skipped
 from tokenloom.errors import TokenloomError
+from tokenloom.processes import run_isolated
 from tokenloom.progress import track
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ Source = AnyPath | BinaryIO
 
 _COST_OF_A_FILE = 400
 """In bytes of text, so that a task of tiny files is no longer than any other."""
+_MANY_FILES = 10_000
+_PATIENCE_SECONDS = 24 * 3600
 _REASONS_SHOWN = 3
 
 
@@ -88,17 +91,24 @@ def _read_sources(sources: list[Source], choices: Choices, executor: Executor | 
         raise TokenloomError("There is nothing to read: no file or folder was named.")
     name = _name_of(sources)
     files, skipped = find_files([file for one in sources for file in _resolved(one)])
+    files, papers = without_paperwork(files)
     tasks = list(_tasks(files))
+    # Opening small files is mostly Python's own work, which threads make slower.
+    work = _read_in_a_child if executor is None and len(files) > _MANY_FILES else read_files
 
     def read(choices: Choices) -> list[Part]:
-        done = map_in_order(partial(read_files, choices), tasks, executor)
+        done = map_in_order(partial(work, choices), tasks, executor)
         return held(chain.from_iterable(track(done, "Reading", len(tasks))))
 
     parts = read(choices)
     seen = [file for part in parts for file in part.seen]
     if one_domain(seen) == TEXT.name and any(file.domain != TEXT.name for file in seen):
         parts = read(replace(choices, domain=TEXT.name))
-    return _assemble(name, [Part(skipped=skipped), *parts], choices)
+    return _assemble(name, [Part(skipped=skipped + papers), *parts], choices)
+
+
+def _read_in_a_child(choices: Choices, files: Sequence[File]) -> list[Part]:
+    return run_isolated(partial(read_files, choices, files), seconds=_PATIENCE_SECONDS)
 
 
 def _resolved(source: Source) -> Sequence[Source]:
@@ -128,13 +138,17 @@ def _tasks(files: Sequence[File]) -> Iterator[Sequence[File]]:
             start, size = end, 0
 
 
-def _rows_of(name: str, table: pd.DataFrame | pd.Series[Any]) -> Iterator[Row]:
-    frame: Any = table.to_frame("text") if table.ndim == 1 else table
+def _rows_of(name: str, table: Any) -> Iterator[Row]:
+    frame = table.to_frame(name) if table.ndim == 1 else table
     columns = [str(column) for column in frame.columns]
-    for label, *cells in (
-        frame.astype("string").astype(object).where(frame.notna(), None).itertuples()
-    ):
-        yield Row(f"{name}, row {label}", dict(zip(columns, cells, strict=True)))
+    for label, *cells in frame.astype(object).where(frame.notna(), None).itertuples():
+        yield Row(f"{name}, row {label}", dict(zip(columns, map(_cell, cells), strict=True)))
+
+
+def _cell(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return NESTED if isinstance(value, Iterable) else str(value)
 
 
 def _assemble(name: str, parts: Sequence[Part], choices: Choices) -> Corpus:
@@ -150,7 +164,11 @@ def _assemble(name: str, parts: Sequence[Part], choices: Choices) -> Corpus:
     if not shards:
         reasons = "".join(f" {place}: {reason}" for place, reason in skipped[:_REASONS_SHOWN])
         raise TokenloomError(f"There is nothing to train on: {name} holds no documents.{reasons}")
-    if choices.group_column and not any(file.is_table for file in seen):
-        raise TokenloomError(f"--group-column is for tables, and {name} holds none. Leave it out.")
+    require_the_same_columns(seen)
+    if (choices.column or choices.group_column) and not any(file.columns for file in seen):
+        raise TokenloomError(
+            f"A column was named, which is for tables, and {name} holds none. "
+            "Leave it out, or give the file the ending .csv, .tsv or .jsonl."
+        )
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
     return Corpus(name, domain, shards, choices.preparation, skipped, notes)

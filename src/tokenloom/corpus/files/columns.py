@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from tokenloom.corpus.files.choices import Choices
-from tokenloom.corpus.files.rows import PLACE
-from tokenloom.domains import ASSEMBLY, recognise
+from tokenloom.corpus.files.rows import NESTED, PLACE
+from tokenloom.domains import ASSEMBLY, LODA, recognise
 from tokenloom.errors import TokenloomError
 
 TEXT_COLUMNS = ("disassembly", "program", "text")
 _NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
 _ROWS_LOOKED_AT = 200
 _CELLS_RECOGNISED = 15
+_LONGER_THAN_A_LABEL = 40
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,16 @@ class Columns:
     name: str
     group: str | None
     domain: str
-    notes: tuple[str, ...]
+    header: tuple[str, ...]
+    is_guessed: bool
+    """Whether the column of text was chosen by its cells, and not by its name."""
 
     def documents(self, file: str, rows: pl.DataFrame) -> pl.DataFrame:
         """The `name`, `group` and `text` of each row."""
 
         def cells(column: str | None) -> pl.Expr:
             found = pl.nth(rows.columns.index(column)) if column in rows.columns else pl.lit(None)
-            return found.cast(pl.String)
+            return found.cast(pl.String).replace(NESTED, None)
 
         return rows.select(
             name=cells(self.name).fill_null(cells(PLACE)),
@@ -45,19 +48,21 @@ def key_of(column: str) -> str:
 
 
 def choose_columns(file: str, rows: pl.DataFrame, choices: Choices) -> Columns:
-    first = rows.head(_ROWS_LOOKED_AT)
+    spread = rows.gather_every(len(rows) // _ROWS_LOOKED_AT + 1)
     strings = {
         column.name: column.alias("cells").drop_nulls()
-        for column in first
+        for column in spread
         if column.name != PLACE and column.dtype == pl.String
     }
-    others = [column for column in first.columns if column != PLACE]
+    nested = [name for name, cells in strings.items() if 2 * (cells == NESTED).sum() > len(cells)]
+    strings = {name: cells for name, cells in strings.items() if name not in nested}
+    others = [column for column in rows.columns if column != PLACE]
     group = choices.group_column and _named(file, choices.group_column, others, "--group-column")
     candidates = {name: cells for name, cells in strings.items() if name != group}
     if choices.column:
         text = _named(file, choices.column, list(strings), "--column")
     else:
-        text = _text_column(file, candidates)
+        text = _text_column(file, candidates, nested)
     domain = choices.domain or _domain_of(text, strings[text])
 
     known = {key_of(name): name for name in others if name not in (text, group)}
@@ -69,9 +74,10 @@ def choose_columns(file: str, rows: pl.DataFrame, choices: Choices) -> Columns:
         for key in _NAME_COLUMNS
         if key in known and (choices.group_column or _has_letters(strings.get(known[key])))
     ]
-    is_plain = choices.column or key_of(text) in TEXT_COLUMNS
-    notes = () if is_plain else (f'The documents are those of the column "{text}".',)
-    return Columns(text, names[0] if names else PLACE, group or None, domain, notes)
+    is_guessed = not choices.column and key_of(text) not in TEXT_COLUMNS
+    return Columns(
+        text, names[0] if names else PLACE, group or None, domain, tuple(others), is_guessed
+    )
 
 
 def _named(file: str, asked: str, columns: list[str], flag: str) -> str:
@@ -83,12 +89,23 @@ def _named(file: str, asked: str, columns: list[str], flag: str) -> str:
     return asked if asked in alike else alike[0]
 
 
-def _text_column(file: str, columns: dict[str, pl.Series]) -> str:
-    by_name = [name for name in columns if key_of(name) in TEXT_COLUMNS]
+def _text_column(file: str, columns: dict[str, pl.Series], nested: list[str]) -> str:
+    by_name = [name for name, cells in columns.items() if _is_text_by_name(name, cells)]
     worded = [name for name, cells in columns.items() if _has_letters(cells)]
-    unlike_labels = [name for name in worded if key_of(name) not in _NAME_COLUMNS]
     prose = [name for name in worded if _is_prose(columns[name])]
-    fitting = by_name or prose or unlike_labels or worded or (list(columns) * (len(columns) == 1))
+    unlike_labels = [name for name in worded if key_of(name) not in _NAME_COLUMNS]
+    fitting = by_name or prose or unlike_labels or (list(columns) if len(columns) == 1 else [])
+
+    # The documents may be in a column that cannot be judged, and a label must not pass for them.
+    unseen = nested + [
+        name for name, cells in columns.items() if not len(cells) and not name.isdigit()
+    ]
+    if unseen and not by_name and not any(_is_long(columns[name]) for name in prose):
+        raise TokenloomError(
+            f"{file} may have its text in {_quoted(unseen)}, where the first rows hold lists, "
+            "objects, bytes or nothing. Choose a column of strings with --column, "
+            "or save the text as one."
+        )
     if not fitting:
         raise TokenloomError(f"{file} has no column of text. Choose one with --column.")
     if len(fitting) > 1:
@@ -97,6 +114,16 @@ def _text_column(file: str, columns: dict[str, pl.Series]) -> str:
             f"{file} has {count} columns of text, {_quoted(fitting)}. Choose one with --column."
         )
     return fitting[0]
+
+
+def _is_text_by_name(column: str, cells: pl.Series) -> bool:
+    if key_of(column) == "program":  # It may as well be a course of study.
+        return _domain_of(column, cells) == LODA.name
+    return key_of(column) in TEXT_COLUMNS
+
+
+def _is_long(cells: pl.Series) -> bool:
+    return cells.str.len_bytes().sum() > _LONGER_THAN_A_LABEL * len(cells)
 
 
 def _has_letters(cells: pl.Series | None) -> bool:

@@ -24,7 +24,10 @@ _BYTES_FOR_A_NAME = 40
 def read_files(choices: Choices, files: Sequence[File]) -> list[Part]:
     """One task of a worker. A file that was named outright and cannot be read is an error."""
     reader = _Reader(choices)
-    return [*held(part for file in files for part in reader.read(file)), *reader.finish()]
+    try:
+        return [*held(part for file in files for part in reader.read(file)), *reader.finish()]
+    except _FatalError as error:
+        raise TokenloomError(str(error)) from None
 
 
 @dataclass
@@ -36,6 +39,7 @@ class _Reader:
         default_factory=lambda: defaultdict(list)
     )
     waiting_bytes: int = 0
+    given: int = 0
     seen: list[Seen] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -43,12 +47,18 @@ class _Reader:
 
     def read(self, file: File) -> Iterator[Part]:
         for member in members(file, self._failed):
+            given = self.given
             try:
                 if table := read_table(file, member, self.choices):
                     yield from self._flush()
-                yield from table or self._read_document(member)
+                    for part in table:
+                        self.given += bool(part.shard)
+                        yield part
+                else:
+                    yield from self._read_document(member)
             except (TokenloomError, *DAMAGE) as error:
-                self._failed(member.name, member.outright, error)
+                # Half a file must not pass for the whole, and cannot be taken back.
+                self._failed(member.name, member.outright or self.given > given, error)
 
     def finish(self) -> list[Part]:
         return [*self._flush(), Part(seen=self.seen, skipped=self.skipped, notes=self.notes)]
@@ -90,15 +100,16 @@ class _Reader:
             yield from self._add(domain, name, name, start)
 
     def _start_of(self, member: Member, is_whole: bool) -> str:
-        is_said_to_be_text = member.outright and self.choices.domain == TEXT.name
-        has_mark = member.head.startswith((b"\xff\xfe", b"\xfe\xff"))
-        is_wide = has_mark or "A".encode(self.choices.encoding).endswith((b"\0", b"\0A"))
-        if b"\0" in member.head and not (is_wide or is_said_to_be_text):
-            raise TokenloomError(
-                f"{member.name} is neither text nor machine code of a known format. "
-                "If it is text, give its --encoding, or --domain text."
+        try:
+            start = "".join(
+                decoded(member.name, [member.head], self.choices.encoding, final=is_whole)
             )
-        start = "".join(decoded(member.name, [member.head], self.choices.encoding, final=is_whole))
+        except TokenloomError:
+            if b"\0" not in member.head:
+                raise
+            raise _not_text(member.name) from None
+        if "\0" in start and not (member.outright and self.choices.domain == TEXT.name):
+            raise _not_text(member.name)
         if is_whole and not start:
             raise _EmptyError
         return start
@@ -124,6 +135,7 @@ class _Reader:
 
     def _add(self, domain: Domain, name: str, group: str, text: str) -> Iterator[Part]:
         self.waiting[domain.name].append((name, group, text))
+        self.given += 1
         self.waiting_bytes += len(text) + _BYTES_FOR_A_NAME
         if self.waiting_bytes > SHARD_BYTES:
             yield from self._flush()
@@ -154,6 +166,13 @@ class _Reader:
             raise _FatalError(message) from error
         else:
             self.skipped.append(Skipped(name, message.replace(f"{name} ", "It ", 1)))
+
+
+def _not_text(name: str) -> TokenloomError:
+    return TokenloomError(
+        f"{name} is neither text nor machine code of a known format. "
+        "If it is text, give its --encoding, or --domain text."
+    )
 
 
 class _EmptyError(TokenloomError):

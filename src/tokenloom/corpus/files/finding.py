@@ -17,6 +17,8 @@ _CLUTTER = re.compile(
     r"|\._[^/]*)(?:/|$)"
 )
 
+HIDDEN = "It is hidden, as settings and secrets are. Name it to have it read."
+
 
 class File(NamedTuple):
     name: str
@@ -101,7 +103,9 @@ def _walk(name: str, place: str, skipped: list[Skipped]) -> Iterator[tuple[str, 
         if is_clutter(entry.name):
             continue
         inner = f"{name}/{entry.name}" if name else entry.name
-        if entry.is_dir(follow_symlinks=False):
+        if entry.name.startswith("."):
+            skipped.append(Skipped(printable(inner), HIDDEN))
+        elif entry.is_dir(follow_symlinks=False):
             yield from ((*found[:2], False) for found in _walk(inner, entry.path, skipped))
         elif _is_file(entry):
             yield printable(inner), entry.path, False

@@ -1,13 +1,16 @@
 """JSON and JSON Lines: strings, or objects with a field of text."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from tokenloom.corpus.files.rows import Row
+from tokenloom.corpus.files.columns import TEXT_COLUMNS, key_of
+from tokenloom.corpus.files.rows import NESTED, Row
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import TokenloomError
 
-UNNAMED = "text"
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def read_json_lines(name: str, lines: Iterable[str]) -> Iterator[Row | Skipped]:
@@ -44,32 +47,41 @@ def _parsed(text: str) -> object:
     return json.loads(text, parse_int=str, parse_float=str)
 
 
-def _records(name: str, value: object) -> list[object]:
+def _records(name: str, value: object) -> list[Any]:
     if isinstance(value, list):
         return value
-    lists = (
-        {k: v for k, v in value.items() if isinstance(v, list)} if isinstance(value, dict) else {}
-    )
-    if len(lists) == 1:
-        [(key, items)] = lists.items()
+    fields = value if isinstance(value, dict) else {}
+    if any(key_of(key) in TEXT_COLUMNS and isinstance(item, str) for key, item in fields.items()):
+        return [fields]
+    columns = {key: items for key, items in fields.items() if isinstance(items, list)}
+    if len(columns) == 1:
+        [(key, items)] = columns.items()
         return [{key: item} if isinstance(item, str) else item for item in items]
-    are_columns = not any(isinstance(item, dict) for items in lists.values() for item in items)
-    if are_columns and len(set(map(len, lists.values()))) == 1:
-        return [dict(zip(lists, cells, strict=True)) for cells in zip(*lists.values(), strict=True)]
+    # pandas writes a column as an object from row numbers to cells.
+    columns = columns or {
+        key: list(cells.values())
+        for key, cells in fields.items()
+        if isinstance(cells, dict) and all(map(str.isdigit, cells))
+    }
+    is_flat = not any(isinstance(item, dict) for items in columns.values() for item in items)
+    if is_flat and len(set(map(len, columns.values()))) == 1:
+        rows = zip(*columns.values(), strict=True)
+        return [dict(zip(columns, cells, strict=True)) for cells in rows]
     raise TokenloomError(f"{name} must hold one list, of strings or of objects with a text field.")
 
 
 def _row(place: str, record: object) -> Row | Skipped:
-    if isinstance(record, str):
-        return Row(place, {UNNAMED: record or None})
-    if not isinstance(record, dict):
+    fields = {"text": record} if isinstance(record, str) else record
+    if not isinstance(fields, dict):
         return Skipped(place, "It is neither a string nor an object.")
-    return Row(
-        place,
-        {
-            key.encode(errors="replace").decode(): (value or None)
-            if isinstance(value, str)
-            else None
-            for key, value in record.items()
-        },
-    )
+    cells = {key: _cell(value) for key, value in fields.items()}
+    for text in filter(None, (*cells, *cells.values())):
+        if not text.isascii() and _HALF_A_CHARACTER.search(text):
+            return Skipped(place, "It holds half of a surrogate pair, which is not a character.")
+    return Row(place, cells)
+
+
+def _cell(value: object) -> str | None:
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return value if value is None or isinstance(value, str) else NESTED

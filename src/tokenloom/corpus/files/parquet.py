@@ -10,7 +10,7 @@ from typing import IO, Any
 import polars as pl
 
 from tokenloom.corpus import limits
-from tokenloom.corpus.files.rows import PLACE
+from tokenloom.corpus.files.rows import NESTED, PLACE
 from tokenloom.corpus.shard import SHARD_BYTES
 from tokenloom.errors import TokenloomError
 
@@ -40,7 +40,7 @@ def opened(name: str, source: IO[bytes] | str) -> Iterator[Any]:
 
 
 def first_rows(name: str, file: Any) -> pl.DataFrame:
-    """With every column that could hold text or a label."""
+    """With every column. Those that are nested are not read, and bytes are not kept."""
     import pyarrow as pa
 
     plain = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
@@ -49,7 +49,13 @@ def first_rows(name: str, file: Any) -> pl.DataFrame:
         first.append(frame)
         if len(first) == _FIRST_STEPS or sum(one.estimated_size() for one in first) > SHARD_BYTES:
             break
-    return pl.concat(first) if first else pl.DataFrame()
+    if not first:
+        return pl.DataFrame()
+    rows = pl.concat(first)
+    unread = [
+        name for name in file.schema_arrow.names if rows.schema.get(name, pl.Binary) == pl.Binary
+    ]
+    return rows.with_columns(pl.lit(NESTED).alias(name) for name in unread)
 
 
 def runs(name: str, file: Any, packed: int, first: pl.DataFrame) -> Iterator[Run]:

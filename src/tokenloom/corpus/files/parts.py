@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tokenloom.corpus.files.columns import Columns
 from tokenloom.corpus.preparing import prepare
 from tokenloom.corpus.shard import Budget, Loader, Shard
 from tokenloom.domains.domain import Preparation, Skipped
@@ -16,7 +17,8 @@ class Seen(NamedTuple):
     name: str
     domain: str
     outright: bool
-    is_table: bool = False
+    columns: Columns | None = None
+    """For a table."""
 
 
 class Part(NamedTuple):

@@ -11,6 +11,8 @@ from tokenloom.domains.domain import Skipped
 
 PLACE = "\0place"
 """The column that says where a row stands, under a name that no table of a user's has."""
+NESTED = "\0nested"
+"""Stands for a cell that holds a list, an object or bytes, in which the real text might be."""
 
 _MOST_ROWS = 100_000
 
@@ -48,5 +50,7 @@ def _frame(rows: list[Row]) -> pl.DataFrame:
     places = [row.place for row in rows]
     # Keys that only a few rows have are no columns, and could be as many as the rows.
     names = dict.fromkeys(name for row in rows[:100] for name in row.cells)
-    columns = {name: strings([row.cells.get(name) for row in rows], places) for name in names}
+    columns = {
+        name: strings([row.cells.get(name) or None for row in rows], places) for name in names
+    }
     return pl.DataFrame({PLACE: pl.Series(places, dtype=pl.String), **columns})

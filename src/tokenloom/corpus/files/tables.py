@@ -78,7 +78,8 @@ def read_frames(
 
 
 def _opening(name: str, outright: bool, columns: Columns) -> Part:
-    return Part(seen=[Seen(name, columns.domain, outright, is_table=True)], notes=columns.notes)
+    notes = [f'The documents are those of the column "{columns.text}".'] * columns.is_guessed
+    return Part(seen=[Seen(name, columns.domain, outright, columns)], notes=notes)
 
 
 def _read_parquet(file: File, member: Member, choices: Choices) -> Iterator[Part]:

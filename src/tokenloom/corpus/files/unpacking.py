@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from tokenloom.corpus import limits
-from tokenloom.corpus.files.finding import File, is_clutter, printable
+from tokenloom.corpus.files.finding import HIDDEN, File, is_clutter, printable
 from tokenloom.errors import TokenloomError
 
 HEAD_BYTES = 1 << 16
@@ -23,8 +23,16 @@ DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfi
 _UNOPENED = (TokenloomError, *DAMAGE, ValueError, RuntimeError)
 
 _PACKED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<tar>.{257}ustar)", re.S
+    rb"(?P<gzip>\x1f\x8b)|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<tar>.{257}ustar(?:\0|  \0))", re.S
 )
+_IS_HIDDEN = re.compile(r"(?:^|/)\.[^./]")
+_UNREADABLE = {
+    re.compile(rb"BZh[1-9]1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|7z\xbc\xaf"): (
+        "is compressed in a way that is not read. Unpack it, or use gzip or zip."
+    ),
+    re.compile(rb"%PDF-\d"): "is a PDF. Save its text as a text file.",
+    re.compile(rb"version https://git-lfs"): "is only a pointer. Fetch it with: git lfs pull",
+}
 # These are zip files too, but their members are markup and not the user's text.
 _OFFICE = re.compile(r"\.(?:xls[xm]|docx|pptx|od[stp]|numbers|pages|epub)$", re.IGNORECASE)
 
@@ -76,6 +84,9 @@ class _Unpacker:
 
     def unpack(self, name: str, stream: IO[bytes], outright: bool, depth: int) -> Iterator[Member]:
         member = Member(name, stream.read(HEAD_BYTES), stream, outright)
+        for signature, problem in _UNREADABLE.items():
+            if signature.match(member.head):
+                raise TokenloomError(f"{name} {problem}")
         if not (packed := _PACKED.match(member.head)):
             yield member
             return
@@ -93,9 +104,12 @@ class _Unpacker:
         for inner_name, open_inner in self._listed(member, packed.lastgroup == "zip", depth):
             place = printable(f"{name}/{inner_name.removeprefix('./').lstrip('/')}")
             try:
-                if not is_clutter(place):
-                    with open_inner() as inner:
-                        yield from self.unpack(place, inner, False, depth + 1)
+                if is_clutter(place):
+                    continue
+                if _IS_HIDDEN.search(inner_name):
+                    raise TokenloomError(HIDDEN)
+                with open_inner() as inner:
+                    yield from self.unpack(place, inner, False, depth + 1)
             except _UNOPENED as error:
                 self.failed(place, False, error)
 
