@@ -121,8 +121,8 @@ def test_prepare_prints_documents_and_counts_what_it_left_out(run, tmp_path):
     (tmp_path / "c.asm").write_text("lpb $0\n  sub $0,1\nlpe\n")
     printed = run("prepare", ".")
     assert printed.out == "mov $1,$0\n\nlpb $0\nsub $0,1\nlpe\n"
-    assert "Left out 1." in printed.err
-    assert "needs a source operand" in printed.err
+    assert "1 skipped" in printed.err
+    assert run("prepare", ".", "--skipped").out.startswith('b.asm: line 3: "mov $1" needs')
 
 
 def test_extend_saves_the_larger_tokenizer(run):
@@ -147,6 +147,7 @@ def test_check_exits_with_1_only_when_text_is_lost(run):
         (["train", LODA, "--vocab-size", 300, "-o", "taken/file/out"], "cannot be written"),
         (["train", LODA, "--vocab-size", 300, "-o", "out", "--group-weight", "x"], "el=2"),
         (["compare", LODA, "--vocab-sizes", "4k"], "512,4096"),
+        (["compare", LODA, "--vocab-sizes", "16,384"], "512,4096"),
         (["compare", LODA, "--algorithm", "none"], "baseline"),
         (["compare", DATA / "cases/files/windows-1252.txt"], "--encoding"),
         (["split", "taken/file", "text"], "file"),

@@ -1,11 +1,13 @@
 """Progress of long work: a bar in a terminal or notebook, or whatever the caller listens with."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Event, Thread
 from typing import TypeVar
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 Item = TypeVar("Item")
 Listener = Callable[[str, float], None]
@@ -31,14 +33,32 @@ def stage(name: str) -> Iterator[Callable[[float], None]]:
         listener(name, 0.0)
         yield lambda share: listener(name, share)
         return
-    layout = "{desc} {percentage:3.0f}% {bar} {elapsed}"
-    # The delay keeps quick work silent; disable=None keeps bars out of pipes and logs.
-    with tqdm(desc=name, total=1.0, bar_format=layout, delay=0.5, leave=False, disable=None) as bar:
-
-        def advance(share: float) -> None:
-            bar.update(share - bar.n)
-
+    # Pipes and logs get no bar. A notebook is no terminal, but redraws a line as one does.
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        yield lambda share: None
+        return
+    with _bar(name) as advance:
         yield advance
+
+
+@contextmanager
+def _bar(name: str) -> Iterator[Callable[[float], None]]:
+    """A thread draws it, so that its clock runs through one long step and quick work is silent."""
+    shares, finished = [0.0], Event()
+
+    def draw() -> None:
+        layout = "{desc} {percentage:3.0f}% {bar} {elapsed}"
+        with tqdm(desc=name, total=1, bar_format=layout, delay=0.5, miniters=0, leave=False) as bar:
+            while not finished.wait(0.2):
+                bar.update(shares[-1] - bar.n)
+
+    drawing = Thread(target=draw, daemon=True)
+    drawing.start()
+    try:
+        yield shares.append
+    finally:
+        finished.set()
+        drawing.join()
 
 
 def track(items: Iterable[Item], name: str, total: int) -> Iterator[Item]:

@@ -1,8 +1,9 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
 
-import loky
 import numpy as np
 import polars as pl
 import pytest
@@ -194,7 +195,9 @@ def test_any_name_gives_a_safe_folder_and_stays_as_the_label(bpe_with):
     assert "\x1b" not in str(experiment)
 
 
-@pytest.mark.parametrize("pool", [ThreadPoolExecutor, loky.ProcessPoolExecutor])
+@pytest.mark.parametrize(
+    "pool", [ThreadPoolExecutor, partial(ProcessPoolExecutor, mp_context=get_context("spawn"))]
+)
 def test_figures_do_not_depend_on_shards_or_workers(functions, pool, monkeypatch):
     monkeypatch.setattr(tallying, "_ROWS_WORTH_ADDING", 0)
     parts = hold_out(functions, 0.3)

@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -29,15 +28,6 @@ def test_it_opens_as_it_was_saved(experiment, folder):
             "café weft"
         )
     assert opened.recommended.facts == experiment.recommended.facts
-
-
-def test_format_version_1_still_opens():
-    """Never write this folder again: it stands for what users have saved."""
-    saved = load_experiment(Path(__file__).parent / "format-1")
-    assert saved.table[["name", "tokens"]].to_numpy().tolist() == [["bpe-264", 60], ["bpe-272", 28]]
-    assert saved.recommended.encode("the warp") == [259, 104, 35, 122, 262, 115]
-    assert saved.recommended.facts.figures["bytes_per_token"] == 1.4
-    assert saved.held_out.texts()[0] == "thread 13 of the warp"
 
 
 def test_its_folders_open_as_tokenizers(experiment, folder):

@@ -182,6 +182,11 @@ def test_a_bad_option_is_a_message(options, message):
         tl.train(corpus_for("bpe"), **{"vocab_size": 300} | options)
 
 
+def test_a_special_token_that_reading_has_respelled_is_refused():
+    with pytest.raises(tl.TokenloomError, match="--special-token"):
+        tl.train(corpus_for("undertale"), vocab_size=300, special_tokens=["MyCall"])
+
+
 def test_a_script_without_a_main_guard_trains_once_and_logs_nothing(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(

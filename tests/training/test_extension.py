@@ -34,6 +34,14 @@ def test_it_says_how_many_tokens_it_could_really_add():
     assert extended.facts.notes[0].startswith("Added 3 of the 50")
 
 
+def test_a_text_tokenizer_extended_on_code_prepares_as_its_corpus_was():
+    corpus = tl.read_corpus("sample/assembly", mask_addresses=True)
+    extended = tl.extend(tl.load_tokenizer("starter/text"), corpus, new_tokens=10)
+    assert extended.prepare("CALL 0x1040") == "call ADDR\n"
+    with pytest.raises(tl.TokenloomError, match="is for loda"):
+        tl.extend(tl.load_tokenizer("starter/loda"), corpus, new_tokens=10)
+
+
 def test_only_a_byte_level_bpe_can_be_extended():
     corpus = tl.Corpus.from_texts(THIRTY_DOCUMENTS)
     with pytest.raises(tl.TokenloomError, match="not a byte-level BPE"):

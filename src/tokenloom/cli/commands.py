@@ -103,6 +103,8 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Train at several sizes, measure on held-out text, and recommend a size."""
+    from tokenloom.training.options import sizes_in
+
     _claim(overwrite, output, report)
     shelf = tl.Workspace(workspace) if save or workspace else None
     if shelf:
@@ -110,7 +112,7 @@ def compare(
     with reading.executor() as executor:
         experiment = tl.compare(
             reading.corpus(inputs, executor),
-            vocab_sizes=options.parse_sizes(vocab_sizes),
+            vocab_sizes=None if vocab_sizes is None else sizes_in(vocab_sizes),
             algorithms=[one for one in algorithms or ["bpe"] if one != "none"],
             boundaries=boundaries or None,
             baselines=baselines or (),
@@ -160,10 +162,22 @@ def split(
 
 
 @reads_a_corpus
-def prepare(inputs: options.Inputs, reading: Reading, json: options.Json = False) -> None:
+def prepare(
+    inputs: options.Inputs,
+    reading: Reading,
+    skipped: Annotated[bool, Option("--skipped", help="List what was left out instead.")] = False,
+    json: options.Json = False,
+) -> None:
     """Print the documents as they will be tokenized, with an empty line between two."""
     with reading.executor() as executor:
         corpus = reading.corpus(inputs, executor)
+    if skipped:
+        for entry in corpus.skipped:
+            if json:
+                result_as_json(entry._asdict())
+            else:
+                result(f"{entry.place}: {entry.reason}")
+        return
     documents = (row for shard in corpus.shards for row in shard.load().iter_rows(named=True))
     for number, document in enumerate(documents):
         if json:

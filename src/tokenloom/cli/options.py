@@ -132,22 +132,20 @@ class Reading:
             special_tokens=self.special_tokens or (),
             executor=executor,
         )
-        skipped = corpus.skipped
         if self.sample is not None:
             corpus = corpus.sample(self.sample)
-        note(f"Read {len(corpus):,} documents of {corpus.domain}, {corpus.bytes:,} bytes.")
+        note(f"Read {corpus}.")
         note(*corpus.notes)
-        if skipped:
-            first = f" The first {_SKIPPED_SHOWN}:" if len(skipped) > _SKIPPED_SHOWN else ""
-            note(f"Left out {len(skipped):,}.{first}")
-            note(*(f"  {place}: {reason}" for place, reason in skipped[:_SKIPPED_SHOWN]))
+        note(*(f"Left out {place}: {reason}" for place, reason in corpus.skipped[:_SKIPPED_SHOWN]))
+        if (more := len(corpus.skipped) - _SKIPPED_SHOWN) > 0:
+            note(f"Left out {more:,} more. `tokenloom prepare --skipped` lists them all.")
         return corpus
 
     def held_out(self, typed: str, executor: "Executor | None") -> "float | Corpus":
         try:
             return float(typed)
         except ValueError:
-            return self.corpus([typed], executor)
+            return replace(self, sample=None).corpus([typed], executor)
 
 
 def reads_a_corpus(command: Callable[..., None]) -> Callable[..., None]:
@@ -167,17 +165,6 @@ def reads_a_corpus(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_flags
-
-
-def parse_sizes(typed: str | None) -> list[int] | None:
-    """
-    >>> parse_sizes("512, 4096")
-    [512, 4096]
-    """
-    try:
-        return None if typed is None else [int(size) for size in typed.replace(",", " ").split()]
-    except ValueError:
-        raise TokenloomError(f'--vocab-sizes takes a list like 512,4096, not "{typed}".') from None
 
 
 def parse_weights(typed: list[str] | None) -> dict[str, float]:
@@ -200,6 +187,7 @@ class CommandWithChoices(TyperCommand):
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         from tokenloom.corpus import SAMPLES
+        from tokenloom.datasets import DATASET_FORMATS
         from tokenloom.domains import DOMAINS
         from tokenloom.domains.assembly import ARCHITECTURES
         from tokenloom.tokenizer import FORMATS, STARTERS
@@ -210,6 +198,7 @@ class CommandWithChoices(TyperCommand):
             "algorithms": ", ".join(ALGORITHMS),
             "architectures": ", ".join(ARCHITECTURES),
             "boundaries": ", ".join(BOUNDARIES),
+            "dataset_formats": ", ".join(DATASET_FORMATS),
             "domains": ", ".join(DOMAINS),
             "formats": ", ".join(FORMATS),
             "samples": ", ".join(f"sample/{name}" for name in SAMPLES),

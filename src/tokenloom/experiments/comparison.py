@@ -21,9 +21,8 @@ from tokenloom.experiments.metrics import Settings, lasting_figures
 from tokenloom.experiments.notes import method_of, notes_on
 from tokenloom.experiments.parallel_text import is_parallel, reference_for
 from tokenloom.experiments.recommendation import recommend
-from tokenloom.progress import reported_to, stage
 from tokenloom.tokenizer import Tokenizer, load_tokenizer
-from tokenloom.training import ALGORITHMS, options, train_sizes, warm_up
+from tokenloom.training import ALGORITHMS, options, train_sizes
 
 DEFAULT_SIZES = tuple(2**power for power in range(9, 17))
 
@@ -75,10 +74,6 @@ def compare(
     reference = reference_for(parts.held_out.groups, asked=reference_group, parallel=parallel)
     settings = Settings(context_length, model_width, reference)
 
-    if families:
-        # Otherwise the first algorithm's training time would include compiling the kernels.
-        with stage("Starting the trainer"), reported_to(lambda *_: None):
-            warm_up()
     lineup = Lineup()
     failures: dict[str, str] = {}
     for family in families:

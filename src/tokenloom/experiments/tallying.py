@@ -66,7 +66,7 @@ def _tallies(
             unknown=count.filter(pl.col("id").eq_missing(table.unknown_id)).sum(),
             split_characters=count.filter("splits").sum(),
             distinct_tokens=pl.len(),
-            renyi_entropy=shares.pow(RENYI_ALPHA).sum().log() / (1 - RENYI_ALPHA),
+            renyi_entropy=shares.pow(RENYI_ALPHA).cum_sum().last().log() / (1 - RENYI_ALPHA),
         )
     )
     of_documents = (

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tokenloom.domains import Domain
 from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, Seams
 from tokenloom.training.bpe import learn_bpe
 from tokenloom.training.most_common import learn_characters, learn_triples, learn_words
@@ -22,6 +23,9 @@ class Algorithm:
     domains: tuple[str, ...] = ()
     """Empty if it suits every domain."""
     form: str | None = None
+
+    def default_boundaries(self, domain: Domain) -> Boundaries:
+        return self.boundaries or BOUNDARIES[domain.boundaries]
 
 
 _BETWEEN_WHITESPACE = Boundaries("whitespace", r"\S+", "", Seams.SPACES)

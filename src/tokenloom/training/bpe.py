@@ -33,7 +33,6 @@ def learn_bpe(order: Order) -> Learned:
         reserved=[token.encode() for token in CONTROL_TOKENS],
     )
 
-    # A token occurs as often as it was made, less the times that it became part of another.
     pairs = merges.pairs + first_byte
     special_counts = dict(counts.special_tokens.select("text", "count").rows())
     made = np.concatenate(
@@ -43,11 +42,10 @@ def learn_bpe(order: Order) -> Learned:
             merges.applied[:, COUNT],
         ]
     )
-    absorbed = np.bincount(pairs.ravel(), np.repeat(merges.applied[:, COUNT], 2), len(made))
-    spec = byte_level_bpe(CONTROL_TOKENS, special, pairs.tolist(), order.cutting.boundaries.pattern)
-    largest = Tokenizer.from_spec(spec, order.facts).with_facts(
-        token_counts=tuple((made - absorbed).astype(np.int64).tolist())
-    )
+    # A list for each pair would cost a pass of the garbage collector.
+    pair_by_pair = zip(*pairs.T.tolist(), strict=True)
+    spec = byte_level_bpe(CONTROL_TOKENS, special, pair_by_pair, order.cutting.boundaries.pattern)
+    largest = Tokenizer.from_spec(spec, order.facts)
 
     curve = None
     if order.held_out is not None:
@@ -56,7 +54,13 @@ def learn_bpe(order: Order) -> Learned:
         curve = np.column_stack([smallest + np.arange(len(saved)), unmerged - saved])
 
     def at_size(size: int) -> Tokenizer:
-        return largest.resize(size) if size < len(made) else largest
+        size = min(size, len(made))
+        # A token occurs as often as it was made, less the times that it became part of another.
+        absorbed = np.bincount(
+            pairs[: size - smallest].ravel(), made[smallest:size].repeat(2), size
+        )
+        token_counts = (made[:size] - absorbed).astype(np.int64)
+        return largest.resize(size).with_facts(token_counts=tuple(token_counts.tolist()))
 
     return Learned(smallest, f"256 bytes and {first_byte} special tokens", at_size, curve)
 

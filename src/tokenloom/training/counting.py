@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -58,16 +59,16 @@ def count_chunks(
     held_out: Corpus | None = None,
     executor: Executor | None = None,
 ) -> Counts:
-    counted = [
-        _total(
-            part.map(
-                partial(_count_shard, cutting, part is held_out), stage=stage, executor=executor
+    stretches = _total(
+        chain.from_iterable(
+            part.map(partial(_count_shard, cutting, is_held_out), stage=stage, executor=executor)
+            for part, is_held_out, stage in (
+                (corpus, False, "Counting"),
+                (held_out, True, "Counting held-out text"),
             )
+            if part is not None
         )
-        for part, stage in ((corpus, "Counting"), (held_out, "Counting held-out text"))
-        if part is not None
-    ]
-    stretches = _total(counted) if held_out is not None else counted[0]
+    )
     chunks = cut_into_chunks(stretches.chunks, cutting.boundaries)
     for boundaries in cutting.then:
         chunks = cut_again(chunks, boundaries)

@@ -1,9 +1,7 @@
 """Cutting text into counted chunks, exactly as a saved tokenizer will cut it."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 
 import numpy as np
@@ -48,14 +46,8 @@ def cut_into_chunks(stretches: pl.DataFrame, boundaries: Boundaries) -> pl.DataF
 
 def cut_further(counted: pl.DataFrame, pattern: str) -> pl.DataFrame:
     """Put the matches of `pattern` in the place of each text, and add their counts up."""
-
-    def cut(part: pl.DataFrame) -> pl.DataFrame:
-        matches = part["text"].str.extract_all(pattern)
-        return part.with_columns(matches).explode("text", empty_as_null=False)
-
-    # Polars matches one column on one core.
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return add_up([counted.clear(), *threads.map(cut, counted.iter_slices(50_000))])
+    matches = counted.lazy().with_columns(pl.col("text").str.extract_all(pattern))
+    return _by_text(matches.explode("text", empty_as_null=False))
 
 
 def cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
@@ -68,7 +60,7 @@ def cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
 
 def add_up(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """One row for each text, in order of first appearance."""
-    return pl.concat(tables).group_by("text", maintain_order=True).sum()
+    return _by_text(pl.concat(tables).lazy())
 
 
 def cut_out(texts: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, pl.DataFrame]:
@@ -87,6 +79,11 @@ def cut_out(texts: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, pl.Data
     around = pl.Series([part for split in parts for part in split[::2]], dtype=pl.String)
     found = Counter(token for split in parts for token in split[1::2])
     return pl.concat([texts.filter(~holds_one), around]), _table(found)
+
+
+def _by_text(rows: pl.LazyFrame) -> pl.DataFrame:
+    # Only the streaming engine spreads one column over the cores.
+    return rows.group_by("text", maintain_order=True).sum().collect(engine="streaming")
 
 
 def _isolate(texts: pl.Series, boundaries: Boundaries) -> Iterator[list[str]]:

@@ -1,12 +1,14 @@
 """Adding tokens to a byte-level BPE by going on with its training, with every old id in place."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from tokenloom.corpus import Corpus, hold_out
+from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Facts, Tokenizer
 from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, find_boundaries
@@ -15,6 +17,7 @@ from tokenloom.tokenizer.specs import BYTE_LEVEL, Spec, steps_of
 from tokenloom.training import options
 from tokenloom.training.counting import Cutting, count_chunks
 from tokenloom.training.merging import learn_merges
+from tokenloom.training.warming import warm_up
 
 _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _UNCUT = find_boundaries(r"[\s\S]+")
@@ -42,8 +45,10 @@ def extend(
     if options.sizes([new_tokens])[0] < 1:
         raise TokenloomError(f"Ask for at least one new token, not {new_tokens}.")
     cutting = _cutting_of(tokenizer)
+    facts = _facts_for(tokenizer, corpus)
     parts = hold_out(corpus, held_out) if held_out != 0 else None
 
+    warm_up()
     chunks = count_chunks(parts.training if parts else corpus, cutting, executor=executor).chunks
     uncut: Spec = {"pre_tokenizer": BYTE_LEVEL, "normalizer": None, "added_tokens": []}
     encoded = Tokenizer.from_spec({**tokenizer.spec, **uncut}, Facts()).encode_batch(
@@ -60,7 +65,7 @@ def extend(
     ).pairs.tolist()
 
     extended = Tokenizer.from_spec(
-        _with_merges(tokenizer.spec, spellings, merges), tokenizer.facts, config=tokenizer.config
+        _with_merges(tokenizer.spec, spellings, merges), facts, config=tokenizer.config
     )
     figures = {"added_tokens": float(len(merges))}
     note = f"Added {len(merges):,} of the {new_tokens:,} tokens asked for."
@@ -79,6 +84,20 @@ def extend(
         figures=figures,
         notes=(note,),
     )
+
+
+def _facts_for(tokenizer: Tokenizer, corpus: Corpus) -> Facts:
+    """Tokens that are learned from prepared code are of use only on code prepared alike."""
+    if not domain_named(corpus.domain).is_code:
+        return tokenizer.facts
+    if domain_named(tokenizer.domain).is_code and tokenizer.domain != corpus.domain:
+        raise TokenloomError(
+            f"{tokenizer.name} is for {tokenizer.domain}, but {corpus.name} is {corpus.domain}. "
+            "Extend another tokenizer, or train a new one."
+        )
+    special = tokenizer.facts.preparation.special_tokens
+    preparation = replace(corpus.preparation, special_tokens=special)
+    return replace(tokenizer.facts, domain=corpus.domain, preparation=preparation)
 
 
 def _cutting_of(tokenizer: Tokenizer) -> Cutting:

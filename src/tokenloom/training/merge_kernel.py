@@ -37,6 +37,7 @@ WEIGHT, SYMBOLS, END, SIZE = range(4)
 MERGED, STOP = range(2)
 
 _SYMBOL_MASK = (1 << SYMBOL_BITS) - 1
+_AHEAD = 16
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -69,14 +70,14 @@ def merge_pairs(
     """
     alphabet = len(spellings) - len(merges)
     most_in_a_round = max(min(len(symbols), alphabet * alphabet), 2 * len(spellings))
-    slots = np.full(1 << int(np.log2(most_in_a_round) + 2), NONE, np.int32)
+    slots = np.full(_room_for(most_in_a_round), NONE, np.int32)
     pairs = np.empty((2 * most_in_a_round, 4), np.int64)
 
     born, listed = _lay_out(symbols, offsets, tallies, cells, pairs, slots, fresh)
     used = _list_places(fresh[:listed], pairs, 0, born, places, 0)
 
     # Most pairs stay too light ever to be merged, so only those above a floor are queued.
-    floor = pairs[:born, WEIGHT].max() + 1 if born else 1
+    floor = 1 << 62
     queue = [(0, 0, 0) for _ in range(0)]
     while control[MERGED] < len(merges) and not control[STOP]:
         if not queue:
@@ -156,9 +157,13 @@ def _merge(
 ) -> tuple[int, int]:
     """One round: `pair` becomes `symbol` wherever it still stands."""
     first, listed = born, 0
+    # Most rounds are small, and a small table stays in the processor's cache.
+    slots = slots[: _room_for(2 * len(spots))]
+    for place in spots[:_AHEAD]:
+        prefetch(cells, place)
     for spot, place in enumerate(spots):
-        prefetch(cells, spots[min(spot + 16, len(spots) - 1)])
-        prefetch(tallies, cells[spots[min(spot + 6, len(spots) - 1)], CHUNK])
+        prefetch(cells, spots[min(spot + _AHEAD, len(spots) - 1)])
+        prefetch(tallies, cells[spots[min(spot + _AHEAD // 3, len(spots) - 1)], CHUNK])
         if cells[place, PAIR] != pair:
             continue
         chunk = cells[place, CHUNK]
@@ -182,6 +187,12 @@ def _merge(
             made, born = _find_pair(symbol, _right_of(pairs, broken), pairs, slots, first, born)
             listed = _place(made, place, weight, cells, pairs, fresh, listed)
     return born, listed
+
+
+@inlined
+def _room_for(pairs: int) -> int:
+    """A power of two, at least twice as large."""
+    return 4 << int(np.log2(pairs))
 
 
 @inlined

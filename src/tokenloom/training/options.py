@@ -1,6 +1,7 @@
 """Checking what a user asks of a training, before any work is done."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
@@ -37,6 +38,20 @@ def sizes(asked: Iterable[int]) -> list[int]:
     return sorted(found)
 
 
+def sizes_in(typed: str) -> list[int]:
+    """A list of sizes as a person types it.
+
+    >>> sizes_in("512,1024 4096")
+    [512, 1024, 4096]
+    """
+    words = typed.replace(",", " ").split()
+    # "16,384" is refused, and not read as the sizes 16 and 384.
+    has_thousands = re.search(r"\b\d\d?,\d{3}\b", typed)
+    if has_thousands or not all(re.fullmatch("[0-9]{1,9}", word) for word in words):
+        raise TokenloomError(f'"{typed}" is not a list of sizes. Write them like 512,4096,16384.')
+    return [int(word) for word in words]
+
+
 def boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) -> Boundaries:
     if algorithm.domains and domain.name not in algorithm.domains:
         raise TokenloomError(
@@ -44,7 +59,7 @@ def boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) -> Bound
             f"corpus is {domain.name}. Choose another algorithm, or give --domain."
         )
     if asked is None:
-        return algorithm.boundaries or BOUNDARIES[domain.boundaries]
+        return algorithm.default_boundaries(domain)
     if not algorithm.takes_boundaries:
         raise TokenloomError(f"The {algorithm.name} algorithm takes no boundaries. Leave them out.")
     found = find_boundaries(asked)
@@ -63,6 +78,7 @@ def special_tokens(asked: Sequence[str], corpus: Corpus) -> tuple[str, ...]:
                 f"{token!r} cannot be added as a special token. It must hold more than whitespace, "
                 f"and be none of the control tokens ({', '.join(CONTROL_AND_UNKNOWN)})."
             )
+    corpus.require_intact(tokens)
     return tuple(dict.fromkeys(tokens))
 
 

@@ -65,7 +65,9 @@ def heaviest_first(counted: pl.DataFrame) -> list[str]:
 
 def with_token_counts(tokenizer: Tokenizer, counts: Counts) -> Tokenizer:
     """Record how often each token occurs in training, by encoding each distinct chunk once."""
-    counted = pl.concat([counts.chunks, counts.special_tokens])
+    counted = pl.concat(
+        table.select("text", "count") for table in (counts.chunks, counts.special_tokens)
+    )
     encoded = tokenizer.encode_batch(counted["text"].to_list(), plain=True)
     repeats = np.repeat(counted["count"].to_numpy(), np.diff(encoded.offsets))
     totals = np.bincount(encoded.ids, repeats, tokenizer.vocab_size).astype(np.int64)

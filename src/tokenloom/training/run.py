@@ -16,6 +16,7 @@ from tokenloom.training import options
 from tokenloom.training.algorithms import ALGORITHMS
 from tokenloom.training.counting import Cutting
 from tokenloom.training.recipe import Order
+from tokenloom.training.warming import warm_up
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,6 @@ def train_sizes(
     executor: Executor | None = None,
 ) -> Run:
     """Train at several sizes, doing once whatever they can share."""
-    started = time.perf_counter()
     options.require_corpus(corpus)
     wanted = options.sizes(sizes)
     chosen = choose(ALGORITHMS, algorithm, "algorithm")
@@ -91,6 +91,8 @@ def train_sizes(
         preparation=replace(corpus.preparation, special_tokens=cutting.special_tokens),
         corpus_fingerprint=corpus.fingerprint,
     )
+    warm_up()
+    started = time.perf_counter()
     learned = chosen.recipe(Order(corpus, cutting, wanted[-1], facts, held_out, executor))
     shared = time.perf_counter() - started
 
@@ -120,8 +122,3 @@ def _named(tokenizer: Tokenizer, asked: int) -> Tokenizer:
         requested_size=asked,
         notes=(*facts.notes, short) if real < asked else facts.notes,
     )
-
-
-def warm_up() -> None:
-    """Compile the kernels, which takes some seconds the first time on each machine."""
-    train(Corpus.from_texts(["warm up"]), vocab_size=300)

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tokenloom.processes import run_alone
 
@@ -18,8 +19,8 @@ def _train(sentences: Sequence[str] | None, options: Mapping[str, object]) -> by
     import sentencepiece
 
     model = io.BytesIO()
-    source = {} if sentences is None else {"sentence_iterator": iter(sentences)}
-    sentencepiece.SentencePieceTrainer.train(
-        model_writer=model, **source, **{"minloglevel": 2, **options}
-    )
+    arguments: dict[str, Any] = {"minloglevel": 2, **options, "model_writer": model}
+    if sentences is not None:
+        arguments["sentence_iterator"] = iter(sentences)
+    sentencepiece.SentencePieceTrainer.train(**arguments)
     return model.getvalue()

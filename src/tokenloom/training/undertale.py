@@ -5,20 +5,20 @@ character is there too, so that no ASCII text is unknown or lost.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from tokenloom.corpus import Corpus
 from tokenloom.tokenizer import Facts, Tokenizer
 from tokenloom.tokenizer.boundaries import Boundaries, Seams
+from tokenloom.tokenizer.formats.undertale import FIRST_TOKENS
 from tokenloom.tokenizer.specs import bpe_model, classic_spec
 from tokenloom.training.counting import Cutting, count_chunks
 from tokenloom.training.prefixed import learn_prefixed_merges, prefixed_alphabet
 from tokenloom.training.recipe import Learned, Order, heaviest_first, numbered, with_token_counts
 
-CONTROL_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]")
-NEXT_TOKEN = "[NEXT]"
-
+*_CONTROL_TOKENS, _NEXT_TOKEN = FIRST_TOKENS
 _PREFIX = "__"
 _PRINTABLE = "".join(map(chr, range(0x21, 0x7F)))
 _INTEGER = r"^[-+]?\d+(_\d+)*$"
@@ -32,7 +32,10 @@ def learn_undertale(order: Order) -> Learned:
     special = order.cutting.special_tokens
     smallest, build = _learn(heaviest_first(words), immediates, special, order.facts, order.largest)
     reason = "the special tokens, the ASCII characters, and every word that is not a number"
-    return Learned(smallest, reason, lambda size: with_token_counts(build(size), counts))
+    # Words are encoded one by one anyway, and a few long texts are far quicker than many short.
+    alike = counts.chunks.group_by("count").agg(pl.col("text").str.join(" "))
+    joined = replace(counts, chunks=alike)
+    return Learned(smallest, reason, lambda size: with_token_counts(build(size), joined))
 
 
 def count_words(corpus: Corpus) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -68,7 +71,7 @@ def _characters(immediates: pl.DataFrame) -> list[str]:
 
 
 def _base_tokens(characters: Sequence[str], special: Sequence[str]) -> list[str]:
-    return [*CONTROL_TOKENS, NEXT_TOKEN, *special, *prefixed_alphabet(characters, _PREFIX)]
+    return [*FIRST_TOKENS, *special, *prefixed_alphabet(characters, _PREFIX)]
 
 
 def _learn(
@@ -96,8 +99,8 @@ def _learn(
         )
         spec = classic_spec(
             model=model,
-            control=CONTROL_TOKENS,
-            special=(NEXT_TOKEN, *special),
+            control=_CONTROL_TOKENS,
+            special=(_NEXT_TOKEN, *special),
             pre_tokenizer={"type": "WhitespaceSplit"},
             decoder={"type": "WordPiece", "prefix": _PREFIX, "cleanup": False},
         )

@@ -1,15 +1,14 @@
 """Setting up a comparison: afresh, or from the settings of an earlier one."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import streamlit as st
 
 from tokenloom.corpus import SAMPLES, Corpus
-from tokenloom.errors import TokenloomError
 from tokenloom.experiments import DEFAULT_SIZES, Experiment, default_algorithms
 from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.training.options import sizes_in
 from tokenloom.ui import settings
 from tokenloom.ui.corpora import Chosen
 from tokenloom.ui.opening import source_of, tokenizer_choices
@@ -80,25 +79,12 @@ def plan_comparison(chosen: Chosen) -> Plan:
         more = _pick_more(corpus, before)
         share, second_corpus = _pick_held_out(chosen, before, trains=bool(algorithms))
     options = {"algorithms": algorithms} | settings.given(
-        vocab_sizes=_sizes_in(sizes),
+        vocab_sizes=sizes_in(sizes),
         baselines=baselines,
         held_out=share != _USUAL_SHARE and share,
         **more,
     )
     return Plan("compare", name, chosen.source, options, sample, second_corpus)
-
-
-def _sizes_in(typed: str) -> list[int]:
-    """
-    >>> _sizes_in("512,1024 4096")
-    [512, 1024, 4096]
-    """
-    sizes = typed.replace(",", " ").split()
-    # "16,384" is refused, and not read as the sizes 16 and 384.
-    has_thousands = re.search(r"\b\d\d?,\d{3}\b", typed)
-    if has_thousands or not all(re.fullmatch("[0-9]{1,9}", size) for size in sizes):
-        raise TokenloomError(f'"{typed}" is not a list of sizes. Write them like 512 4096 16384.')
-    return [int(size) for size in sizes]
 
 
 def _pick_baselines(before: Mapping[str, Any]) -> list[str]:

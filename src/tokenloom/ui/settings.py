@@ -31,8 +31,7 @@ def algorithms_for(domain: str) -> list[str]:
 
 
 def default_boundaries(algorithm: str, domain: str) -> str:
-    own = ALGORITHMS[algorithm].boundaries
-    return own.name if own else domain_named(domain).boundaries
+    return ALGORITHMS[algorithm].default_boundaries(domain_named(domain)).name
 
 
 def pick_sample_size(corpus: Corpus, before: int | None = None) -> int | None:
