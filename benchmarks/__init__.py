@@ -1,0 +1,1 @@
+"""tokenloom beside its peers. Run `python -m benchmarks --help` from the top of a checkout."""

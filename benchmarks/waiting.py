@@ -1,0 +1,118 @@
+"""What a person waits for: starting, typing, dragging and changing page, in a real Chromium."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from playwright.sync_api import Page, expect, sync_playwright
+
+import tokenloom as tl
+from benchmarks.inputs import corpora
+from tokenloom.bundle import SAMPLE_DATA
+from tokenloom.workspace import reference_to
+
+Row = tuple[str, float, float]
+"""What was timed, its seconds, and the most that it may take."""
+
+_TEXT = (SAMPLE_DATA / "text" / "english.txt").read_text(encoding="utf-8")[:2000]
+_SETTLE_MS = 15_000
+"""The app compiles its kernels in the background soon after it starts."""
+
+# From the event to the frame after the one that shows its answer.
+_ANSWER_TIME = """async (viewer, [control, step]) => {
+    const input = viewer.querySelector(control);
+    const started = performance.now();
+    input.value = control == "textarea" ? input.value + "a" : 100 + 55 * step;
+    input.dispatchEvent(new Event("input"));
+    await new Promise(done => new MutationObserver(
+        () => viewer.ariaBusy == "false" && done()).observe(viewer, {attributes: true}));
+    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    return (performance.now() - started) / 1000;
+}"""
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def starting() -> Iterator[Row]:
+    for name, most, arguments in (
+        ("`import tokenloom`", 0.3, ["-c", "import tokenloom"]),
+        ("`tokenloom --help`", 0.5, ["-m", "tokenloom", "--help"]),
+    ):
+        runs = [seconds(subprocess.check_output, [sys.executable, *arguments]) for _ in range(5)]
+        yield name, statistics.median(runs), most
+
+
+@contextmanager
+def app(workspace: str) -> Iterator[str]:
+    command = [sys.executable, "-m", "tokenloom", "--no-browser", "--workspace", workspace]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            assert process.stdout
+            yield process.stdout.readline().decode().split()[-1]
+        finally:
+            process.terminate()
+
+
+def explore(page: Page, url: str) -> None:
+    page.goto(url)
+    page.locator(".tl-chip").first.wait_for()
+
+
+def answering(page: Page, url: str, name: str, tokenizers: list[str]) -> Iterator[Row]:
+    explore(page, f"{url}/?{'&'.join(f'tokenizer={one}' for one in tokenizers)}")
+    page.get_by_label("Text to split").fill(_TEXT)
+    viewer = page.locator(".viewer")
+    expect(viewer).to_have_attribute("aria-busy", "false")
+    for action, control in (("A keystroke", "textarea"), ("A slider move", "[type=range]")):
+        times = [viewer.evaluate(_ANSWER_TIME, [control, step]) for step in range(15)]
+        yield f"{action}, 2 kB, {name}", statistics.median(times), 0.2
+
+
+def change_page(page: Page, title: str, sign: str) -> None:
+    page.get_by_role("link", name=title).first.click()
+    page.get_by_text(sign).first.wait_for()
+
+
+def in_the_app(page: Page, workspace: str) -> Iterator[Row]:
+    qwen3 = tl.load_tokenizer(corpora().parent / "models" / "qwen3" / "tokenizer.json.gz")
+    large = reference_to(tl.Workspace(workspace).add_tokenizer(qwen3))
+    started = time.perf_counter()
+    with app(workspace) as url:
+        explore(page, url)
+        yield "`tokenloom` to tokens on the screen", time.perf_counter() - started, 4
+        page.wait_for_timeout(_SETTLE_MS)
+        yield from answering(page, url, "one tokenizer", ["starter/text"])
+        four = ["starter/text", large, "starter/assembly", "starter/loda"]
+        yield from answering(page, url, "four tokenizers", four)
+        explore(page, f"{url}/?tokenizer={large}")
+        signs = {"Vocabulary": "Counts are from", "Export": "Cut down to", "Explore": "Copy ids"}
+        for visit in ("first visit", "later"):
+            for title, sign in signs.items():
+                yield f"To {title} with Qwen3, {visit}", seconds(change_page, page, title, sign), 1
+                # A page goes on working below the fold, which the next must not be charged for.
+                page.wait_for_timeout(5000)
+
+
+def main() -> None:
+    chromium = os.environ.get("TOKENLOOM_CHROMIUM") or shutil.which("chromium")
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as workspace:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        rows = [*starting(), *in_the_app(page, workspace)]
+    print("| Wait | Time | Target |\n|---|---|---|")
+    for name, taken, most in rows:
+        print(f"| {name} | **{taken:.2f} s** | {most:g} s{'' if taken <= most else ', missed'} |")
+    sys.exit(any(taken > most for _, taken, most in rows))
+
+
+if __name__ == "__main__":
+    main()
