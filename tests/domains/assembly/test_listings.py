@@ -1,4 +1,6 @@
 import pydoc_data.topics
+import re
+from itertools import permutations
 from pathlib import Path
 
 import polars as pl
@@ -71,7 +73,37 @@ def test_a_function_that_cannot_be_decoded_is_skipped_with_its_reason():
     assert contents.skipped == [
         ("code.txt, bad", "the bytes at 0x11 are no x86-64 instruction that capstone knows"),
         ("code.txt, filler", "it holds only padding or data"),
+        ("code.txt, .rodata", "it is a section of data"),
     ]
+
+
+@pytest.mark.parametrize(
+    "section", [".relocate_kernel", ".dynamic_code", ".interpreter", ".gnu.linkonce.t.f"]
+)
+def test_code_in_a_section_that_only_starts_like_data_is_read(section):
+    contents = read(
+        f"a:     file format elf64-x86-64\nDisassembly of section {section}:\n"
+        "0000000000000030 <f>:\n  30:\tc3 \tret\n"
+    )
+    assert (contents.documents, contents.skipped) == ([("f", "ret\n")], [])
+
+
+@pytest.mark.parametrize("names", list(permutations(["objdump-att", "gdb-raw", "ndisasm"], 2)))
+def test_listings_of_two_tools_in_one_file_are_both_read(names):
+    first, second = ((DATA / f"listings/x64/{name}.txt").read_text("utf-8") for name in names)
+    assert read(first + second).documents == read(first).documents + read(second).documents
+
+
+def test_a_table_of_symbols_after_a_listing_is_no_listing():
+    text = (DATA / "listings/x64/objdump-att.txt").read_text("utf-8")
+    assert read(text + "0000000000001139 T main\n0000000000004010 B counter\n") == read(text)
+
+
+def test_a_listing_that_states_another_architecture_is_not_decoded_as_the_named_one():
+    with pytest.raises(TokenloomError, match="--no-show-raw-insn"):
+        read(MIPS, architecture="arm")
+    without_bytes = re.sub(r"\t[0-9a-f]{8} ", "", MIPS)
+    assert read(without_bytes).documents == [("f", "addiu sp sp -32\nsw ra 28 ( sp )\njr ra\n")]
 
 
 def test_a_broken_line_of_a_source_costs_only_its_function():

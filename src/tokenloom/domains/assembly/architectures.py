@@ -22,7 +22,7 @@ ARCHITECTURES = {
     for architecture in (
         Architecture("x86-64", "X86", ("64",), r"x86[-_]64|x64|amd64"),
         Architecture("x86-32", "X86", ("32",), r"x86([-_]32)?|i[3-6]86"),
-        Architecture("aarch64", "ARM64", ("ARM",), r"(little)?aarch64(-little)?|arm64e?"),
+        Architecture("aarch64", "ARM64", ("ARM",), r"(little)?aarch64|arm64e?"),
         Architecture("arm", "ARM", ("ARM",), r"(little)?arm(32|nt)?"),
         Architecture("thumb", "ARM", ("THUMB",), r"thumb2?"),
         Architecture("riscv64", "RISCV", ("RISCV64", "RISCVC"), r"risc-?v(64)?|elf64-littleriscv"),
@@ -32,6 +32,7 @@ ARCHITECTURES = {
 ARM, THUMB = ARCHITECTURES["arm"], ARCHITECTURES["thumb"]
 
 _FILE_FORMAT = r"(?:(?:elf32|elf64|pei?|pe-bigobj|coff|mach-o)[- ])?"
+_SYSTEM = r"(?:-(?:freebsd|sol2|vxworks|fdpic|wince-little|little))?"
 
 
 def find_architecture(name: str) -> Architecture | None:
@@ -41,7 +42,7 @@ def find_architecture(name: str) -> Architecture | None:
     'aarch64'
     """
     for architecture in ARCHITECTURES.values():
-        if re.fullmatch(f"{_FILE_FORMAT}(?:{architecture.aliases})", name, re.IGNORECASE):
+        if re.fullmatch(f"{_FILE_FORMAT}(?:{architecture.aliases}){_SYSTEM}", name, re.IGNORECASE):
             return architecture
     return None
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from tokenloom.domains.assembly.functions import STUB_SECTION, unnamed
@@ -48,6 +49,15 @@ class Listed(NamedTuple):
     name: str
     rows: list[Row]
     file_format: str | None
+
+
+class Listing(NamedTuple):
+    functions: list[Listed]
+    data_sections: list[str]
+    """The names of the sections that were taken for data, and left out."""
+    above: str
+    """The text before its first line."""
+    below: str
 
 
 _ADDRESS = r"[0-9a-fA-F]{1,16}"
@@ -134,17 +144,29 @@ LAYOUTS = (
 
 # `objdump -D` also prints the tables and constants of a file as if they were instructions.
 _DATA_SECTION = re.compile(
-    r"\.(?:interp|note|gnu\.(?:hash|version)|hash|dyn|rela?\.|(?:s?ro|[prxiet]|s)?data|[ts]?bss|got"
-    r"|eh_frame|gcc_except|(?:init|fini)_array|comment|debug|ARM\.|rsrc|reloc|tm_clone).*"
+    r"""
+    \. (?: interp | note | gnu | hash | dyn(?:sym|str|amic) | rel[ar]? | got
+         | (?:s?ro|[prxiets])?data[12]? | [ts]?bss | eh_frame(?:_hdr)? | gcc_except_table
+         | (?:preinit|init|fini)_array | comment | (?:gnu_)?debug\w* | ARM | rsrc | reloc
+         | tm_clone_table )
+    (?: [.$] (?!linkonce\.t) .* )?
+    """,
+    re.VERBOSE,
 )
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
 _SHOWS_ITSELF_IN = 1 << 16
 _STUB = re.compile(r".*@plt(?:-0x[0-9a-f]+)?")
 _LOCAL_LABEL = re.compile(r"\$[adtx](?:\..*|rv.*)?|\.L.*")
 
 
+def plain_text(text: str) -> str:
+    """Without a terminal's colours, and with line feeds for line ends."""
+    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+
+
 def layout_of(text: str) -> Layout | None:
     """The first layout that the start of the text shows beyond doubt."""
-    start = text[:_SHOWS_ITSELF_IN]
+    start = text[: text.find("\n", _SHOWS_ITSELF_IN) + 1 or None]
     total = count_lines(start)
     for layout in LAYOUTS:
         lines = list(layout.lines.finditer(start))
@@ -163,13 +185,16 @@ def count_lines(text: str) -> int:
     return sum(1 for line in text.split("\n") if line.strip())
 
 
-def listed_functions(text: str, layout: Layout) -> list[Listed]:
-    """The functions of a listing, without data and the stubs that jump into other libraries."""
+def parse_listing(text: str, layout: Layout) -> Listing:
+    """The stubs that jump into other libraries are left out. `layout_of` must give the layout."""
     functions: list[Listed] = []
+    data_sections = []
     rows: list[Row] | None = None
     name = file_format = None
     is_left_out, ranges = False, 0
-    for line in layout.lines.finditer(text):
+    lines = layout.lines.finditer(text)
+    first = line = next(lines)
+    for line in chain([first], lines):
         if line.lastgroup == "row":
             address, code, printed = line.group("address", "code", "text")
             if not printed:
@@ -192,11 +217,13 @@ def listed_functions(text: str, layout: Layout) -> list[Listed]:
             file_format, is_left_out = found["format"].strip(), False
         elif found.get("section"):
             name, rows = None, None
-            is_left_out = bool(STUB_SECTION.fullmatch(found["section"])) or (
-                file_format != "binary" and bool(_DATA_SECTION.fullmatch(found["section"]))
-            )
+            is_left_out = bool(STUB_SECTION.fullmatch(found["section"]))
+            if file_format != "binary" and _DATA_SECTION.fullmatch(found["section"]):
+                data_sections.append(found["section"])
+                is_left_out = True
         elif found.get("range"):
             ranges += 1
             if ranges == 2:
                 name, rows = f"{name}.cold", None
-    return functions
+    below = text[line.end() :].partition("\n")[2]
+    return Listing(functions, data_sections, text[: first.start()], below)

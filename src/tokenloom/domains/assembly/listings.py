@@ -17,7 +17,15 @@ from tokenloom.domains.assembly.architectures import (
 from tokenloom.domains.assembly.canonical import as_text, without_padding
 from tokenloom.domains.assembly.functions import Function, Reading, Run, contents, decode_functions
 from tokenloom.domains.assembly.inference import Sample, infer
-from tokenloom.domains.assembly.layouts import Layout, Listed, Row, layout_of, listed_functions
+from tokenloom.domains.assembly.layouts import (
+    Layout,
+    Listed,
+    Row,
+    layout_of,
+    parse_listing,
+    plain_text,
+)
+from tokenloom.domains.assembly.recognising import recognises
 from tokenloom.domains.assembly.sources import written_functions
 from tokenloom.domains.assembly.statements import (
     Line,
@@ -34,17 +42,12 @@ PRINTED_TEXT_NOTE = (
     "Binaries and listings with bytes are spelled differently: do not mix the two."
 )
 
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
 _DATA = re.compile(
     r"(?:\.(?:word|short|byte|long|quad|[dq]word|string)|d[bwdq]|addr|undefined\d?|\?\?)(?!\S)"
     r'|ds +"'
 )
+_NO_ARCHITECTURE = re.compile(r"|binary|ihex|srec|elf(?:32|64)-(?:little|big|unknown)")
 _SAMPLES = 48
-
-
-def plain_text(text: str) -> str:
-    """Without a terminal's colours, and with line feeds for line ends."""
-    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_listing(file: str, text: str, preparation: Preparation) -> Contents:
@@ -69,18 +72,31 @@ def _disassembled(
     file: str, text: str, layout: Layout, preparation: Preparation
 ) -> tuple[list[Reading], bool]:
     """The functions, and whether they all show their bytes."""
-    functions = listed_functions(text, layout)
+    functions, data_sections, above, below = parse_listing(text, layout)
     decoded = decode_listed(functions, layout, preparation)
     if decoded is None:
         raise TokenloomError(
             f"{file} names no architecture that can be decoded, and its bytes do not tell. "
-            f"Choose one with --architecture: {', '.join(ARCHITECTURES)}."
+            f"Choose one with --architecture: {', '.join(ARCHITECTURES)}. For any other, make the "
+            "listing without its bytes, as objdump --no-show-raw-insn does."
         )
     readings = [
         decoded.get(index) or _reading(function.name, printed_lines(function))
         for index, function in enumerate(functions)
     ]
-    return readings, len(decoded) == len(functions)
+    readings += [Reading(name, "", "it is a section of data") for name in data_sections]
+    before, bytes_before = _another_listing(file, above, preparation)
+    after, bytes_after = _another_listing(file, below, preparation)
+    has_bytes = bytes_before and bytes_after and len(decoded) == len(functions)
+    return before + readings + after, has_bytes
+
+
+def _another_listing(file: str, rest: str, preparation: Preparation) -> tuple[list[Reading], bool]:
+    """Listings of two tools may have been joined into one file."""
+    layout = layout_of(rest)
+    if layout and recognises(rest):
+        return _disassembled(file, rest, layout, preparation)
+    return [], True
 
 
 def _undertale_rows(file: str, text: str, preparation: Preparation) -> list[Reading]:
@@ -130,7 +146,9 @@ def decode_listed(
     architectures = {}
     for file_format in {function.file_format for function in with_bytes.values()}:
         own = [listed for listed in with_bytes.values() if listed.file_format == file_format]
-        architecture = find_architecture(file_format or "") or _inferred(own, layout, chosen)
+        # A choice that was made for other files must not turn MIPS, say, into nonsense in ARM.
+        fallback = chosen if _NO_ARCHITECTURE.fullmatch(file_format or "") else None
+        architecture = find_architecture(file_format or "") or _inferred(own, layout, fallback)
         if not architecture:
             return None
         architectures[file_format] = architecture

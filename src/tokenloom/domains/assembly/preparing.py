@@ -3,13 +3,8 @@
 import polars as pl
 
 from tokenloom.domains.assembly.canonical import as_text, without_padding
-from tokenloom.domains.assembly.layouts import Layout, layout_of, listed_functions
-from tokenloom.domains.assembly.listings import (
-    decode_listed,
-    plain_text,
-    printed_lines,
-    unreadable,
-)
+from tokenloom.domains.assembly.layouts import Layout, layout_of, parse_listing, plain_text
+from tokenloom.domains.assembly.listings import decode_listed, printed_lines, unreadable
 from tokenloom.domains.assembly.masking import masked
 from tokenloom.domains.assembly.recognising import is_instruction
 from tokenloom.domains.assembly.sources import written_functions
@@ -92,7 +87,7 @@ def _read(text: str, preparation: Preparation) -> list[Line]:
 
 
 def _read_pasted(text: str, layout: Layout, preparation: Preparation) -> list[Line]:
-    functions = listed_functions(text, layout)
+    functions, _, above, below = parse_listing(text, layout)
     decoded = decode_listed(functions, layout, preparation) or {}
     lines: list[Line] = []
     for index, function in enumerate(functions):
@@ -102,8 +97,6 @@ def _read_pasted(text: str, layout: Layout, preparation: Preparation) -> list[Li
         else:
             lines += _trimmed(printed_lines(function))
     # People type above and below what they pasted.
-    matches = list(layout.lines.finditer(text))
-    above, below = text[: matches[0].start()], text[matches[-1].end() :].partition("\n")[2]
     return _typed(above, preparation) + lines + _typed(below, preparation)
 
 

@@ -3,8 +3,7 @@
 import re
 from itertools import islice
 
-from tokenloom.domains.assembly.layouts import count_lines, layout_of
-from tokenloom.domains.assembly.listings import plain_text
+from tokenloom.domains.assembly.layouts import count_lines, layout_of, plain_text
 from tokenloom.domains.assembly.sources import source_lines
 from tokenloom.domains.assembly.statements import Line
 from tokenloom.domains.assembly.words import BRANCH, COMMON_MNEMONIC, PREFIX, REGISTER, SIZE
