@@ -94,6 +94,11 @@ def test_what_is_not_ids_is_refused(trained, ids):
         decode_programs(trained("loda"), ids)
 
 
+def test_a_name_in_place_of_a_tokenizer_is_refused():
+    with pytest.raises(TokenloomError, match="from load_tokenizer"):
+        decode_programs("starter/loda", [5])
+
+
 def test_an_assembly_tokenizer_is_refused(trained):
     with pytest.raises(TokenloomError, match="not LODA"):
         decode_programs(trained("assembly"), [5])

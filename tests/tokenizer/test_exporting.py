@@ -186,6 +186,11 @@ def test_no_cell_of_the_vocabulary_is_a_formula(trained, tmp_path):
         load_tokenizer(tmp_path)
 
 
+def test_a_corpus_can_be_verified_on(trained, tmp_path):
+    corpus = Corpus.from_texts(THIRTY_DOCUMENTS)
+    assert "30 documents" in trained().export(tmp_path, format="gpt2", verify_on=corpus).verified
+
+
 def test_a_very_long_word_fits_the_vocabulary_table(tmp_path):
     word = "x" * 200_000
     tokenizer = train(Corpus.from_texts([word]), vocab_size=10, algorithm="word")

@@ -254,6 +254,17 @@ def test_a_mistyped_bare_name_costs_one_request_and_gets_a_hint(tmp_path, monkey
     assert len(hub.asked) == 1
 
 
+def test_boundaries_that_would_have_no_effect_are_refused():
+    assert load_tokenizer("starter/loda", boundaries="instruction").name == "starter/loda"
+    with pytest.raises(TokenloomError, match="Leave the boundaries out"):
+        load_tokenizer("starter/loda", boundaries="gpt2")
+
+
+def test_what_is_no_name_is_refused(trained):
+    with pytest.raises(TokenloomError, match="a path or a name, not <Tokenizer"):
+        load_tokenizer(trained())
+
+
 def test_a_mistyped_path_gets_a_hint(tmp_path):
     (tmp_path / "bpe-4096").mkdir()
     with pytest.raises(TokenloomError, match=r'Did you mean ".*bpe-4096"\?'):

@@ -214,3 +214,8 @@ tokenizer._repr_html_(), tokenizer.resize(512).split("ret")._repr_html_()
 print(*{"streamlit", "pandas", "plotly", "numba"} & set(sys.modules), end="")
 """
     assert subprocess.check_output([sys.executable, "-c", program]) == b""
+
+
+def test_a_list_of_splits_is_told_to_be_unpacked(trained):
+    with pytest.raises(TokenloomError, match=r"side_by_side\(\*splits\)"):
+        side_by_side([trained().split("warp")])

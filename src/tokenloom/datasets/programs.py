@@ -39,6 +39,8 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     >>> rejected[0].reason
     'line 1: "lpe" ends a loop that no lpb began.'
     """
+    if not isinstance(tokenizer, Tokenizer):
+        raise TokenloomError("decode_programs takes a tokenizer from load_tokenizer, and then ids.")
     if tokenizer.domain == ASSEMBLY.name:
         raise TokenloomError(f"{tokenizer.name} is for assembly, not LODA. Use its decode method.")
     programs = Programs([], [])

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tokenloom.atomic import AnyPath
+from tokenloom.corpus import Corpus
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.progress import stage
 from tokenloom.tokenizer.card import write_card
@@ -32,11 +33,18 @@ class Export:
 
 
 def export(
-    tokenizer: Tokenizer, folder: AnyPath, *, format: str, verify_on: Iterable[str], overwrite: bool
+    tokenizer: Tokenizer,
+    folder: AnyPath,
+    *,
+    format: str,
+    verify_on: Iterable[str] | Corpus,
+    overwrite: bool,
 ) -> Export:
     chosen = choose(FORMATS, format, "format")
     if reason := chosen.refusal(tokenizer):
         raise _refusal(tokenizer, format, reason)
+    if isinstance(verify_on, Corpus):
+        verify_on = verify_on.texts()
     documents = [verify_on] if isinstance(verify_on, str) else list(verify_on)
     refuse_bad_texts(documents)
     # A token's own text finds a fault in any merge, however rare it is in documents.

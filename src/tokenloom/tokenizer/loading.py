@@ -10,6 +10,7 @@ from tokenloom.atomic import AnyPath
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.tokenizer import storage
+from tokenloom.tokenizer.boundaries import find_boundaries
 from tokenloom.tokenizer.formats import gpt2, opennn, sentencepiece, tiktoken, undertale, wordpiece
 from tokenloom.tokenizer.formats.files import read_bytes, read_config, read_object
 from tokenloom.tokenizer.formats.tokenizer_json import read_spec, tokenizer_of
@@ -47,6 +48,18 @@ def load_tokenizer(source: AnyPath, *, boundaries: str | None = None) -> Tokeniz
     >>> load_tokenizer("starter/loda").domain
     'loda'
     """
+    if not isinstance(source, str | os.PathLike):
+        raise TokenloomError(f"load_tokenizer takes a path or a name, not {source!r:.60}.")
+    tokenizer = _found(source, boundaries)
+    if boundaries and find_boundaries(boundaries).name != tokenizer.facts.boundaries:
+        raise TokenloomError(
+            f"{tokenizer.name} cuts text in its own way, which its ids depend on. "
+            "Leave the boundaries out."
+        )
+    return tokenizer
+
+
+def _found(source: AnyPath, boundaries: str | None) -> Tokenizer:
     name = os.fspath(source)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises for an unknown user)
     if name in STARTERS:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import polars as pl
 
 from tokenloom.domains import domain_named
+from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.drawing_panels import chips_of, panels_of
 from tokenloom.views.markup import Drawing, standalone
 from tokenloom.views.terminal import chips_ansi
@@ -129,6 +130,8 @@ def side_by_side(
     *splits: Split, colour: str = "token", whitespace: bool = False, page: int = 1
 ) -> Drawing:
     """Splits next to each other. Hovering over a token lights the same text in the others."""
+    if not all(isinstance(split, Split) for split in splits):
+        raise TokenloomError("side_by_side takes each split as an argument: side_by_side(*splits).")
     panels = panels_of(splits, colour=colour, whitespace=whitespace, page=page)
     body = f'<div class="tl-panels">{"".join(map(panel_html, panels))}</div>'
     return Drawing(standalone(body, linked=True))

@@ -28,6 +28,7 @@ from tokenloom.tokenizer.wrong_input import checked_ids, naming_bad_texts, refus
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tokenloom.corpus import Corpus
     from tokenloom.tokenizer.exporting import Export
 
 
@@ -217,12 +218,12 @@ class Tokenizer:
         folder: AnyPath,
         *,
         format: str,
-        verify_on: Iterable[str] = (),
+        verify_on: Iterable[str] | Corpus = (),
         overwrite: bool = False,
     ) -> Export:
         """Write files for another library, once they have given the same ids there.
 
-        They are tried on hard strings, and on the prepared texts in `verify_on`.
+        They are tried on hard strings, and on `verify_on`: a corpus, or prepared texts.
         """
         from tokenloom.tokenizer.exporting import export
 
