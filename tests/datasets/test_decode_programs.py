@@ -62,10 +62,9 @@ def test_half_a_triple_is_explained(trained):
 
 
 @pytest.mark.parametrize("special_tokens", [(), ("nop",)])
-def test_nops_separate_programs_as_in_lodas_own_generators(sample, special_tokens):
-    tokenizer = tl.train(
-        sample("loda"), vocab_size=700, algorithm="triples", special_tokens=special_tokens
-    )
+def test_nops_separate_programs_as_in_lodas_own_generators(special_tokens):
+    corpus = tl.read_corpus("sample/loda", special_tokens=special_tokens)
+    tokenizer = tl.train(corpus, vocab_size=700, algorithm="triples")
     nops = " nop 0 0 nop 0 0 "
     text = f"{nops} mov $1 $0 {nops} lpb $0 1 sub $0 1 lpe 0 0 {nops} mov $0 123456789 {nops}"
     valid, rejected = decode_programs(tokenizer, [tokenizer.encode(text), tokenizer.encode(nops)])

@@ -98,12 +98,7 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
             f"{tokenizer.name} was trained {how} masked addresses. "
             f"Read {corpus.name} {how} --mask-addresses too."
         )
-    for token in tokenizer.facts.preparation.special_tokens:
-        if token not in domain_named(corpus.domain).prepare(token, corpus.preparation).text:
-            raise TokenloomError(
-                f"{tokenizer.name} has the special token {token}, which preparing respells. "
-                f"Read {corpus.name} with that --special-token too."
-            )
+    corpus.require_intact(tokenizer.facts.preparation.special_tokens)
 
 
 def _label_hashes(documents: pl.DataFrame) -> bytes:
