@@ -19,7 +19,7 @@ from tokenloom.tokenizer.tokenizer import Tokenizer
 STARTERS = ("starter/assembly", "starter/loda", "starter/text")
 
 _EXPERIMENT = "experiment.json"
-_HUB_NAME = re.compile(
+HUB_NAME = re.compile(
     r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)(?<!\.gz)(?<!\.model)(?<!\.tiktoken)(?<!\.txt)"
 )
 # In the order in which a folder that holds several is read.
@@ -70,7 +70,7 @@ def _found(source: AnyPath, boundaries: str | None) -> Tokenizer:
         choose(dict.fromkeys(STARTERS), name, "starter tokenizer")
     # What looks like a mistyped path is not sent to the network.
     in_a_folder = "/" in name and os.path.isdir(path.parent)  # noqa: PTH112
-    if not isinstance(source, str) or not _HUB_NAME.fullmatch(name) or in_a_folder:
+    if not isinstance(source, str) or not HUB_NAME.fullmatch(name) or in_a_folder:
         raise TokenloomError(
             f'There is no file or folder "{name}". Name a tokenizer\'s file or folder, '
             f"a model on the Hugging Face Hub, or one of: {', '.join(STARTERS)}.{_hint(path)}"
