@@ -182,3 +182,52 @@ def test_ctrl_c_ends_training_and_its_child_with_no_traceback_and_no_output(tmp_
     assert command.returncode == 130
     assert not psutil.wait_procs(children, timeout=30)[1]
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("saves", [False, True])
+def test_a_closed_pipe_is_silent_and_costs_no_file(tmp_path, saves, unbuffered):
+    arguments = ["compare", LODA, "--algorithm", "triples", "-o", tmp_path / "out"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended = subprocess.run(
+        [*COMMAND, *(arguments if saves else ["--version"])],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+    )
+    os.close(writer)
+    assert ended.returncode == 141
+    assert b"Error" not in ended.stderr
+    assert (tmp_path / "out" / "experiment.json").exists() == saves
+
+
+@pytest.mark.parametrize("command", [["train", "--vocab-size", 300], ["compare"]])
+def test_an_output_that_cannot_be_written_is_refused_before_reading(run, tmp_path, command):
+    (tmp_path / "file").write_text("mine")
+    printed = run(*command, LODA, "-o", "file/below/out", status=2)
+    assert printed.err.startswith("Error: ")
+    assert "cannot be written" in printed.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["train", LODA, "--vocab-size", 300],
+        ["compare", LODA, "--vocab-sizes", 300],
+        ["extend", "starter/text", "sample/text", "--new-tokens", 5],
+    ],
+)
+def test_a_result_that_cannot_be_saved_is_kept_elsewhere(run, tmp_path, monkeypatch, command):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    # The place is spoiled just after it has been checked.
+    monkeypatch.setattr(commands, "_claim", lambda *_: (tmp_path / "disk").touch())
+    printed = run(*command, "-o", "disk/out", status=2)
+    [refuge] = tmp_path.glob("tokenloom-*")
+    assert f"The result is in {refuge}" in printed.err
+    assert tl.load_tokenizer(refuge).vocab_size >= 300
+
+
+def test_a_name_from_another_locale_reaches_the_report(run, tmp_path):
+    run("compare", LODA, "--vocab-sizes", 300, "--name", "caf\udcc3\udca9", "--report", "r.html")
+    assert "café" in (tmp_path / "r.html").read_text(encoding="utf-8")

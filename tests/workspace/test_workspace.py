@@ -169,3 +169,11 @@ def test_a_save_killed_at_twenty_moments_loses_nothing(tmp_path, experiment):
             for opened in (tl.load_experiment(entry.folder) for entry in entries):
                 assert opened.summary() == experiment.summary()
                 assert [each.vocab_size for each in opened.tokenizers.values()] == [270, 280, 290]
+
+
+def test_a_rename_that_fails_changes_nothing(tmp_path):
+    workspace = Workspace(tmp_path)
+    entry = workspace.tokenizers.add("damaged", write_note)
+    with pytest.raises(tl.TokenloomError):
+        workspace.rename(entry, "new")
+    assert workspace.tokenizers.entry(entry.id).name == "damaged"

@@ -1,15 +1,18 @@
 """The `tokenloom` command. Each command imports what it needs, so that `--help` is instant."""
 
+import os
 import sys
 
 import typer
 
 from tokenloom.cli import commands, dataset_commands
 from tokenloom.cli.options import CommandWithChoices
-from tokenloom.cli.terminal import note, speak_utf8
+from tokenloom.cli.terminal import CLOSED_PIPE, note, speak_utf8
 from tokenloom.errors import TokenloomError
 
 USER_ERROR = 2
+
+_OWN_FLAGS = ("-h", "--help", "--version")
 
 cli = typer.Typer(
     help="A workbench for choosing a tokenizer. With no command, it opens the app.",
@@ -25,19 +28,36 @@ for command in (*commands.ALL, *dataset_commands.ALL):
 
 def main() -> None:
     speak_utf8()
-    arguments = sys.argv[1:]
-    if arguments == ["--version"]:
-        from importlib.metadata import version
-
-        print(f"tokenloom {version('tokenloom')}")
-        return
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
-        arguments.insert(0, "app")
     try:
-        cli(arguments, prog_name="tokenloom")
+        _run(sys.argv[1:])
+    except BrokenPipeError:
+        sys.exit(CLOSED_PIPE)
     except (TokenloomError, OSError) as error:
         note(f"Error: {error}")
         sys.exit(USER_ERROR)
     except MemoryError:
         note("Error: There is not enough memory. Work on a part of the corpus with --sample.")
         sys.exit(USER_ERROR)
+
+
+def _run(arguments: list[str]) -> None:
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS):
+        arguments.insert(0, "app")
+    try:
+        if arguments[0] == "--version":
+            from importlib.metadata import version
+
+            print(f"tokenloom {version('tokenloom')}")
+        else:
+            cli(arguments, prog_name="tokenloom")
+    finally:
+        _flush()
+
+
+def _flush() -> None:
+    """Python would otherwise meet a closed pipe or a full disk as it exits, and print that."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

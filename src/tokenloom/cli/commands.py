@@ -2,13 +2,14 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import tokenloom as tl
-from tokenloom.atomic import refuse_to_overwrite
+from tokenloom.atomic import UNFINISHED_PREFIX, refuse_to_overwrite
 from tokenloom.cli import options
 from tokenloom.cli.options import Reading, reads_a_corpus
 from tokenloom.cli.terminal import note, result, result_as_json, standard_input
@@ -57,7 +58,7 @@ def train(
             group_weights=options.parse_weights(group_weights),
             executor=executor,
         )
-    tokenizer.save(output, overwrite=overwrite)
+    _save(tokenizer, output, overwrite)
     note(*tokenizer.facts.notes)
     result(f"Saved {tokenizer.name} in {output}")
 
@@ -104,8 +105,11 @@ def compare(
 ) -> None:
     """Train at several sizes, measure on held-out text, and recommend a size."""
     from tokenloom.training.options import sizes_in
+    from tokenloom.workspace.rescuing import rescued_by
 
     _claim(overwrite, output, report)
+    if report and report.is_dir():
+        raise tl.TokenloomError(f"{report} is a folder. Name a file, such as report.html.")
     shelf = tl.Workspace(workspace) if save or workspace else None
     if shelf:
         shelf.check_writable()
@@ -124,18 +128,24 @@ def compare(
             name=name,
             executor=executor,
         )
-    if json:
-        result_as_json(experiment.summary())
-    else:
-        result(str(experiment))
-    if output:
-        experiment.save(output, overwrite=overwrite)
-        note(f"Saved the experiment in {output}")
-    if shelf:
-        note(f"Saved the experiment for the app in {shelf.add_experiment(experiment).folder}")
-    if report:
-        experiment.report(report, overwrite=overwrite)
-        note(f"Wrote the report to {report}")
+    # A closed pipe must not cost the files, nor a full disk the table.
+    try:
+        if json:
+            result_as_json(experiment.summary())
+        else:
+            result(str(experiment))
+    finally:
+        with rescued_by(experiment.save):
+            if output:
+                experiment.save(output, overwrite=overwrite)
+                note(f"Saved the experiment in {output}")
+            if shelf:
+                entry = shelf.add_experiment(experiment)
+                note(f"Saved the experiment for the app in {entry.folder}")
+        if report:
+            with rescued_by(lambda folder: experiment.report(folder / report.name)):
+                experiment.report(report, overwrite=overwrite)
+            note(f"Wrote the report to {report}")
 
 
 def split(
@@ -232,7 +242,7 @@ def extend(
             held_out=reading.held_out(held_out, executor),
             executor=executor,
         )
-    extended.save(output, overwrite=overwrite)
+    _save(extended, output, overwrite)
     result("\n".join([*extended.facts.notes, f"Saved {extended.name} in {output}"]))
 
 
@@ -249,7 +259,7 @@ def check(
     loaded = _load(tokenizer, boundaries)
     with reading.executor() as executor:
         corpus = reading.suited_to(loaded).corpus(inputs, executor) if inputs else None
-    findings = tl.check(loaded, corpus)
+        findings = tl.check(loaded, corpus, executor=executor)
     result(str(findings))
     if findings.loses_text:
         raise Exit(TEXT_IS_LOST)
@@ -260,9 +270,24 @@ ALL = (app, train, compare, split, prepare, export, extend, check)
 
 def _claim(overwrite: bool, *outputs: Path | None) -> None:
     """Refuse before the long work, not after it."""
-    for output in outputs:
-        if output and not overwrite:
-            refuse_to_overwrite(output.expanduser())
+    for output in (output.expanduser() for output in outputs if output):
+        if not overwrite:
+            refuse_to_overwrite(output)
+        above = (place for place in output.absolute().parents if place.exists())
+        nearest = output if output.is_dir() else next(above, output)
+        try:
+            tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=nearest).close()
+        except OSError as error:
+            raise tl.TokenloomError(
+                f"{output} cannot be written: {error.strerror}. Choose another place."
+            ) from error
+
+
+def _save(tokenizer: "tl.Tokenizer", output: Path, overwrite: bool) -> None:
+    from tokenloom.workspace.rescuing import rescued_by
+
+    with rescued_by(tokenizer.save):
+        tokenizer.save(output, overwrite=overwrite)
 
 
 def _load(source: str, boundaries: str | None, vocab_size: int | None = None) -> "tl.Tokenizer":

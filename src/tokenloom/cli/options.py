@@ -8,10 +8,10 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 from typer.core import TyperCommand
 
-from tokenloom.cli.terminal import note
+from tokenloom.cli.terminal import CLOSED_PIPE, note
 from tokenloom.errors import TokenloomError
 
 if TYPE_CHECKING:
@@ -184,6 +184,13 @@ def parse_weights(typed: list[str] | None) -> dict[str, float]:
 
 class CommandWithChoices(TyperCommand):
     """Fills the choices into a command's help only when it is shown: their tables load slowly."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # Typer's own status is 1, by which `check` says that text is lost.
+            raise Exit(CLOSED_PIPE) from None
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         from tokenloom.corpus import SAMPLES

@@ -3,8 +3,12 @@
 import io
 import json
 import sys
+from contextlib import suppress
 
 from tokenloom.errors import TokenloomError
+
+CLOSED_PIPE = 141
+"""The exit status that a shell gives a command which `| head` has ended."""
 
 
 def speak_utf8() -> None:
@@ -24,8 +28,10 @@ def result_as_json(value: object) -> None:
 
 
 def note(*sentences: str) -> None:
-    for sentence in sentences:
-        print(_harmless(sentence), file=sys.stderr)
+    """The work goes on if nobody is reading any more, as after `2>&1 | head`."""
+    with suppress(BrokenPipeError):
+        for sentence in sentences:
+            print(_harmless(sentence), file=sys.stderr)
 
 
 def standard_input() -> str:

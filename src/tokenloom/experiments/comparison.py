@@ -107,7 +107,8 @@ def compare(
     tokenizers = {each.identity.name: _with_figures(lineup, each) for each in measurements}
     leading = [each.identity for each in by_family(measurements)[0]]
     return Experiment(
-        name=name or corpus.name,
+        # A shell in another locale can hand over a name that is not Unicode.
+        name=(name or corpus.name).encode(errors="surrogateescape").decode(errors="replace"),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         corpus_name=corpus.name,
         options={

@@ -7,6 +7,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import tokenloom as tl
+from tokenloom.domains import domain_named
+from tokenloom.domains.placeholders import placeholders
+from tokenloom.workspace.rescuing import rescued_by
 from tokenloom.workspace.shelf import Entry
 from tokenloom.workspace.workspace import Workspace
 
@@ -67,16 +70,33 @@ def carry_out(plan: Plan, workspace: Workspace) -> Entry:
         options["held_out"] = _open(plan.held_out, plan, workspace)
     if plan.command == "compare":
         experiment = tl.compare(corpus, name=plan.name, **options)
-        return workspace.add_experiment(experiment, origin=asdict(plan))
+        with rescued_by(experiment.save):
+            return workspace.add_experiment(experiment, origin=asdict(plan))
     if plan.tokenizer:
         tokenizer = tl.extend(tl.load_tokenizer(plan.tokenizer), corpus, **options)
     else:
         tokenizer = tl.train(corpus, **options)
-    return workspace.add_tokenizer(tokenizer.with_facts(name=plan.name), origin=asdict(plan))
+    tokenizer = tokenizer.with_facts(name=plan.name)
+    with rescued_by(tokenizer.save):
+        return workspace.add_tokenizer(tokenizer, origin=asdict(plan))
 
 
 def _open(source: Source, plan: Plan, workspace: Workspace) -> tl.Corpus:
     options = plan.reading(source)
-    if source.saved and options == source.options:
-        return tl.Corpus.load(workspace.corpora.entry(source.saved).folder)
-    return tl.read_corpus(list(source.paths), **options)
+    if not source.saved:
+        return tl.read_corpus(list(source.paths), **options)
+    corpus = tl.Corpus.load(workspace.corpora.entry(source.saved).folder)
+    at_risk = [
+        token
+        for token in options.get("special_tokens", ())
+        if not placeholders(()).fullmatch(token)
+    ]
+    if not at_risk or not domain_named(corpus.domain).is_code:
+        return corpus
+    try:
+        return replace(tl.read_corpus(list(source.paths), **options), name=corpus.name)
+    except tl.TokenloomError as error:
+        raise tl.TokenloomError(
+            f"Preparing may have respelled the special token {at_risk[0]}, so the files of "
+            f"{corpus.name} must be read again. {error}"
+        ) from error

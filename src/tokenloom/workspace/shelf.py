@@ -77,8 +77,6 @@ class Shelf:
         return entry
 
     def rename(self, id: str, name: str) -> None:
-        if not name.strip():
-            raise TokenloomError(f"The {self.kind} needs a name. Type one.")
         entry = self.entry(id)
         _write_label(replace(entry, name=name), entry.folder)
 

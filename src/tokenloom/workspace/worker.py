@@ -40,7 +40,7 @@ def main() -> None:
                 from tokenloom.training import warm_up
 
                 warm_up()
-    except TokenloomError as error:
+    except (TokenloomError, OSError) as error:
         report(error=str(error))
     except MemoryError:
         report(error="There was not enough memory. Try a sample of the corpus.")

@@ -74,11 +74,14 @@ class Workspace:
 
     def rename(self, entry: Entry, name: str) -> None:
         """A tokenizer takes its name along to plots and exports, so its own files change too."""
-        self._shelf_of(entry).rename(entry.id, name)
-        if self._shelf_of(entry) is self.tokenizers:
+        shelf = self._shelf_of(entry)
+        if not name.strip():
+            raise TokenloomError(f"The {shelf.kind} needs a name. Type one.")
+        if shelf is self.tokenizers:
             from tokenloom.tokenizer import load_tokenizer
 
             load_tokenizer(entry.folder).with_facts(name=name).save(entry.folder, overwrite=True)
+        shelf.rename(entry.id, name)
 
     def delete(self, entry: Entry) -> None:
         """A corpus takes with it the upload that it was read from."""
