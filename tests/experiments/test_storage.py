@@ -77,3 +77,10 @@ def test_a_damaged_or_newer_folder_is_named(folder, harm, said):
     with pytest.raises(TokenloomError, match=said) as error:
         load_experiment(folder)
     assert folder.name in str(error.value)
+
+
+def test_overwriting_spares_a_folder_of_the_users_own(experiment, tmp_path):
+    (tmp_path / "tokenizers" / "mine").mkdir(parents=True)
+    with pytest.raises(TokenloomError, match="not part of an experiment"):
+        experiment.save(tmp_path, overwrite=True)
+    assert (tmp_path / "tokenizers" / "mine").exists()

@@ -45,6 +45,7 @@ _STORED_AS_THEY_ARE = (
 
 
 def write(experiment: Experiment, folder: AnyPath, *, overwrite: bool) -> None:
+    _spare_other_work(Path(folder).expanduser())
     chosen = experiment.recommendation
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -60,6 +61,16 @@ def write(experiment: Experiment, folder: AnyPath, *, overwrite: bool) -> None:
         experiment.held_out.save(draft / _HELD_OUT)
         (draft / _MEASUREMENTS).write_text(json.dumps(counts, default=vars), encoding="utf-8")
         (draft / _MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+
+
+def _spare_other_work(folder: Path) -> None:
+    """Overwriting replaces folders whole, and these names are common ones."""
+    for name in (_TOKENIZERS, _HELD_OUT):
+        if (folder / name).exists() and not (folder / _MANIFEST).exists():
+            raise TokenloomError(
+                f"{folder / name} is not part of an experiment, and saving one in {folder} would "
+                "replace it. Choose another folder."
+            )
 
 
 def read(folder: Path, build: Callable[..., Experiment]) -> Experiment:
