@@ -262,3 +262,14 @@ def test_names_and_tokens_stay_text(page, server):
     page.locator(".tl-chip").click()
     for place in (".tl-panel .tl-title", ".tl-chip", ".tl-tree", "[data-testid=stMultiSelect]"):
         expect(page.locator(place)).to_contain_text(name)
+
+
+def test_coming_back_through_the_navigation_keeps_sizes_and_domain(page):
+    open_explore(page, TEXT, more="&size=300&domain=loda")
+    enter(page, PROGRAM)
+    for title in ("Export", "Explore"):
+        page.locator(".st-key-navigation").get_by_text(title, exact=True).click()
+        expect(page).to_have_title(f"{title} · tokenloom")
+    expect(page).to_have_url(re.compile("domain=loda"))
+    assert query(page)["size"] == ["300"]
+    expect_ids(page, tl.load_tokenizer(TEXT).resize(300).encode(PROGRAM))

@@ -237,3 +237,48 @@ def test_clicking_a_row_shows_where_its_token_occurs(page):
     third = sorted(range(len(counts)), key=counts.__getitem__, reverse=True)[2]
     expect(page.get_by_text(f"Id {third} ·")).to_be_visible()
     expect(page.locator(".occurrences mark").first).to_be_visible()
+
+
+def test_uploaded_tokenizers_become_baselines_one_after_another(page):
+    page.goto("/compare?new=1")
+    fill(page, "Name", "typed before")
+    for domain in ("loda", "text"):
+        button(page, "Add").click()
+        expect(page.get_by_label("A name for those files")).to_have_value("")
+        file = SAMPLE_DATA / "starter" / domain / "tokenizer.json"
+        with page.expect_response("**/upload_file/**"):
+            page.locator("input[type=file]").set_input_files(file)
+        page.get_by_label("A name for those files").fill(f"their {domain}")
+        button(page, "Add the tokenizer").click()
+        expect(page.locator(".st-key-baselines")).to_contain_text(f"their {domain}")
+        expect(button(page, "Add the tokenizer")).to_have_count(0)
+        settle(page)
+    expect(page.locator(".st-key-baselines")).to_contain_text("their loda")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("typed before")
+
+
+def test_names_stay_text_in_plots_and_menus(page, server):
+    names = ["<s>warp</s>", "mov $1,$0", "![](x) :red[x]", "a &amp; b", "%{x} **b** -> :smile:"]
+    starter = tl.load_tokenizer("starter/loda").resize(300)
+    experiment = tl.compare(
+        tl.Corpus.from_texts(names, groups=names),
+        algorithms=(),
+        baselines=[starter.with_facts(name=name) for name in names],
+        held_out=1,
+        name=" ".join(names),
+    )
+    workspace = Workspace(server.workspace)
+    entry = workspace.add_experiment(experiment)
+    page.goto(f"/compare?experiment={entry.id}")
+    expect(page.get_by_role("combobox", name="Experiment")).to_have_value(experiment.name)
+    expect(page.locator(".st-key-curve-0 .legendtext")).to_have_text(names)
+    page.get_by_role("tab", name="By group").click()
+    for name in names:
+        expect(page.locator(".ytick").get_by_text(name, exact=True)).to_be_visible()
+    page.get_by_role("tab", name="Side by side").click()
+    menu = page.get_by_role("tabpanel", name="Side by side").get_by_role("combobox").first
+    menu.scroll_into_view_if_needed()
+    settle(page)
+    menu.press("ArrowDown")
+    expect(page.get_by_role("option")).to_have_text(names)
+    workspace.delete(entry)

@@ -187,3 +187,27 @@ def test_a_path_is_read_and_a_tokenizer_extended_on_it():
     [saved] = Workspace().tokenizers.entries()
     old_size = tl.load_tokenizer("starter/loda").vocab_size
     assert tl.load_tokenizer(saved.folder).vocab_size == old_size + 20
+
+
+def test_a_corpus_does_not_hide_the_sample_of_its_name():
+    before = labelled(open_page("vocabulary").selectbox, "Documents to look in").options
+    Workspace().corpora.add(before[0], tl.Corpus.from_texts(["warp"]).save)
+    after = labelled(open_page("vocabulary").selectbox, "Documents to look in").options
+    assert len(set(after)) == len(before) + 1
+
+
+def test_a_hub_name_is_downloaded_once(monkeypatch):
+    asked = []
+
+    def download(name):
+        asked.append(name)
+        return SAMPLE_DATA / "starter" / "loda"
+
+    monkeypatch.setattr("tokenloom.tokenizer.hub.download", download)
+    app = open_page("vocabulary")
+    for _ in range(2):
+        app.text_input[0].set_value("weavers/loom")
+        app = click(app, "Add the tokenizer")
+    [entry] = Workspace().tokenizers.entries()
+    assert asked == [entry.name] == ["weavers/loom"]
+    assert labelled(app.selectbox, "Tokenizer").value == reference_to(entry)

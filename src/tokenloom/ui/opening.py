@@ -38,7 +38,7 @@ def tokenizer_choices() -> dict[str, str]:
 def open_tokenizer(reference: str) -> "tl.Tokenizer":
     """One object serves every tab, and it is the same one each time."""
     source = source_of(reference)
-    return _load(source, 0 if source == reference else _changed(Path(source)))
+    return _load(source, 0 if source == reference else _changed(Path(source)), None)
 
 
 def source_of(reference: str) -> str:
@@ -86,7 +86,9 @@ def open_part_of(source: Source) -> "tl.Corpus":
     return _part_of(open_corpus(source))
 
 
-def keep_uploaded_tokenizer(files: Sequence[UploadedFile], *, boundaries: str | None = None) -> str:
+def keep_uploaded_tokenizer(
+    files: Sequence[UploadedFile], *, name: str = "", boundaries: str | None = None
+) -> str:
     """Save an uploaded tokenizer in the workspace, and give its reference."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "uploaded tokenizer"
@@ -97,7 +99,7 @@ def keep_uploaded_tokenizer(files: Sequence[UploadedFile], *, boundaries: str | 
         except TokenloomError as error:
             message = str(error).replace(f"{folder}{os.sep}", "")
             raise TokenloomError(message.replace(str(folder), "The upload")) from error
-        return reference_to(Workspace().add_tokenizer(tokenizer))
+        return _keep(tokenizer.with_facts(name=name or tokenizer.name))
 
 
 def keep_named_tokenizer(source: str) -> str:
@@ -106,22 +108,27 @@ def keep_named_tokenizer(source: str) -> str:
 
     if source in STARTERS:
         return source
-    workspace = Workspace()
     if paths_allowed() and (os.path.lexists(source) or not re.fullmatch(_HUB_NAME, source)):
-        return reference_to(workspace.add_tokenizer(tl.load_tokenizer(source)))
+        return _keep(tl.load_tokenizer(source))
     if not re.fullmatch(_HUB_NAME, source):
         raise TokenloomError(
             f'"{source}" is not a name on the Hugging Face Hub, and this app is shared, so it '
             "opens no paths. Upload the tokenizer's files instead."
         )
     origin = {"hub": source}
-    for entry in workspace.tokenizers.entries():
+    for entry in Workspace().tokenizers.entries():
         if entry.origin == origin:
             return reference_to(entry)
     from tokenloom.tokenizer.hub import download
 
-    tokenizer = tl.load_tokenizer(download(source)).with_facts(name=source)
-    return reference_to(workspace.add_tokenizer(tokenizer, origin=origin))
+    return _keep(tl.load_tokenizer(download(source)).with_facts(name=source), origin)
+
+
+def _keep(tokenizer: "tl.Tokenizer", origin: dict[str, str] | None = None) -> str:
+    entry = Workspace().add_tokenizer(tokenizer, origin=origin)
+    # A large one takes a second to load, which the page would otherwise spend again.
+    _load(str(entry.folder), _changed(entry.folder), tokenizer)
+    return reference_to(entry)
 
 
 def _find(reference: str) -> SavedTokenizer:
@@ -139,8 +146,8 @@ def _changed(folder: Path) -> int:
 
 
 @st.cache_resource(max_entries=16, show_spinner=False)
-def _load(source: str, changed: int) -> "tl.Tokenizer":
-    return tl.load_tokenizer(source)
+def _load(source: str, changed: int, _loaded: "tl.Tokenizer | None") -> "tl.Tokenizer":
+    return tl.load_tokenizer(source) if _loaded is None else _loaded
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)

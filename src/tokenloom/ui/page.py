@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from tokenloom.ui.jobs import show_jobs
-from tokenloom.ui.places import PAGES, remember
+from tokenloom.ui.places import PAGES, enter, remember
 from tokenloom.ui.serving import stay_offline
 
 # Streamlit would fetch a Material icon for the tab from the internet.
@@ -15,6 +15,7 @@ _TAB_ICON = "🧵"
 def start_page(title: str) -> None:
     """Set the page up, and draw the navigation."""
     stay_offline()
+    enter(title)
     st.set_page_config(page_title=f"{title} · tokenloom", page_icon=_TAB_ICON, layout="wide")
     st.html(Path(__file__).with_name("page.css"))
     with st.container(key="navigation", horizontal=True, vertical_alignment="center", gap="xsmall"):

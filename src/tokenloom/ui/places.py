@@ -27,6 +27,16 @@ def remember(kind: str, choice: str) -> None:
     st.session_state[f"chosen-{kind}"] = choice
 
 
+def enter(page: str) -> None:
+    st.session_state["just-arrived"] = st.session_state.get("page", page) != page
+    st.session_state["page"] = page
+
+
+def just_arrived() -> bool:
+    """Whether the tab was on another page until now. Changing pages empties the URL."""
+    return bool(st.session_state["just-arrived"])
+
+
 def choose(label: str, choices: Mapping[str, str], kind: str) -> str:
     """A menu of ids under their labels. The choice goes in the URL, and on to other pages.
 

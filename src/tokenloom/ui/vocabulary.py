@@ -45,9 +45,10 @@ _check = lru_cache(maxsize=8)(check)
 def pick_survey(reference: str) -> Survey:
     """The vocabulary, together with the documents that the user wants to look in."""
     nearest, phrase = documents_for(reference)
-    others = {SAMPLES[domain].title: Source([f"sample/{domain}"]) for domain in DOMAINS} | {
-        entry.name: Source.of(entry) for entry in Workspace().corpora.entries()
-    }
+    others = {entry.name: Source.of(entry) for entry in Workspace().corpora.entries()}
+    for domain in DOMAINS:
+        title = SAMPLES[domain].title
+        others[f"{title} (built in)" if title in others else title] = Source([f"sample/{domain}"])
     label = st.selectbox(
         "Documents to look in",
         others,

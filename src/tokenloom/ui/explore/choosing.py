@@ -10,6 +10,8 @@ from tokenloom import ui
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import STARTERS, Tokenizer
 from tokenloom.tokenizer.drawing_panels import COLOURS
+from tokenloom.ui.explore.desk import current_desk
+from tokenloom.ui.places import just_arrived
 from tokenloom.ui.tokenizer_menu import add_tokenizer
 
 MOST_TOKENIZERS = 4
@@ -32,7 +34,10 @@ class Options(NamedTuple):
 def pick_domain() -> str:
     """What the text is prepared as. The starter tokenizer changes with it."""
     references = _references()
+    if just_arrived() and "tokenizer" not in st.query_params:
+        _resume(references)
     domain = st.session_state["explore-domain"] = _domain_for(references)
+    st.session_state["explore-last"] = (references, domain)
 
     def follow() -> None:
         chosen = st.session_state["explore-domain"]
@@ -134,6 +139,14 @@ def _references() -> list[str]:
     elsewhere = st.session_state.get("chosen-tokenizer", STARTERS[0])
     last: list[str] = st.session_state.get("explore-open", [elsewhere])
     return last if in_url or not last or last[0] == elsewhere else [elsewhere]
+
+
+def _resume(references: Sequence[str]) -> None:
+    """Put back in the URL what it held when the user left these tokenizers."""
+    last, domain = st.session_state.get("explore-last", (None, None))
+    if references == last:
+        write_sizes(references, current_desk().sizes)
+        write_url("domain", [] if domain == _own_domain(references) else [domain])
 
 
 def _open(references: Sequence[str]) -> None:
