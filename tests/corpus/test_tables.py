@@ -134,10 +134,11 @@ def test_numbered_rows_of_two_files_are_not_taken_for_translations(tmp_path):
         ("Exported by,The mill,\nid,year,body\n1,2020,the warp\n", ["the warp"]),
         ("Text\nid,body\n1,the warp\n2,the weft\n", ["the warp", "the weft"]),
         ('id, text\n1, "Hello, world"\n2, plain\n', ["Hello, world", "plain"]),
+        ('day,note\n2 January 2024,the warp\n"Jan 3, 2024",the weft\n', ["the warp", "the weft"]),
         ("id,,text\n1,x,warp\n2,y,weft\n", ["warp", "weft"]),
         ("1,the warp,\n2,the weft,x\n", ["the warp", "the weft"]),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_data_and_header_are_not_taken_for_each_other(saved, texts):
     corpus = read("a.csv", saved)
@@ -163,6 +164,10 @@ def test_a_repeated_header_is_listed():
 def test_a_label_does_not_pass_for_text_that_cannot_be_seen(name, saved):
     with pytest.raises(tl.TokenloomError, match=r"may have its text in .*--column"):
         read(name, saved)
+
+
+def test_an_array_is_read_whatever_its_ending():
+    assert read("a.jsonl", json.dumps(HARD_TEXTS, indent=1)).texts() == HARD_TEXTS
 
 
 def test_one_json_object_and_pandas_own_json_are_read():

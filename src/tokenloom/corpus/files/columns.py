@@ -15,6 +15,7 @@ _NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
 _ROWS_LOOKED_AT = 200
 _CELLS_RECOGNISED = 15
 _LONGER_THAN_A_LABEL = 40
+_DATE = r"^(?:\w+,? )?(?:\d\d?\w*\.? \p{L}+\.?|\p{L}+\.? \d\d?\w*),? \d{4}(?:\W+[\d:]+\W*\w*)?$"
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def _has_letters(cells: pl.Series | None) -> bool:
 def _is_prose(cells: pl.Series) -> bool:
     """Several words, or a script that is written without spaces."""
     words = r"\p{L}\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{4}"
-    return 3 * cells.str.contains(words).sum() > len(cells)
+    return 3 * (cells.str.contains(words) & ~cells.str.contains(_DATE)).sum() > len(cells)
 
 
 def _domain_of(column: str, cells: pl.Series) -> str:

@@ -37,6 +37,8 @@ def _json(member: Member, choices: Choices) -> _Rows:
 
 
 def _json_lines(member: Member, choices: Choices) -> _Rows:
+    if member.head.lstrip().startswith(b"["):
+        return _json(member, choices)
     return read_json_lines(member.name, lines_of(member, choices.encoding))
 
 
