@@ -19,8 +19,10 @@ OURS = "tokenloom"
 
 def measure(job: Job, side: str, python: str) -> Timing:
     command = [python, "-m", "benchmarks", job.name, "--side", side]
-    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return Timing(*json.loads(printed.splitlines()[-1]))
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Timing(*json.loads(done.stdout.splitlines()[-1]))
 
 
 def report(job: Job, old_python: str) -> bool:
@@ -62,7 +64,7 @@ def main() -> None:
         parser.error("set TOKENLOOM_TEST_DATA to the folder that holds corpora/")
     if arguments.side:
         job = JOBS[arguments.only]
-        print(json.dumps(time_side({OURS: job.ours, **job.peers}[arguments.side])))
+        print(json.dumps(time_side({OURS: job.ours, **job.peers}[arguments.side], job.forget)))
         return
     print(
         "| Job | tokenloom | Peers | Speed | Target | Result against the peer's |\n"

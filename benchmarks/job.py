@@ -26,6 +26,8 @@ class Job:
     """The least ratio of the fastest peer's time to ours."""
     tolerance: float = 0
     peers_need_old_tokenizers: bool = False
+    forget: Callable[[], None] = lambda: None
+    """Called before each run, so that none gains from what an earlier one remembered."""
 
 
 class Timing(NamedTuple):
@@ -34,12 +36,13 @@ class Timing(NamedTuple):
     figure: int | None
 
 
-def time_side(side: Side) -> Timing:
+def time_side(side: Side, forget: Callable[[], None]) -> Timing:
     """The median of three runs after one to warm up. Warmth is lost on slow work: it runs once."""
     work = side()
     seconds: list[float] = []
     while len(seconds) < 4 and not (seconds and seconds[0] > _SLOW_SECONDS):
         check: Check | None = None  # The last result must not count toward this run's memory.
+        forget()
         started = time.perf_counter()
         check = work()
         seconds.append(time.perf_counter() - started)
