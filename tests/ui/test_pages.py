@@ -211,3 +211,17 @@ def test_a_hub_name_is_downloaded_once(monkeypatch):
     [entry] = Workspace().tokenizers.entries()
     assert asked == [entry.name] == ["weavers/loom"]
     assert labelled(app.selectbox, "Tokenizer").value == reference_to(entry)
+
+
+def test_side_by_side_starts_with_another_algorithm_at_the_same_size():
+    corpus = tl.read_corpus("sample/loda")
+    Workspace().add_experiment(
+        tl.compare(corpus, vocab_sizes=[280, 300], algorithms=["bpe", "wordpiece"])
+    )
+    app = open_page("compare")
+    app.session_state["details"] = "Side by side"
+    app = run(app)
+    first, second = (labelled(app.selectbox, label).value for label in ("First", "Second"))
+    assert second == first.replace("bpe", "wordpiece")
+    only_first = app.dataframe[-2].value
+    assert not only_first["Token"][:1].str.startswith("\\x").any()

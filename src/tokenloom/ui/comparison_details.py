@@ -6,6 +6,7 @@ import streamlit as st
 
 from tokenloom.experiments import Experiment, overlay
 from tokenloom.experiments.documents import Difference
+from tokenloom.experiments.plots import featured
 from tokenloom.tokenizer import side_by_side
 from tokenloom.ui.comparison import TOKENIZER_COLUMNS, show_clickable
 from tokenloom.ui.corpora import document_label
@@ -19,6 +20,8 @@ from tokenloom.workspace.plans import Plan
 
 _MOST_GROUP_ROWS = 2000
 _CHARACTERS_SHOWN = 1500
+_TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second_id": "Second's id"}
+_ONE_CHARACTER_OR_BYTE = r"(?s).|\\x.."
 
 
 def show_details(entry: Entry, experiment: Experiment) -> None:
@@ -71,7 +74,9 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
         st.caption("This experiment has one tokenizer. Repeat it with more sizes or a baseline.")
         return
     chosen = names.index(experiment.recommendation.name) if experiment.recommendation else 0
-    other = len(names) - 1 if chosen < len(names) - 1 else 0
+    # Another algorithm at the same size is the fairest match, and failing that the largest size.
+    rivals = [*(each.identity.name for each in featured(experiment)), *reversed(names)]
+    other = names.index(next(name for name in rivals if name != names[chosen]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = st.selectbox("First", names, chosen, format_func=labels.__getitem__)
         second = st.selectbox("Second", names, other, format_func=labels.__getitem__)
@@ -87,9 +92,12 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
     }
     for column, (title, table) in zip(st.columns(3), tables.items(), strict=True):
         # Single characters come last, since they say the least about a vocabulary.
-        table = table.sort_values("text", key=lambda texts: texts.str.len() < 2, kind="stable")
+        table = table.sort_values(
+            "text", key=lambda texts: texts.str.fullmatch(_ONE_CHARACTER_OR_BYTE), kind="stable"
+        )
+        table = table.assign(text=visible(table["text"])).rename(columns=_TOKEN_COLUMNS)
         column.caption(title)
-        column.dataframe(table.assign(text=visible(table["text"])), hide_index=True, height=240)
+        column.dataframe(table, hide_index=True, height=240)
 
     documents = difference.documents.to_dict("records")
     choices = [

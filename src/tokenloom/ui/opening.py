@@ -5,7 +5,6 @@ and the workspace, and never read as a path.
 """
 
 import os
-import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,7 +23,6 @@ from tokenloom.workspace.uploads import write_uploads
 from tokenloom.workspace.workspace import SavedTokenizer
 
 _DOCUMENTS_BYTES = 2_000_000
-_HUB_NAME = r"\w[\w.-]*(?:/\w[\w.-]*)?"
 
 
 def tokenizer_choices() -> dict[str, str]:
@@ -104,13 +102,13 @@ def keep_uploaded_tokenizer(
 
 def keep_named_tokenizer(source: str) -> str:
     """The same for a Hub name, which is downloaded once, or for a path on the user's machine."""
-    from tokenloom.tokenizer import STARTERS
+    from tokenloom.tokenizer.loading import HUB_NAME, STARTERS
 
     if source in STARTERS:
         return source
-    if paths_allowed() and (os.path.lexists(source) or not re.fullmatch(_HUB_NAME, source)):
+    if paths_allowed() and (os.path.lexists(source) or not HUB_NAME.fullmatch(source)):
         return _keep(tl.load_tokenizer(source))
-    if not re.fullmatch(_HUB_NAME, source):
+    if not HUB_NAME.fullmatch(source):
         raise TokenloomError(
             f'"{source}" is not a name on the Hugging Face Hub, and this app is shared, so it '
             "opens no paths. Upload the tokenizer's files instead."

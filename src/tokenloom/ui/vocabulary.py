@@ -44,7 +44,9 @@ _check = lru_cache(maxsize=8)(check)
 
 def pick_survey(reference: str) -> Survey:
     """The vocabulary, together with the documents that the user wants to look in."""
-    nearest, phrase = documents_for(reference)
+    with st.spinner("Opening the tokenizer"):
+        tokenizer = open_tokenizer(reference)
+        nearest, phrase = documents_for(reference)
     others = {entry.name: Source.of(entry) for entry in Workspace().corpora.entries()}
     for domain in DOMAINS:
         title = SAMPLES[domain].title
@@ -57,7 +59,7 @@ def pick_survey(reference: str) -> Survey:
         help="For occurrences and health checks. Of a large corpus, a part is used.",
     )
     with st.spinner("Reading the vocabulary"):
-        return _survey(open_tokenizer(reference), open_part_of(others[label]) if label else nearest)
+        return _survey(tokenizer, open_part_of(others[label]) if label else nearest)
 
 
 def pick_token(survey: Survey) -> int | None:
