@@ -14,8 +14,10 @@ from tokenloom.training.cutting import cut_further
 from tokenloom.training.recipe import CONTROL_AND_UNKNOWN, Learned, Order, with_token_counts
 from tokenloom.training.sentencepiece_trainer import train_model
 
-UNIGRAM_SAMPLE_BYTES = 6_000_000
-"""Unigram takes about a second for each megabyte, and trains anew for every size."""
+UNIGRAM_SAMPLE_BYTES = 4_000_000
+"""Unigram takes several seconds for each megabyte, and trains anew for every size."""
+_CANDIDATES_FOR_EACH_ENTRY = 8
+"""Far fewer than its own million: that halves the time, and needs fewer tokens on held-out text."""
 
 _PAD, _END, _MASK, _UNKNOWN = CONTROL_AND_UNKNOWN
 _OPTIONS = {
@@ -93,7 +95,10 @@ def learn_unigram(order: Order) -> Learned:
     note = f"Trained on an even sample of {share:.1%} of the text, because Unigram is slow."
 
     def at_size(size: int) -> Tokenizer:
-        tokenizer = items.train(sample.to_list(), size, model_type="unigram")
+        seeds = min(_CANDIDATES_FOR_EACH_ENTRY * size, 1_000_000)
+        tokenizer = items.train(
+            sample.to_list(), size, model_type="unigram", seed_sentencepiece_size=seeds
+        )
         return tokenizer.with_facts(notes=(note,)) if share < 1 else tokenizer
 
     return items.learned(sample, at_size)
