@@ -231,3 +231,23 @@ def test_a_result_that_cannot_be_saved_is_kept_elsewhere(run, tmp_path, monkeypa
 def test_a_name_from_another_locale_reaches_the_report(run, tmp_path):
     run("compare", LODA, "--vocab-sizes", 300, "--name", "caf\udcc3\udca9", "--report", "r.html")
     assert "café" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_ctrl_c_ends_the_wait_for_typed_text():
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(
+        [*COMMAND, "split", "starter/loda"],
+        stdin=terminal,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        try:
+            assert b"Ctrl-D" in command.stderr.readline()
+            while psutil.Process(command.pid).status() != psutil.STATUS_SLEEPING:
+                time.sleep(0.01)
+            command.send_signal(signal.SIGINT)
+            assert command.wait(30) == 130
+        finally:
+            command.kill()
+            os.close(keyboard)
+            os.close(terminal)

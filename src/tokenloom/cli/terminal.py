@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import sys
 from contextlib import suppress
 
@@ -35,6 +36,12 @@ def note(*sentences: str) -> None:
 
 
 def standard_input() -> str:
+    if sys.platform != "win32":
+        # Importing polars makes a read start again after Ctrl-C, instead of ending.
+        signal.siginterrupt(signal.SIGINT, True)
+    if sys.stdin.isatty():
+        end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        note(f"Type or paste it, then press {end} on an empty line.")
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError as error:
