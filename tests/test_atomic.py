@@ -44,6 +44,10 @@ def test_overwriting_replaces_entries_of_the_same_name_and_keeps_the_rest(tmp_pa
 
 
 def test_a_full_disk_is_a_message_and_leaves_no_file(tmp_path):
-    with pytest.raises(TokenloomError, match="No space left"), new_file(tmp_path / "out"):
+    with (
+        pytest.raises(TokenloomError, match="out cannot be written: No space left"),
+        new_folder(tmp_path / "out") as draft,
+        new_file(draft / "inner"),
+    ):
         raise OSError(28, "No space left on device")
     assert not list(tmp_path.iterdir())

@@ -13,6 +13,10 @@ AnyPath = str | os.PathLike[str]
 UNFINISHED_PREFIX = ".unfinished-"
 
 
+class WriteError(TokenloomError):
+    """The system refused to write."""
+
+
 def refuse_to_overwrite(path: Path) -> None:
     """Raise if something of the user's is at `path`. An empty folder holds nothing."""
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
@@ -60,5 +64,10 @@ def _draft_of(target: Path, overwrite: bool) -> Iterator[Path]:
         beside.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=beside) as scratch:
             yield Path(scratch) / "draft"
-    except OSError as error:
-        raise TokenloomError(f"{target} cannot be written: {error.strerror or error}.") from error
+    except (OSError, WriteError) as error:
+        # A failure inside a draft is told by the name that the user gave, not by the draft's.
+        cause = error.__cause__ if isinstance(error, WriteError) else error
+        raise WriteError(
+            f"{target} cannot be written: {getattr(cause, 'strerror', None) or cause}. "
+            "Make room, or choose another place."
+        ) from cause

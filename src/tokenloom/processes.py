@@ -32,6 +32,12 @@ class CrashError(TokenloomError):
     """A child process died. Callers say what it was working on."""
 
 
+def wake_on_ctrl_c() -> None:
+    """Importing Polars makes a blocked read or wait carry on through Ctrl-C. Undo that."""
+    if sys.platform != "win32":
+        signal.siginterrupt(signal.SIGINT, True)
+
+
 def run_alone(
     function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result:
@@ -71,6 +77,7 @@ class _Child:
 
     def call(self, call: Callable[[], Result]) -> Result:
         request = pickle.dumps(call)
+        wake_on_ctrl_c()
         try:
             pickle.dump(request, self._requests)
             self._requests.flush()

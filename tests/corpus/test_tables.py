@@ -145,6 +145,12 @@ def test_data_and_header_are_not_taken_for_each_other(saved, texts):
     assert (corpus.texts(), corpus.skipped) == (texts, [])
 
 
+def test_a_column_that_could_name_groups_is_pointed_out():
+    saved = "language,text\n" + "en,warp\nfr,chaîne\n" * 10
+    assert 'by "language"' in read("a.csv", saved).notes[0]
+    assert read("a.csv", saved, group_column="language").notes == ()
+
+
 def test_a_repeated_header_is_listed():
     corpus = read("a.csv", "id,text\n1,warp\n" * 2)
     assert (len(corpus), corpus.skipped) == (2, [("a.csv, line 3", "It repeats the header.")])

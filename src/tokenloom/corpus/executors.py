@@ -1,19 +1,24 @@
 """Where work on shards runs: in threads here, or on a Dask cluster."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from tokenloom.errors import TokenloomError
+from tokenloom.processes import wake_on_ctrl_c
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # An Executor does not tell how many workers it has, so this is sized for a cluster.
 _CLUSTER_LOOK_AHEAD = 128
+
+_caller_left: ContextVar[threading.Event | None] = ContextVar("caller_left", default=None)
 
 
 def map_in_order(
@@ -24,11 +29,15 @@ def map_in_order(
     >>> list(map_in_order(len, ["warp", "and", "weft"]))
     [4, 3, 4]
     """
+    wake_on_ctrl_c()
     with ExitStack() as stack:
         look_ahead = _CLUSTER_LOOK_AHEAD
         if executor is None:
             cores = os.cpu_count() or 1
-            executor, look_ahead = stack.enter_context(ThreadPoolExecutor(cores)), 2 * cores
+            abandoned = threading.Event()
+            threads = ThreadPoolExecutor(cores, initializer=_caller_left.set, initargs=(abandoned,))
+            executor, look_ahead = stack.enter_context(threads), 2 * cores
+            stack.callback(abandoned.set)
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
@@ -40,6 +49,12 @@ def map_in_order(
         finally:
             for future in pending:
                 future.cancel()
+
+
+def stop_if_abandoned() -> None:
+    """For a long task to call now and then, since Ctrl-C cannot end the thread that it runs in."""
+    if (abandoned := _caller_left.get()) and abandoned.is_set():
+        raise CancelledError
 
 
 @contextmanager

@@ -15,6 +15,7 @@ _NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
 _ROWS_LOOKED_AT = 200
 _CELLS_RECOGNISED = 15
 _LONGER_THAN_A_LABEL = 40
+_MOST_LABELS = 30
 _DATE = r"^(?:\w+,? )?(?:\d\d?\w*\.? \p{L}+\.?|\p{L}+\.? \d\d?\w*),? \d{4}(?:\W+[\d:]+\W*\w*)?$"
 
 
@@ -27,8 +28,7 @@ class Columns:
     group: str | None
     domain: str
     header: tuple[str, ...]
-    is_guessed: bool
-    """Whether the column of text was chosen by its cells, and not by its name."""
+    notes: tuple[str, ...]
 
     def documents(self, file: str, rows: pl.DataFrame) -> pl.DataFrame:
         """The `name`, `group` and `text` of each row."""
@@ -75,10 +75,14 @@ def choose_columns(file: str, rows: pl.DataFrame, choices: Choices) -> Columns:
         for key in _NAME_COLUMNS
         if key in known and (choices.group_column or _has_letters(strings.get(known[key])))
     ]
-    is_guessed = not choices.column and key_of(text) not in TEXT_COLUMNS
-    return Columns(
-        text, names[0] if names else PLACE, group or None, domain, tuple(others), is_guessed
-    )
+    notes = []
+    if not choices.column and key_of(text) not in TEXT_COLUMNS:
+        notes.append(f'The documents are those of the column "{text}".')
+    labels = [name for name, cells in strings.items() if name != text and _is_a_few_labels(cells)]
+    if labels and not group:
+        notes.append(f'For figures by "{labels[0]}", name that column with --group-column.')
+    name = names[0] if names else PLACE
+    return Columns(text, name, group or None, domain, tuple(others), tuple(notes))
 
 
 def _named(file: str, asked: str, columns: list[str], flag: str) -> str:
@@ -121,6 +125,10 @@ def _is_text_by_name(column: str, cells: pl.Series) -> bool:
     if key_of(column) == "program":  # It may as well be a course of study.
         return _domain_of(column, cells) == LODA.name
     return key_of(column) in TEXT_COLUMNS
+
+
+def _is_a_few_labels(cells: pl.Series) -> bool:
+    return 1 < cells.n_unique() <= min(_MOST_LABELS, len(cells) // 5)
 
 
 def _is_long(cells: pl.Series) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tokenloom.corpus.executors import stop_if_abandoned
 from tokenloom.corpus.files.columns import Columns
 from tokenloom.corpus.preparing import prepare
 from tokenloom.corpus.shard import Budget, Loader, Shard
@@ -31,8 +32,11 @@ class Part(NamedTuple):
 
 def held(parts: Iterable[Part]) -> list[Part]:
     """All the parts, with no more of their documents in memory than the budget allows."""
-    budget = Budget()
-    return [part._replace(shard=part.shard and budget.hold(part.shard)) for part in parts]
+    budget, kept = Budget(), []
+    for part in parts:
+        stop_if_abandoned()
+        kept.append(part._replace(shard=part.shard and budget.hold(part.shard)))
+    return kept
 
 
 def part_of(

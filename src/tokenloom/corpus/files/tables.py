@@ -80,8 +80,7 @@ def read_frames(
 
 
 def _opening(name: str, outright: bool, columns: Columns) -> Part:
-    notes = [f'The documents are those of the column "{columns.text}".'] * columns.is_guessed
-    return Part(seen=[Seen(name, columns.domain, outright, columns)], notes=notes)
+    return Part(seen=[Seen(name, columns.domain, outright, columns)], notes=columns.notes)
 
 
 def _read_parquet(file: File, member: Member, choices: Choices) -> Iterator[Part]:
