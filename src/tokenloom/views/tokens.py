@@ -118,6 +118,8 @@ def _part_html(panel: Panel, part: _Part, text: str) -> str:
         stretch = text_html(text[start:end], whitespace=whitespace)
         inside += f'<span class="tl-{role}">{stretch}</span>' if role else stretch
     badge = chip.fault or (len(chip.ids) if len(chip.ids) > 1 else None)
+    if badge and inside:
+        inside = f"<span>{inside}</span>"  # One box, so that a line end leaves the badge beside it.
     return (
         f'<span class="tl-chip {f"tl-{chip.fault}" if chip.fault else chip.tone}" '
         f'data-chip="{part.number}" data-place="{chip.place[0]} {chip.place[1]}" '
