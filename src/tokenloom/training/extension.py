@@ -42,7 +42,8 @@ def extend(
     [264]
     """
     options.require_corpus(corpus)
-    if options.sizes([new_tokens])[0] < 1:
+    options.sizes([tokenizer.vocab_size + new_tokens])
+    if new_tokens < 1:
         raise TokenloomError(f"Ask for at least one new token, not {new_tokens}.")
     cutting = _cutting_of(tokenizer)
     facts = _facts_for(tokenizer, corpus)
