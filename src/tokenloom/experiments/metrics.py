@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tokenloom.errors import TokenloomError
 from tokenloom.experiments.measurements import Measurement, Tally
+from tokenloom.views.wording import figure_text
 
 ENOUGH_OCCURRENCES = 100
 RENYI_ALPHA = 2.5
@@ -60,16 +61,7 @@ class Metric:
     """Depends on neither the clock nor the settings, so an export may carry it."""
 
     def show(self, value: float | None) -> str:
-        """The value for reading. A share is never rounded to all or nothing.
-
-        >>> [METRICS["round_trip"].show(share) for share in (1, 0.9999, 0.5, 0.0001, None)]
-        ['100.0%', '>99.9%', '50.0%', '<0.1%', '–']
-        """
-        if value is None or math.isnan(value):
-            return "–"
-        if self.format == ".1%" and 0 < value < 1 and not 0.001 <= value <= 0.999:
-            return "<0.1%" if value < 0.001 else ">99.9%"
-        return format(value, self.format)
+        return figure_text(value, self.format)
 
 
 def _ratio(part: float | None, whole: float) -> float | None:
