@@ -20,7 +20,7 @@ PADDING = 8
 # Columns of the table of stretches.
 HASH, START, LENGTH, COUNT = range(4)
 
-_LINE_FEED, _RETURN, _SPACE, _SLASH, _ZERO, _NINE = b"\n\r /09"
+_LINE_FEED, _RETURN, _SPACE, _SLASH, _ZERO = b"\n\r /0"
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _ALL_BITS = np.uint64(2**64 - 1)
 _BATCH = 4096
@@ -56,21 +56,17 @@ def count_stretches(
 @kernel
 def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s) -> int:
     """Cut after line feeds, and before each group of three that a long number loses."""
-    made, at = 0, start
+    made, at, digits = 0, start, 0
     while at < end and made < len(cuts) - 2:
-        if _is_digit(data[at]):
-            last = at + 1
-            while last < end and last - at < 5 and _is_digit(data[last]):
-                last += 1
-            if last - at == 5:
-                cuts[made], cuts[made + 1] = at, at + 3
-                made, last = made + 2, at + 3
-            at = last
-        else:
-            at += 1
-            if data[at - 1] == _LINE_FEED:
-                cuts[made] = at
-                made += 1
+        byte = data[at]
+        at += 1
+        # Arithmetic in place of branches, which short lines full of numbers would mispredict.
+        digits = (digits + 1) * (np.uint8(byte - _ZERO) < 10)
+        cuts[made] = at
+        made += byte == _LINE_FEED
+        if digits == 5:
+            cuts[made], cuts[made + 1] = at - 5, at - 2
+            made, digits = made + 2, 2
     if at == end:
         cuts[made] = end
         made += 1
@@ -106,11 +102,6 @@ def _cut_words(data: Bytes, start: int, end: int, cuts: Int64s, keeps_line_ends:
         cuts[made] = end
         made += 1
     return made
-
-
-@inlined
-def _is_digit(byte: int) -> bool:
-    return _ZERO <= byte <= _NINE
 
 
 @inlined
