@@ -61,7 +61,7 @@ def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s) -> int:
         byte = data[at]
         at += 1
         # Arithmetic in place of branches, which short lines full of numbers would mispredict.
-        digits = (digits + 1) * (np.uint8(byte - _ZERO) < 10)
+        digits = (digits + 1) * int(np.uint8(byte - _ZERO) < 10)
         cuts[made] = at
         made += byte == _LINE_FEED
         if digits == 5:
