@@ -1,23 +1,27 @@
 """Unigram and BPE as sentencepiece trains them, set up to lose nothing and to span a chunk."""
 
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from tokenloom.progress import stage
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.training.counting import Counts
+from tokenloom.tokenizer.models.spelling import SPACE_MARK
 from tokenloom.training.cutting import cut_further
 from tokenloom.training.recipe import CONTROL_AND_UNKNOWN, Learned, Order, with_token_counts
+from tokenloom.training.repeats import repeats
 from tokenloom.training.sentencepiece_trainer import train_model
 
 UNIGRAM_SAMPLE_BYTES = 4_000_000
-"""Unigram takes several seconds for each megabyte, and trains anew for every size."""
-_CANDIDATES_FOR_EACH_ENTRY = 8
-"""Far fewer than its own million: that halves the time, and needs fewer tokens on held-out text."""
+"""Unigram trains anew for every size, and slowly."""
+_CANDIDATES_FOR_EACH_ENTRY = 4
+"""More take longer to thin out, and save no tokens on held-out text."""
+_LONGEST_PIECE = 64
 
 _PAD, _END, _MASK, _UNKNOWN = CONTROL_AND_UNKNOWN
 _OPTIONS = {
@@ -31,7 +35,8 @@ _OPTIONS = {
     "split_by_whitespace": False,
     "split_by_unicode_script": False,
     "split_by_number": False,
-    "max_sentencepiece_length": 64,
+    "max_sentencepiece_length": _LONGEST_PIECE,
+    "input_format": "tsv",
     "hard_vocab_limit": False,
     # Unigram's result depends on the number of threads.
     "num_threads": 4,
@@ -49,6 +54,8 @@ _ITEMS = "[^\u2585\\x00]{1,256}"
 # It also strips line ends and takes tabs for separators, so those go in disguised.
 _DISGUISED = "\n\r\t"
 _FIRST_PRIVATE_CHARACTER = 0xF0000
+_TEXT = pl.col("text")
+_MARKED = _TEXT.str.replace_all(" ", SPACE_MARK, literal=True)
 
 
 class _Items:
@@ -56,25 +63,22 @@ class _Items:
 
     def __init__(self, order: Order) -> None:
         self.order = order
-        self.counts: Counts = order.count()
+        self.counts = order.count()
         items = cut_further(self.counts.chunks.filter(pl.col("weight") > 0), _ITEMS)
         seen = set(items["text"].str.join().item())
         unused = (chr(code) for code in count(_FIRST_PRIVATE_CHARACTER) if chr(code) not in seen)
         self.disguises = dict(zip(_DISGUISED, unused, strict=False))
-        self.table = items.with_columns(pl.col("text").str.replace_many(self.disguises)).sort(
-            "text"
-        )
+        self.table = items.with_columns(_TEXT.str.replace_many(self.disguises)).sort("text")
 
-    def train(self, sentences: Sequence[str], size: int, **options: object) -> Tokenizer:
-        # The trainer writes a space as U+2581, in special tokens too.
-        special = [token.replace(" ", "\u2581") for token in self.order.cutting.special_tokens]
+    def train(self, counted: pl.DataFrame, size: int, **options: object) -> Tokenizer:
+        special = [token.replace(" ", SPACE_MARK) for token in self.order.cutting.special_tokens]
         options |= {"vocab_size": size} | ({"user_defined_symbols": special} if special else {})
         with stage(f"Training {self.order.facts.algorithm} at {size:,}"):
-            model = self._undisguised(train_model(sentences, _OPTIONS | options))
+            model = self._undisguised(train_model(_as_rows(counted), _OPTIONS | options))
         return with_token_counts(Tokenizer.from_sentencepiece(model, self.order.facts), self.counts)
 
     def learned(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> Learned:
-        characters = len(set(texts.str.join().item().replace(" ", "\u2581")))
+        characters = len(set(texts.str.join().item().replace(" ", SPACE_MARK)))
         special = len(CONTROL_AND_UNKNOWN) + len(self.order.cutting.special_tokens)
         reason = f"{special} special tokens, 256 bytes and {characters:,} characters"
         return Learned(special + 256 + characters, reason, at_size)
@@ -83,6 +87,7 @@ class _Items:
         from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
         model = ModelProto.FromString(serialised)
+        model.trainer_spec.ClearField("seed_sentencepieces_file")
         back = {ord(disguise): character for character, disguise in self.disguises.items()}
         for piece in model.pieces:
             piece.piece = piece.piece.translate(back)
@@ -93,32 +98,39 @@ def learn_unigram(order: Order) -> Learned:
     items = _Items(order)
     sample, share = _even_sample(items.table)
     note = f"Trained on an even sample of {share:.1%} of the text, because Unigram is slow."
+    candidates = repeats(sample.with_columns(_MARKED), _LONGEST_PIECE)
 
     def at_size(size: int) -> Tokenizer:
-        seeds = min(_CANDIDATES_FOR_EACH_ENTRY * size, 1_000_000)
-        tokenizer = items.train(
-            sample.to_list(), size, model_type="unigram", seed_sentencepiece_size=seeds
-        )
+        seeds = _as_rows(candidates.head(_CANDIDATES_FOR_EACH_ENTRY * size))
+        with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
+            file = Path(scratch, "candidates.tsv")
+            file.write_bytes("".join(f"{row}\n" for row in seeds).encode())
+            tokenizer = items.train(
+                sample, size, model_type="unigram", seed_sentencepieces_file=str(file)
+            )
         return tokenizer.with_facts(notes=(note,)) if share < 1 else tokenizer
 
-    return items.learned(sample, at_size)
+    return items.learned(sample["text"], at_size)
 
 
 def learn_sentencepiece_bpe(order: Order) -> Learned:
     items = _Items(order)
-    rows = items.table.select(pl.format("{}\t{}", "text", "weight")).to_series().to_list()
-    largest = cache(lambda: items.train(rows, order.largest, model_type="bpe", input_format="tsv"))
+    counted = items.table.select("text", "weight")
+    largest = cache(lambda: items.train(counted, order.largest, model_type="bpe"))
     return items.learned(
-        items.table["text"], lambda size: largest().resize(min(size, largest().vocab_size))
+        counted["text"], lambda size: largest().resize(min(size, largest().vocab_size))
     )
 
 
-def _even_sample(items: pl.DataFrame) -> tuple[pl.Series, float]:
-    """Items repeated in proportion to their weight, in a fixed order, and the share they make."""
+def _as_rows(counted: pl.DataFrame) -> list[str]:
+    return counted.select(pl.concat_str(pl.all(), separator="\t")).to_series().to_list()
+
+
+def _even_sample(items: pl.DataFrame) -> tuple[pl.DataFrame, float]:
+    """Each `text` with a `count` in proportion to its weight, and the share that they make."""
     lengths = items["text"].str.len_bytes().to_numpy().astype(np.float64)
     weights, size = items["weight"].to_numpy(), lengths @ items["count"].to_numpy()
     share = min(1.0, UNIGRAM_SAMPLE_BYTES / size)
     taken = np.ceil(np.cumsum(weights) * (share * size / (lengths @ weights))).astype(np.int64)
-    rows = np.repeat(np.arange(len(items)), np.diff(taken, prepend=0))
-    # The legacy generator is the one whose output NumPy promises never to change.
-    return items["text"].gather(np.random.RandomState(0).permutation(rows)), share
+    sample = items.select("text", count=np.diff(taken, prepend=0))
+    return sample.filter(pl.col("count") > 0), share
