@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 
 from benchmarks import binaries, encoding, loda_tokens, training, undertale_steps
+from benchmarks.inputs import require_data
 from benchmarks.job import Job, Timing, time_side
 
 JOBS = {
@@ -60,8 +60,7 @@ def main() -> None:
     )
     parser.add_argument("--side", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if "TOKENLOOM_TEST_DATA" not in os.environ:
-        parser.error("set TOKENLOOM_TEST_DATA to the folder that holds corpora/")
+    require_data(parser)
     if arguments.side:
         job = JOBS[arguments.only]
         print(json.dumps(time_side({OURS: job.ours, **job.peers}[arguments.side], job.forget)))

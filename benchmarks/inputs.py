@@ -1,12 +1,18 @@
 """The real corpora, read without tokenloom so that every side starts from the same strings."""
 
 import os
+from argparse import ArgumentParser
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 HELD_OUT_BINARIES = ("bash", "curl", "sqlite")
 BOUNDARIES = {"assembly": "instruction", "text": "gpt2", "loda": "instruction"}
+
+
+def require_data(parser: ArgumentParser) -> None:
+    if "TOKENLOOM_TEST_DATA" not in os.environ:
+        parser.error("set TOKENLOOM_TEST_DATA to the folder that holds corpora/")
 
 
 def corpora() -> Path:

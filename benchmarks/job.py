@@ -36,19 +36,25 @@ class Timing(NamedTuple):
     figure: int | None
 
 
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
 def time_side(side: Side, forget: Callable[[], None]) -> Timing:
     """The median of three runs after one to warm up. Warmth is lost on slow work: it runs once."""
     work = side()
-    seconds: list[float] = []
-    while len(seconds) < 4 and not (seconds and seconds[0] > _SLOW_SECONDS):
+    times: list[float] = []
+    while len(times) < 4 and not (times and times[0] > _SLOW_SECONDS):
         check: Check | None = None  # The last result must not count toward this run's memory.
         forget()
         started = time.perf_counter()
         check = work()
-        seconds.append(time.perf_counter() - started)
+        times.append(time.perf_counter() - started)
     peak = max(
         resource.getrusage(who).ru_maxrss
         for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     )
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
-    return Timing(statistics.median(seconds[1:] or seconds), megabytes, check() if check else None)
+    return Timing(statistics.median(times[1:] or times), megabytes, check() if check else None)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from benchmarks.inputs import assembly_shards
+from benchmarks.inputs import assembly_shards, require_data
 
 COPIES = 10
 MOST_TIMES_AS_LONG = 12
@@ -95,8 +95,7 @@ def report(command: str, one: Cost, ten: Cost) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.scale", description=__doc__)
     parser.parse_args()
-    if "TOKENLOOM_TEST_DATA" not in os.environ:
-        parser.error("set TOKENLOOM_TEST_DATA to the folder that holds corpora/")
+    require_data(parser)
     with tempfile.TemporaryDirectory(prefix="tokenloom-scale-") as scratch:
         one, ten = Path(scratch, "one"), Path(scratch, "ten")
         one.mkdir()

@@ -7,13 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from playwright.sync_api import Page, expect, sync_playwright
 
 import tokenloom as tl
 from benchmarks.inputs import corpora
+from benchmarks.job import seconds
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.workspace import reference_to
 
@@ -35,12 +36,6 @@ _ANSWER_TIME = """async (viewer, [control, step]) => {
     await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
     return (performance.now() - started) / 1000;
 }"""
-
-
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started
 
 
 def starting() -> Iterator[Row]:

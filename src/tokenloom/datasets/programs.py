@@ -1,15 +1,18 @@
 """`decode_programs`: what a model sampled, as LODA programs."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from itertools import chain, filterfalse, groupby
 from operator import index
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tokenloom.domains import ASSEMBLY, LODA
 from tokenloom.domains.domain import Preparation
 from tokenloom.domains.loda import indented, why_invalid
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.encoded import Encoded
 
 
 class Reject(NamedTuple):
@@ -44,39 +47,53 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     if tokenizer.domain == ASSEMBLY.name:
         raise TokenloomError(f"{tokenizer.name} is for assembly, not LODA. Use its decode method.")
     programs = Programs([], [])
-    for number, sample in enumerate(_samples(ids)):
-        for text, problem in _candidates(tokenizer, sample):
-            if reason := problem or why_invalid(text):
-                programs.rejected.append(Reject(number, text, reason))
-            elif prepared := LODA.prepare(text, Preparation()).text:
-                programs.valid.append(indented(prepared))
-            else:
-                programs.rejected.append(Reject(number, text, "It holds no operation."))
+    as_printed = Preparation()
+    for number, text, problem in _candidates(tokenizer, _samples(ids)):
+        if reason := problem or why_invalid(text):
+            programs.rejected.append(Reject(number, text, reason))
+        elif prepared := LODA.prepare(text, as_printed).text:
+            programs.valid.append(indented(prepared))
+        else:
+            programs.rejected.append(Reject(number, text, "It holds no operation."))
     return programs
 
 
 def _samples(ids: Any) -> list[list[int]]:
     try:
-        items = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        items = _plain(ids)
         is_batch = bool(items) and isinstance(items[0], Iterable)
-        return [list(map(index, sample)) for sample in (items if is_batch else [items])]
+        return [list(map(index, _plain(sample))) for sample in (items if is_batch else [items])]
     except TypeError as error:
         raise TokenloomError(
             "decode_programs takes a list of ids, or a list of such lists."
         ) from error
 
 
-def _candidates(tokenizer: Tokenizer, sample: list[int]) -> Iterator[tuple[str, str | None]]:
-    """Each program's text, and what is wrong with its ids, if anything."""
-    known, special = range(tokenizer.vocab_size), tokenizer.special_ids
+def _plain(values: Any) -> Any:
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def _candidates(
+    tokenizer: Tokenizer, samples: list[list[int]]
+) -> Iterator[tuple[int, str, str | None]]:
+    """Each program's sample and text, and what is wrong with its ids, if anything."""
+    known = range(tokenizer.vocab_size)
+    ordinary = set(known) - tokenizer.special_ids
     in_triples = tokenizer.facts.form == "triples"
-    runs = _runs(sample, tokenizer.role_id("end"), tokenizer.role_id("pad"))
-    if in_triples and (nop := _nop_ids(tokenizer)):
-        runs = ((ids, is_ended) for run, is_ended in runs for ids in _between_nops(run, nop))
-    for ids, is_ended in runs:
-        decoded = tokenizer.decode([id for id in ids if id in known])
+    nop = _nop_ids(tokenizer) if in_triples else None
+    end, pad = tokenizer.role_id("end"), tokenizer.role_id("pad")
+    runs = [
+        (number, ids, is_ended)
+        for number, sample in enumerate(samples)
+        for run, is_ended in _runs(sample, end, pad)
+        for ids in (_between_nops(run, nop) if nop else [run])
+    ]
+    readable = Encoded([np.fromiter(filter(known.__contains__, ids), int) for _, ids, _ in runs])
+    for (number, ids, is_ended), decoded in zip(
+        runs, tokenizer.decode_batch(readable), strict=True
+    ):
         problem = None
-        if (odd := next((id for id in ids if id not in known or id in special), None)) is not None:
+        if (odd := next(filterfalse(ordinary.__contains__, ids), None)) is not None:
             problem = (
                 f"It holds {tokenizer.tokens[odd].text}, which is not LODA."
                 if odd in known
@@ -85,7 +102,7 @@ def _candidates(tokenizer: Tokenizer, sample: list[int]) -> Iterator[tuple[str, 
         elif not (is_ended or in_triples or decoded.endswith("\n")):
             # "add $0,1" may be the start of "add $0,12".
             problem = "The sample stops in the middle of a line."
-        yield tokenizer.restore(decoded), problem
+        yield number, tokenizer.restore(decoded), problem
 
 
 def _runs(sample: list[int], end: int | None, pad: int | None) -> Iterator[tuple[list[int], bool]]:

@@ -16,6 +16,7 @@ from tokenloom.datasets.dataset import Counts
 from tokenloom.datasets.windows import Edges, Integers, windows
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.specs import as_json
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class RowMaker:
 
     def identity(self) -> bytes:
         """Equal for two that make the same rows."""
-        model = self.tokenizer.model.sentencepiece or json.dumps(self.tokenizer.spec).encode()
+        model = self.tokenizer.model.sentencepiece or as_json(self.tokenizer.spec)
         return model + json.dumps([self.tokenizer.facts.form, astuple(self.shape)]).encode()
 
     def __reduce__(self) -> tuple[Callable[[bytes], RowMaker], tuple[bytes]]:

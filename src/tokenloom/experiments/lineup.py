@@ -16,9 +16,10 @@ from tokenloom.experiments.measuring import Entrant
 from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES
 from tokenloom.experiments.names import safe_name
 from tokenloom.experiments.token_table import TokenTable
-from tokenloom.experiments.unmerging import NO_MERGES, Integers, merges_of, spellings
+from tokenloom.experiments.unmerging import NO_MERGES, Integers, spellings
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
+from tokenloom.tokenizer.models.model import parts_of
 from tokenloom.training import ALGORITHMS, Run, options
 
 _POINTS_ON_A_CURVE = 300
@@ -60,7 +61,7 @@ class Lineup:
         # A run has a curve when its smaller sizes are the first merges of its largest.
         if run.curve is not None and sizes:
             self.curves[family.name] = _thinned(run.curve, sizes)
-            self._add_nested(family, run, sizes, merges_of(run.tokenizers[sizes[-1]]))
+            self._add_nested(family, run, sizes, parts_of(run.tokenizers[sizes[-1]].merges))
         else:
             for size in sizes:
                 self._add_nested(family, run, [size], NO_MERGES)

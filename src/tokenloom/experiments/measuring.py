@@ -18,9 +18,10 @@ from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError
 from tokenloom.experiments.measurements import Identity, Measurement
 from tokenloom.experiments.operands import Words
+from tokenloom.experiments.round_trips import UNPROVEN, round_trips
 from tokenloom.experiments.tallying import Counts, compacted, measurement
-from tokenloom.experiments.token_table import TokenTable, copies_bytes
-from tokenloom.experiments.unmerging import Rows
+from tokenloom.experiments.token_table import TokenTable
+from tokenloom.experiments.unmerging import Integers, Rows
 from tokenloom.tokenizer import Tokenizer
 
 MOST_GROUPS = 500
@@ -82,20 +83,23 @@ def _count_shard(
     ).cast({pl.UInt32: pl.Int64, pl.Int32: pl.Int64})
 
     words_by_form: dict[str | None, Words] = {}
+    exact_by_family: dict[str, Integers] = {}
     counted: dict[str, Counts | str] = {}
     for entrant in entrants:
         try:
             form = entrant.tokenizer.facts.form
             if domain.is_code and form not in words_by_form:
                 words_by_form[form] = Words.of(entrant.tokenizer.respell(texts))
-            counted |= _count_sizes(entrant, documents, words_by_form.get(form))
+            family = entrant.identities[0].family
+            exact = exact_by_family.setdefault(family, np.full(len(texts), UNPROVEN))
+            counted |= _count_sizes(entrant, documents, words_by_form.get(form), exact)
         except Exception as error:
             counted |= {identity.name: reason_for(error) for identity in entrant.identities}
     return counted
 
 
 def _count_sizes(
-    entrant: Entrant, documents: pl.DataFrame, words: Words | None
+    entrant: Entrant, documents: pl.DataFrame, words: Words | None, exact_lengths: Integers
 ) -> Iterator[tuple[str, Counts]]:
     tokenizer, table, identities, steps = entrant
     texts = documents["text"]
@@ -106,12 +110,8 @@ def _count_sizes(
     seconds = time.perf_counter() - started
 
     # Undoing merges keeps the bytes, so the round trip is the same at every size.
-    if copies_bytes(tokenizer) and table.length[encoded.ids].sum() == documents["bytes"].sum():
-        exact = np.ones(len(texts), np.int64)
-    else:
-        decoded = pl.Series(map(tokenizer.restore, tokenizer.decode_batch(encoded)))
-        exact = (decoded == texts).cast(pl.Int64).to_numpy()
-    documents = documents.drop("text").hstack([pl.Series("exact", exact)])
+    exact = round_trips(tokenizer, table, texts, encoded, exact_lengths)
+    documents = documents.drop("text").hstack([pl.Series("exact", exact, pl.Int64)])
 
     rows = Rows(encoded.ids, encoded.offsets)
     yield identities[-1].name, _count(rows, table, documents, words, seconds)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from tokenloom.experiments.operands import is_separator
 from tokenloom.experiments.unmerging import NO_MERGES, Integers, Rows, spellings
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.specs import steps_of
 from tokenloom.training.packing import pack
 
 
@@ -44,23 +43,3 @@ class TokenTable:
         ]
         is_learned = np.array([token.kind == "learned" for token in tokens] + [True] * len(merges))
         return cls(length, solid, np.any(unfinished, axis=0), is_learned, tokenizer.unknown_id)
-
-
-def copies_bytes(tokenizer: Tokenizer) -> bool:
-    """Whether its tokens are stretches of the input that decoding just joins.
-
-    Such a tokenizer can drop bytes, but never adds or changes any. So where the lengths of its
-    tokens add up to that of the text, the text comes back exactly.
-    """
-    if not tokenizer.is_byte_level_bpe or tokenizer.facts.form:
-        return False
-    spec = tokenizer.spec
-    cutting = list(steps_of(spec.get("pre_tokenizer")))
-    return (
-        not any(steps_of(spec.get("normalizer")))
-        and {step["type"] for step in cutting} - {"Split"} == {"ByteLevel"}
-        and not any(step.get("add_prefix_space") for step in cutting)
-        and [step["type"] for step in steps_of(spec.get("decoder"))] == ["ByteLevel"]
-        and tokenizer.unknown_id is None
-        and all(token["content"].isascii() for token in spec["added_tokens"])
-    )

@@ -59,10 +59,11 @@ def characters_of(texts: pl.Series) -> frozenset[str]:
 
 def _try_on_shard(tokenizer: Tokenizer, shard: pl.DataFrame) -> Trial:
     encoded = tokenizer.encode_documents(shard["text"])
+    decoded = map(tokenizer.restore, tokenizer.decode_batch(encoded))
     changed = [
         (text, int((ids == tokenizer.unknown_id).sum()))
-        for text, ids in zip(shard["text"], encoded, strict=True)
-        if tokenizer.restore(tokenizer.decode(ids)) != text
+        for text, ids, back in zip(shard["text"], encoded, decoded, strict=True)
+        if back != text
     ]
     return Trial(
         documents=len(shard),

@@ -6,13 +6,10 @@ one's. Undoing the later merges gets back to it, without compiling or running an
 
 from __future__ import annotations
 
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from tokenloom.tokenizer import Tokenizer
 
 Integers = NDArray[np.int64]
 NO_MERGES = np.empty((0, 2), np.int64)
@@ -31,10 +28,6 @@ class Rows(NamedTuple):
         places = np.repeat(spellings.offsets.take(self.ids) - starts[:-1], lengths)
         places += np.arange(len(places))
         return Rows(spellings.ids.take(places), starts[self.offsets])
-
-
-def merges_of(tokenizer: Tokenizer) -> Integers:
-    return np.fromiter(chain.from_iterable(tokenizer.merges.values()), np.int64).reshape(-1, 2)
 
 
 def spellings(size: int, merges: Integers) -> Rows:

@@ -1,6 +1,5 @@
 """The only module that imports tokenizers. It serves 1.0, and the 0.23 that transformers needs."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +10,7 @@ import tokenizers
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.encoded import Ids
-from tokenloom.tokenizer.specs import Spec
+from tokenloom.tokenizer.specs import Spec, as_json
 
 _COMPILES = hasattr(tokenizers.Tokenizer, "compile")
 
@@ -74,7 +73,7 @@ class Engine:
         return {token.content: id for id, token in added.items()}
 
     def _compile(self) -> Any:
-        return compile_json(json.dumps(self._spec, check_circular=False))
+        return compile_json(as_json(self._spec).decode())
 
     def _reading(self, plain: bool) -> tuple[Any, dict[str, bool]]:
         if _COMPILES:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import orjson
+
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.tokenizer.byte_alphabet import ALPHABET
@@ -15,6 +17,10 @@ BYTE_LEVEL: Spec = {
     "trim_offsets": False,
     "use_regex": False,
 }
+
+
+def as_json(spec: Spec) -> bytes:
+    return orjson.dumps(spec, option=orjson.OPT_APPEND_NEWLINE)
 
 
 def classic_spec(
@@ -81,13 +87,14 @@ def byte_level_bpe(
 
     >>> spec = byte_level_bpe(["<|pad|>"], [], [(1 + ord(" "), 1 + ord("a"))], r".+")
     >>> spec["model"]["merges"], spec["model"]["vocab"]["Ġa"]
-    ([['Ġ', 'a']], 257)
+    ([('Ġ', 'a')], 257)
     """
     stored = [*control, *special, *ALPHABET]
     pairs = []
     for left, right in merges:
-        pairs.append([stored[left], stored[right]])
-        stored.append(stored[left] + stored[right])
+        # As lists, the pairs would keep the garbage collector busy.
+        pairs.append(pair := (stored[left], stored[right]))
+        stored.append("".join(pair))
     vocab = dict(zip(stored, range(len(stored)), strict=True))
     if len(vocab) < len(stored):
         twice = next(token for id, token in enumerate(stored) if vocab[token] != id)

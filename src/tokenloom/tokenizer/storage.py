@@ -15,6 +15,7 @@ from tokenloom.tokenizer.facts import Facts
 from tokenloom.tokenizer.formats import FORMATS, huggingface, sentencepiece
 from tokenloom.tokenizer.formats.files import json_bytes, read_config, read_object
 from tokenloom.tokenizer.formats.format import Files
+from tokenloom.tokenizer.specs import as_json
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 MANIFEST = "tokenloom.json"
@@ -28,7 +29,7 @@ def save(tokenizer: Tokenizer, folder: AnyPath, *, overwrite: bool) -> None:
     if model := tokenizer.model.sentencepiece:
         format, files = "sentencepiece", {sentencepiece.FILE: model}
     else:
-        format, files = "huggingface", {huggingface.FILE: json_bytes(tokenizer.spec)}
+        format, files = "huggingface", {huggingface.FILE: as_json(tokenizer.spec)}
     with tokenizer_folder(folder, overwrite=overwrite) as draft:
         libraries = {name: version(name) for name in ("tokenloom", "tokenizers", "sentencepiece")}
         own = own_files(tokenizer, format, files, libraries=libraries)

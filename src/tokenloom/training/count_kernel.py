@@ -12,32 +12,47 @@ from tokenloom.training.compiling import inlined, kernel
 
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint64]
+Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 
 PADDING = 8
 """Bytes that must follow the text, because it is hashed and compared eight at a time."""
 
-# Columns of the table of stretches.
-HASH, START, LENGTH, COUNT = range(4)
+# Columns of the table. Its stretches lie end to end in `kept`.
+HASH, END, COUNT = range(3)
 
 _LINE_FEED, _RETURN, _SPACE, _SLASH, _ZERO = b"\n\r /0"
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _ALL_BITS = np.uint64(2**64 - 1)
 _BATCH = 4096
+_ROWS_AT_FIRST = 1 << 18
+
+
+def count_stretches(data: Bytes, offsets: Int64s, seams: int) -> tuple[Bytes, Int64s, Int64s]:
+    """The distinct stretches in order of first appearance, as bytes, offsets and counts.
+
+    `offsets` bound the documents in `data`.
+    """
+    # The system lends memory only as it is touched, so there can be room for the worst case.
+    kept = np.empty(len(data), np.uint8)
+    table = np.empty((min(len(data), _ROWS_AT_FIRST) + _BATCH, 3), np.int64)
+    table = _count(data, _words_of(data), offsets, seams, _words_of(kept), table)
+    ends = np.append(0, table[:, END])
+    return kept[: ends[-1]], ends, table[:, COUNT].copy()
+
+
+def _words_of(data: Bytes) -> Words:
+    """A view in which entry `i` is the eight bytes from `data[i]`."""
+    return np.ndarray(len(data) - PADDING + 1, np.uint64, data, strides=(1,))
 
 
 @kernel
-def count_stretches(
-    data: Bytes, words: Words, offsets: Int64s, seams: int
-) -> tuple[Bytes, Int64s, Int64s]:
-    """The distinct stretches in order of first appearance, as bytes, offsets and counts.
-
-    `offsets` bound the documents in `data`, and `words[i]` is the eight bytes from `data[i]`.
-    """
-    table = np.empty((_BATCH, 4), np.int64)
-    slots = np.full(2 * len(table), -1, np.int32)
-    found = 0
+def _count(
+    data: Bytes, words: Words, offsets: Int64s, seams: int, kept: Words, table: Int64s
+) -> Int64s:
+    slots = np.full(16 * _BATCH, -1, np.int32)
     cuts = np.empty(_BATCH, np.int64)
+    found = np.int64(0)
     for document in range(len(offsets) - 1):
         start, end = offsets[document], offsets[document + 1]
         while start < end:
@@ -47,13 +62,16 @@ def count_stretches(
                 made = _cut_words(data, start, end, cuts, seams == Seams.SPACES_AND_LINE_STARTS)
             if found + made > len(table):
                 table = np.concatenate((table, np.empty_like(table)))
-                slots = _index(table[:found], 2 * len(table))
-            found = _tally(words, start, cuts[:made], table, slots, found)
-            start = cuts[made - 1]
-    return _gather(data, table[:found])
+            if 2 * (found + made) > len(slots):
+                slots = _index(table[:found], 4 * len(slots))
+            for cut in range(made):
+                if start < cuts[cut]:
+                    found = _tally(words, start, cuts[cut] - start, kept, table, slots, found)
+                    start = cuts[cut]
+    return table[:found]
 
 
-@kernel
+@inlined
 def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s) -> int:
     """Cut after line feeds, and before each group of three that a long number loses."""
     made, at, digits = 0, start, 0
@@ -73,7 +91,7 @@ def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s) -> int:
     return made
 
 
-@kernel
+@inlined
 def _cut_words(data: Bytes, start: int, end: int, cuts: Int64s, keeps_line_ends: bool) -> int:
     """Cut before a run of whitespace, and before its last character, which may lead a word.
 
@@ -125,33 +143,30 @@ def _space_width(data: Bytes, at: int) -> int:
     )
 
 
-@kernel
+@inlined
 def _tally(
-    words: Words, start: int, cuts: Int64s, table: Int64s, slots: NDArray[np.int32], found: int
+    words: Words, start: int, length: int, kept: Words, table: Int64s, slots: Int32s, found: int
 ) -> int:
-    for end in cuts:
-        length = end - start
-        if length <= 0:
-            continue
-        code = _hash(words, start, length)
-        slot = code & (len(slots) - 1)
-        while slots[slot] >= 0:
-            row = slots[slot]
-            if (
-                table[row, HASH] == code
-                and table[row, LENGTH] == length
-                and (length <= 8 or _same(words, table[row, START], start, length))
-            ):
-                table[row, COUNT] += 1
-                break
-            slot = (slot + 1) & (len(slots) - 1)
-        else:
-            slots[slot] = found
-            table[found, HASH], table[found, START] = code, start
-            table[found, LENGTH], table[found, COUNT] = length, 1
-            found += 1
-        start = end
-    return found
+    """Count one stretch, and give the number of distinct ones so far."""
+    code = _hash(words, start, length)
+    slot = code & (len(slots) - 1)
+    while slots[slot] >= 0:
+        row = slots[slot]
+        if table[row, HASH] == code and _is_kept_at(row, table, kept, words, start, length):
+            table[row, COUNT] += 1
+            return found
+        slot = (slot + 1) & (len(slots) - 1)
+    used = _start_of(found, table)
+    for done in range(0, length, 8):
+        kept[used + done] = words[start + done]
+    slots[slot] = found
+    table[found, HASH], table[found, END], table[found, COUNT] = code, used + length, 1
+    return found + 1
+
+
+@inlined
+def _start_of(row: int, table: Int64s) -> int:
+    return int(table[row - 1, END]) if row else 0
 
 
 @inlined
@@ -170,15 +185,20 @@ def _hash(words: Words, start: int, length: int) -> int:
 
 
 @inlined
-def _same(words: Words, one: int, other: int, length: int) -> bool:
-    for done in range(0, length, 8):
-        if _word(words, one + done, length - done) != _word(words, other + done, length - done):
+def _is_kept_at(
+    row: int, table: Int64s, kept: Words, words: Words, start: int, length: int
+) -> bool:
+    there = _start_of(row, table)
+    if table[row, END] - there != length:
+        return False
+    for done in range(0, length if length > 8 else 0, 8):
+        if _word(kept, there + done, length - done) != _word(words, start + done, length - done):
             return False
     return True
 
 
 @kernel
-def _index(table: Int64s, size: int) -> NDArray[np.int32]:
+def _index(table: Int64s, size: int) -> Int32s:
     slots = np.full(size, -1, np.int32)
     for row in range(len(table)):
         slot = table[row, HASH] & (size - 1)
@@ -186,16 +206,3 @@ def _index(table: Int64s, size: int) -> NDArray[np.int32]:
             slot = (slot + 1) & (size - 1)
         slots[slot] = row
     return slots
-
-
-@kernel
-def _gather(data: Bytes, table: Int64s) -> tuple[Bytes, Int64s, Int64s]:
-    offsets = np.zeros(len(table) + 1, np.int64)
-    counts = np.empty(len(table), np.int64)
-    for row in range(len(table)):
-        offsets[row + 1], counts[row] = offsets[row] + table[row, LENGTH], table[row, COUNT]
-    gathered = np.empty(offsets[-1], np.uint8)
-    for row in range(len(table)):
-        for at in range(table[row, LENGTH]):
-            gathered[offsets[row] + at] = data[table[row, START] + at]
-    return gathered, offsets, counts

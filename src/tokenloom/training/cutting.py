@@ -26,8 +26,7 @@ def count_between_seams(texts: pl.Series, boundaries: Boundaries) -> pl.DataFram
     if boundaries.seams is Seams.NONE:
         return _table(Counter(chain.from_iterable(_isolate(texts, boundaries))))
     data, offsets = pack(pl.concat([texts, pl.Series([" " * PADDING])]))
-    words = np.ndarray(len(data) - PADDING + 1, np.uint64, data, strides=(1,))
-    data, offsets, counts = count_stretches(data, words, offsets[:-1], int(boundaries.seams))
+    data, offsets, counts = count_stretches(data, offsets[:-1], int(boundaries.seams))
     return pl.DataFrame({"text": unpack(data, offsets), "count": counts})
 
 
@@ -41,26 +40,24 @@ def cut_into_chunks(stretches: pl.DataFrame, boundaries: Boundaries) -> pl.DataF
     # Beyond ASCII, classes of letter case overflow its automaton, and it gets ten times slower.
     is_ascii = pl.col("text").str.len_bytes() == pl.col("text").str.len_chars()
     plain, wide = stretches.filter(is_ascii), stretches.filter(~is_ascii)
-    return add_up([cut_further(plain, pattern), cut_again(wide, boundaries)])
+    matches = list(map(regex.compile(boundaries.pattern).findall, wide["text"]))
+    return add_up([cut_further(plain, pattern), _in_parts(wide, matches)])
 
 
-def cut_further(counted: pl.DataFrame, pattern: str) -> pl.DataFrame:
+def cut_further(counted: pl.DataFrame, pattern: str, *, in_order: bool = False) -> pl.DataFrame:
     """Put the matches of `pattern` in the place of each text, and add their counts up."""
     matches = counted.lazy().with_columns(pl.col("text").str.extract_all(pattern))
-    return _by_text(matches.explode("text", empty_as_null=False))
+    return _by_text(matches.explode("text", empty_as_null=False), in_order)
 
 
 def cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
     """As `cut_further`, for any expression at all."""
-    parts = list(_isolate(chunks["text"], boundaries))
-    rows = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    texts = pl.Series("text", list(chain.from_iterable(parts)), pl.String)
-    return add_up([chunks[rows].with_columns(texts)])
+    return add_up([_in_parts(chunks, list(_isolate(chunks["text"], boundaries)))])
 
 
-def add_up(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """One row for each text, in order of first appearance."""
-    return _by_text(pl.concat(tables).lazy())
+def add_up(tables: Sequence[pl.DataFrame], *, in_order: bool = False) -> pl.DataFrame:
+    """One row for each text. To have them `in_order` of first appearance takes twice as long."""
+    return _by_text(pl.concat(tables).lazy(), in_order)
 
 
 def cut_out(texts: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, pl.DataFrame]:
@@ -81,9 +78,15 @@ def cut_out(texts: pl.Series, tokens: Sequence[str]) -> tuple[pl.Series, pl.Data
     return pl.concat([texts.filter(~holds_one), around]), _table(found)
 
 
-def _by_text(rows: pl.LazyFrame) -> pl.DataFrame:
+def _in_parts(counted: pl.DataFrame, parts: list[list[str]]) -> pl.DataFrame:
+    """A row for each part of each text."""
+    rows = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    return counted[rows].with_columns(pl.Series("text", [*chain.from_iterable(parts)], pl.String))
+
+
+def _by_text(rows: pl.LazyFrame, in_order: bool) -> pl.DataFrame:
     # Only the streaming engine spreads one column over the cores.
-    return rows.group_by("text", maintain_order=True).sum().collect(engine="streaming")
+    return rows.group_by("text", maintain_order=in_order).sum().collect(engine="streaming")
 
 
 def _isolate(texts: pl.Series, boundaries: Boundaries) -> Iterator[list[str]]:

@@ -158,7 +158,7 @@ def _with_merges(spec: Spec, spellings: list[bytes], merges: list[list[int]]) ->
     pairs = list(model["merges"])
     stored = [to_stored(spelling) for spelling in spellings]
     for left, right in merges:
-        pairs.append([stored[left], stored[right]])
+        pairs.append((stored[left], stored[right]))
         vocabulary[stored[left] + stored[right]] = len(stored)
         stored.append(stored[left] + stored[right])
     return {**spec, "model": {**model, "vocab": vocabulary, "merges": pairs}}

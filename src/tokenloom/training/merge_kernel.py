@@ -142,7 +142,7 @@ def _lay_out(
     return born, listed
 
 
-@kernel
+@inlined
 def _merge(
     pair: int,
     symbol: int,
@@ -162,8 +162,12 @@ def _merge(
     for place in spots[:_AHEAD]:
         prefetch(cells, place)
     for spot, place in enumerate(spots):
+        # The time goes on waiting for memory: first for a cell, then for what the cell names.
         prefetch(cells, spots[min(spot + _AHEAD, len(spots) - 1)])
-        prefetch(tallies, cells[spots[min(spot + _AHEAD // 3, len(spots) - 1)], CHUNK])
+        soon = spots[min(spot + _AHEAD // 3, len(spots) - 1)]
+        prefetch(tallies, cells[soon, CHUNK])
+        prefetch(pairs, cells[cells[soon, BEFORE], PAIR])
+        prefetch(pairs, cells[cells[soon, AFTER], PAIR])
         if cells[place, PAIR] != pair:
             continue
         chunk = cells[place, CHUNK]
@@ -225,7 +229,7 @@ def _place(
     return listed + 1
 
 
-@kernel
+@inlined
 def _list_places(
     fresh: Int32s, pairs: Int64s, first: int, born: int, places: Int32s, used: int
 ) -> int:

@@ -9,12 +9,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from tokenloom.corpus import Corpus
 from tokenloom.tokenizer import Facts, Tokenizer
 from tokenloom.tokenizer.boundaries import Boundaries, Seams
 from tokenloom.tokenizer.formats.undertale import FIRST_TOKENS
 from tokenloom.tokenizer.specs import bpe_model, classic_spec
-from tokenloom.training.counting import Cutting, count_chunks
+from tokenloom.training.cutting import count_between_seams, cut_further
 from tokenloom.training.prefixed import learn_prefixed_merges, prefixed_alphabet
 from tokenloom.training.recipe import Learned, Order, heaviest_first, numbered, with_token_counts
 
@@ -38,15 +37,15 @@ def learn_undertale(order: Order) -> Learned:
     return Learned(smallest, reason, lambda size: with_token_counts(build(size), joined))
 
 
-def count_words(corpus: Corpus) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The words and the immediates of the documents as they stand, in order of first appearance.
+def count_words(texts: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The words and the immediates of the texts as they stand, in order of first appearance.
 
-    >>> words, immediates = count_words(Corpus.from_texts(["add rax 1 [NEXT] add rax -1"]))
+    >>> words, immediates = count_words(pl.Series(["add rax 1 [NEXT] add rax -1"]))
     >>> words.rows(), immediates.rows()
     ([('add', 2), ('rax', 2), ('[NEXT]', 1)], [('1', 1), ('-1', 1)])
     """
-    counts = count_chunks(corpus, Cutting(_AS_PYTHON_SPLITS))
-    return _tell_apart(counts.chunks.select("text", "count"))
+    stretches = count_between_seams(texts, _AS_PYTHON_SPLITS)
+    return _tell_apart(cut_further(stretches, _AS_PYTHON_SPLITS.pattern, in_order=True))
 
 
 def train_from_counts(
@@ -92,7 +91,7 @@ def _learn(
         kept = merges[: size - len(fixed)]
         model = bpe_model(
             numbered([*fixed, *(merge.token for merge in kept)]),
-            [[merge.left, merge.right] for merge in kept],
+            [(merge.left, merge.right) for merge in kept],
             unk_token="[UNK]",
             continuing_subword_prefix=_PREFIX,
             ignore_merges=True,

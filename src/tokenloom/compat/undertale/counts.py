@@ -4,21 +4,22 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import orjson
 import polars as pl
 
 from tokenloom.atomic import AnyPath
 from tokenloom.compat.errors import CompatJSONError, CompatKeyError, CompatValueError
 from tokenloom.compat.undertale.dataset import REQUIRED_COLUMNS, Dataset
 from tokenloom.compat.undertale.paths import input_path, output_path, write
-from tokenloom.corpus import Corpus
+from tokenloom.corpus.executors import map_in_order
 from tokenloom.training.cutting import add_up
 from tokenloom.training.undertale import count_words
 
-Counts = tuple[pl.DataFrame, pl.DataFrame]
+Tables = tuple[pl.DataFrame, pl.DataFrame]
 """Tables of `text` and `count`: the words, and the immediates."""
 
 _KEYS = ("tokens", "immediates")
-_BATCH_ROWS = 32_768
+_BATCH_ROWS = 2048
 _ROWS_BEFORE_ADDING = 2_000_000
 
 
@@ -27,8 +28,8 @@ def preprocess_tokens(input: AnyPath, output: AnyPath) -> str:
     source = input_path(input)
     target = output_path(output, [source], suffix=".json")
     batches = Dataset(source).batches(list(REQUIRED_COLUMNS), _BATCH_ROWS)
-    corpora = (Corpus.from_texts(batch["disassembly"].to_pylist()) for batch in batches)
-    return _write_total(map(count_words, corpora), target)
+    texts = (pl.Series(batch["disassembly"]) for batch in batches)
+    return _write_total(map_in_order(count_words, texts), target)
 
 
 def merge_preprocessed_tokens(inputs: Iterable[AnyPath], output: AnyPath) -> str:
@@ -39,9 +40,9 @@ def merge_preprocessed_tokens(inputs: Iterable[AnyPath], output: AnyPath) -> str
     return _write_total(map(read_counts, sources), output_path(output, sources, suffix=".json"))
 
 
-def read_counts(path: Path) -> Counts:
+def read_counts(path: Path) -> Tables:
     try:
-        saved = json.loads(path.read_bytes())
+        saved = orjson.loads(path.read_bytes())
     except json.JSONDecodeError as error:
         raise CompatJSONError(f"{path} is not JSON: {error.msg}", error.doc, error.pos) from error
     except (OSError, UnicodeDecodeError) as error:
@@ -62,19 +63,20 @@ def _table(counts: Mapping[str, int]) -> pl.DataFrame:
     return pl.DataFrame(columns, {"text": pl.String, "count": pl.Int64})
 
 
-def _write_total(parts: Iterable[Counts], target: Path) -> str:
+def _write_total(parts: Iterable[Tables], target: Path) -> str:
     piles: list[list[pl.DataFrame]] = [[_table({})] for _ in _KEYS]
     for part in parts:
         for pile, table in zip(piles, part, strict=True):
             pile.append(table)
             # Adding up along the way keeps memory to a few times the distinct words.
             if sum(map(len, pile)) > max(2 * len(pile[0]), _ROWS_BEFORE_ADDING):
-                pile[:] = [add_up(pile)]
-    fields = (f'"{key}": {_as_json(add_up(pile))}' for key, pile in zip(_KEYS, piles, strict=True))
+                pile[:] = [add_up(pile, in_order=True)]
+    totals = (_as_json(add_up(pile, in_order=True)) for pile in piles)
+    fields = (f'"{key}": {total}' for key, total in zip(_KEYS, totals, strict=True))
     return write(target, f"{{{', '.join(fields)}}}".encode())
 
 
 def _as_json(counts: pl.DataFrame) -> str:
-    """Real corpora have hundreds of thousands of immediates, for which `json.dumps` is slow."""
+    """Real corpora have hundreds of thousands of immediates, for which a dict is slow."""
     quoted = pl.struct("text").struct.json_encode().str.strip_prefix('{"text":').str.head(-1)
     return f"{{{counts.select(pl.format('{}: {}', quoted, 'count').str.join(', ')).item()}}}"

@@ -11,10 +11,11 @@ from tokenloom.compat.undertale.counts import read_counts
 from tokenloom.compat.undertale.paths import input_path, output_path, write
 from tokenloom.progress import reported_to
 from tokenloom.tokenizer.engine import compile_json
-from tokenloom.tokenizer.formats.files import json_bytes, read_text
+from tokenloom.tokenizer.formats.files import read_text
 from tokenloom.tokenizer.formats.tokenizer_json import read_spec
 from tokenloom.tokenizer.formats.undertale import SEQUENCE_LENGTH, drop_in_file
 from tokenloom.tokenizer.formats.version_two import as_classic
+from tokenloom.tokenizer.specs import as_json
 from tokenloom.training.undertale import train_from_counts
 
 
@@ -69,7 +70,7 @@ def save(tokenizer: Any, path: AnyPath) -> None:
     text = tokenizer.to_str(pretty=True)
     spec = json.loads(text)
     # tokenizers 1.0 writes a format that the version in Undertale cannot read.
-    data = json_bytes(as_classic(spec)) if spec["version"] == "2.0" else text.encode()
+    data = as_json(as_classic(spec)) if spec["version"] == "2.0" else text.encode()
     write(output_path(path), data)
 
 

@@ -10,6 +10,8 @@ from tokenloom.corpus.files.rows import NESTED, Row
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import TokenloomError
 
+# Numbers keep their spelling, as they do in a CSV.
+_parsed = json.JSONDecoder(parse_int=str, parse_float=str).decode
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -40,11 +42,6 @@ def read_json(name: str, text: str) -> Iterator[Row | Skipped]:
         raise TokenloomError(f"{name} is nested too deeply to be a list of documents.") from error
     for number, record in enumerate(_records(name, value), start=1):
         yield _row(f"{name}, item {number}", record)
-
-
-def _parsed(text: str) -> object:
-    """Numbers keep their spelling, as they do in a CSV."""
-    return json.loads(text, parse_int=str, parse_float=str)
 
 
 def _records(name: str, value: object) -> list[Any]:

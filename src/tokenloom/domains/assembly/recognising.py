@@ -11,6 +11,7 @@ from tokenloom.domains.assembly.words import BRANCH, COMMON_MNEMONIC, PREFIX, RE
 _LOOKED_AT = 1 << 13
 _LINES_LOOKED_AT = 60
 _OPENING = re.compile(r"\s*(?:In archive |.*:\s+file format \S|Dump of assembler code )")
+_NUMBERED_OR_INDENTED = re.compile(r"\n(?:[ \t]|[^\n0-9]*+[0-9])")
 _ASSEMBLER_DIRECTIVE = re.compile(
     r"^\s*\.(?:file|text|section|globa?l|p2align|arch|intel_syntax)(?!\S)", re.MULTILINE
 )
@@ -31,15 +32,14 @@ def recognises(text: str) -> bool:
     (True, False)
     """
     start = plain_text(text[:_LOOKED_AT])
-    layout = layout_of(start)
-    if not layout:
+    is_opened, total = bool(_OPENING.match(start)), count_lines(start)
+    # Trying every layout on every page of prose would be most of the time spent on reading it.
+    may_be_listing = is_opened or 2 * len(_NUMBERED_OR_INDENTED.findall(f"\n{start}")) > total
+    if not (may_be_listing and (layout := layout_of(start))):
         return _is_source(start)
     lines = list(layout.lines.finditer(start))
     rows = [line["text"] for line in lines if line.lastgroup == "row" and line["text"]]
-    is_mostly_listing = len(lines) > 0.7 * count_lines(start)
-    return bool(_OPENING.match(start)) or (
-        is_mostly_listing and (not rows or _is_source("\n".join(rows)))
-    )
+    return is_opened or (len(lines) > 0.7 * total and (not rows or _is_source("\n".join(rows))))
 
 
 def _is_source(text: str) -> bool:

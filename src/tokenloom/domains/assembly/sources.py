@@ -83,7 +83,9 @@ def written_functions(text: str, special_tokens: tuple[str, ...]) -> list[Writte
 def source_lines(text: str, special_tokens: tuple[str, ...] = ()) -> Iterator[SourceLine]:
     if "/*" in text or "macro" in text:
         text = _BLOCK.sub(lambda block: block[0] if block.lastgroup else " ", text)
-    for line in _BREAK.sub("\n", text).split("\n"):
+    if NEXT_TOKEN in text:
+        text = _BREAK.sub("\n", text)
+    for line in text.split("\n"):
         if len(line) <= LONGEST_LINE:
             yield _read_line(line, special_tokens)
         elif not _DIRECTIVE.match(line[:LONGEST_LINE]):

@@ -16,6 +16,8 @@ __all__ = ["LODA", "indented", "why_invalid"]
 
 _NAME = "|".join(OPERATIONS)
 _HEADER = re.compile(r"\s*; ?A[0-9]{6}\b")
+_CODE = re.compile(r"^[^\S\n]*+([^;\n]+)", re.MULTILINE)
+_LINES_LOOKED_AT, _LINES_BEYOND_DOUBT = 50, 3
 # Looser than the parser, so that a broken program is still LODA, and is skipped with its reason.
 _LOOKS_LIKE_LODA = re.compile(
     rf"(?:{_NAME}|cmp)\s+\$+[0-9]+\s*(?:,\s*\$*[-+]?[0-9]*)?|lpe|(?:{'|'.join(DIRECTIVES)})\s.*",
@@ -38,11 +40,13 @@ def indented(prepared: str) -> str:
 
 def _recognises(text: str) -> bool:
     """An `.asm` file may as well be x86, whose operands are never just cells and constants."""
-    lines = (line.partition(";")[0].strip() for line in split_lines(text))
-    verdicts = [bool(_LOOKS_LIKE_LODA.fullmatch(code)) for code in islice(filter(None, lines), 50)]
-    if not verdicts:
-        return bool(_HEADER.match(text))
-    return 2 * sum(verdicts) >= len(verdicts)
+    lines_of_code = _CODE.finditer(text.replace("\r", "\n"))
+    lines = like_loda = 0
+    for lines, code in enumerate(islice(lines_of_code, _LINES_LOOKED_AT), start=1):
+        like_loda += bool(_LOOKS_LIKE_LODA.fullmatch(code[1].rstrip()))
+        if like_loda == lines == _LINES_BEYOND_DOUBT:
+            break
+    return 2 * like_loda >= lines if lines else bool(_HEADER.match(text))
 
 
 def _count_operations(texts: pl.Series) -> pl.Series:

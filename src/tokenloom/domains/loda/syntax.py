@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from tokenloom.errors import TokenloomError
@@ -69,6 +70,7 @@ def split_lines(text: str) -> list[str]:
     return lines
 
 
+@lru_cache(maxsize=1 << 16)
 def read_line(text: str) -> Line:
     """One line of a program.
 

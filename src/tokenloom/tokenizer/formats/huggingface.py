@@ -10,6 +10,7 @@ from tokenloom.tokenizer.engine import compile_json, plain_failures
 from tokenloom.tokenizer.formats.files import json_bytes, read_config, read_text
 from tokenloom.tokenizer.formats.format import Files, Format, as_lists, difference
 from tokenloom.tokenizer.formats.tokenizer_json import read_spec, tokenizer_of
+from tokenloom.tokenizer.specs import as_json
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FILE = "tokenizer.json"
@@ -52,7 +53,7 @@ def _refusal(tokenizer: Tokenizer) -> str | None:
 
 def _files(tokenizer: Tokenizer) -> Files:
     spec = tokenizer.spec | {"padding": None, "truncation": None}
-    return {**tokenizer.config, FILE: json_bytes(spec), SETTINGS: _settings(tokenizer)}
+    return {**tokenizer.config, FILE: as_json(spec), SETTINGS: _settings(tokenizer)}
 
 
 def _settings(tokenizer: Tokenizer) -> bytes:

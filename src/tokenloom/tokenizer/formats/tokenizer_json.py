@@ -32,7 +32,9 @@ def read_spec(path: Path) -> Spec:
             f'{path.name} has BPE dropout, which gives other ids every time. Set "dropout" to null.'
         )
     if "merges" in model:
-        model["merges"] = [m.split(" ") if isinstance(m, str) else m for m in model["merges"]]
+        model["merges"] = [
+            tuple(m.split(" ") if isinstance(m, str) else m) for m in model["merges"]
+        ]
     spec["added_tokens"] = [
         added_token(token["content"], token["id"], False) | token
         for token in spec.get("added_tokens") or ()

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from tokenloom.domains.assembly import NEXT_TOKEN
-from tokenloom.tokenizer.formats.files import json_bytes
 from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
 from tokenloom.tokenizer.formats.huggingface import FILE, TOKENIZERS_SNIPPET, ids_from_file
 from tokenloom.tokenizer.formats.tokenizer_json import read_spec, tokenizer_of
-from tokenloom.tokenizer.specs import Spec
+from tokenloom.tokenizer.specs import Spec, as_json
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FIRST_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]", NEXT_TOKEN)
@@ -42,7 +41,7 @@ def drop_in_file(tokenizer: Tokenizer, sequence_length: int) -> bytes:
         "pad_type_id": 0,
         "pad_token": FIRST_TOKENS[0],
     }
-    return json_bytes(tokenizer.spec | {"truncation": truncation, "padding": padding})
+    return as_json(tokenizer.spec | {"truncation": truncation, "padding": padding})
 
 
 def _refusal(tokenizer: Tokenizer) -> str | None:

@@ -45,7 +45,7 @@ def _model(source: SentencePieceModel) -> Spec:
         raise TokenloomError("A SentencePiece word model has no equal in tokenizers.")
     return bpe_model(
         {token: id for id, token in enumerate(stored)},
-        [[stored[left], stored[right]] for left, right in source.merges.values()],
+        [(stored[left], stored[right]) for left, right in source.merges.values()],
         unk_token=stored[source.unknown_id],
         fuse_unk=True,
         byte_fallback=byte_fallback,

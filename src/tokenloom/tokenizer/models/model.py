@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenloom.tokenizer.encoded import Ids
 from tokenloom.tokenizer.specs import Spec
@@ -77,8 +79,11 @@ def last_merges(merges: Merges) -> range:
     if not len(made) or (np.diff(made) < 0).any():
         return range(0)
     first = made[np.flatnonzero(np.diff(made, prepend=-2) > 1)[-1]]
-    run = range(first, made[-1] + 1)
-    in_order = not any(
-        id <= left < run.stop or id <= right < run.stop for id, (left, right) in merges.items()
-    )
-    return run if in_order else range(0)
+    parts = parts_of(merges)
+    is_early = (made[:, None] <= parts) & (parts <= made[-1])
+    return range(0) if is_early.any() else range(first, made[-1] + 1)
+
+
+def parts_of(merges: Merges) -> NDArray[np.int64]:
+    """A row with the two parts of each merge."""
+    return np.fromiter(chain.from_iterable(merges.values()), np.int64).reshape(-1, 2)
