@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 import tokenloom as tl
 from benchmarks.inputs import corpora
@@ -58,9 +58,18 @@ def app(workspace: str) -> Iterator[str]:
             process.terminate()
 
 
+def wait_for(element: Locator) -> None:
+    """Playwright's own waiting looks only every half second, after the first few tries."""
+    deadline = time.monotonic() + 60
+    while not element.first.is_visible():
+        if time.monotonic() > deadline:
+            raise TimeoutError(element)
+        time.sleep(0.03)
+
+
 def explore(page: Page, url: str) -> None:
     page.goto(url)
-    page.locator(".tl-chip").first.wait_for()
+    wait_for(page.locator(".tl-chip"))
 
 
 def answering(page: Page, url: str, name: str, tokenizers: list[str]) -> Iterator[Row]:
@@ -75,7 +84,7 @@ def answering(page: Page, url: str, name: str, tokenizers: list[str]) -> Iterato
 
 def change_page(page: Page, title: str, sign: str) -> None:
     page.get_by_role("link", name=title).first.click()
-    page.get_by_text(sign).first.wait_for()
+    wait_for(page.get_by_text(sign))
 
 
 def in_the_app(page: Page, workspace: str) -> Iterator[Row]:

@@ -115,12 +115,10 @@ def _panel(
     special = set(split.tokenizer.special_ids)
     drawn = []
     start = 0
-    for chip, tone in zip(chips, colours.tones, strict=False):
-        end = start + len(chip.text)
-        tone += "" if special.isdisjoint(chip.ids) else " tl-control"
-        place = (places[start], max(places[end], places[start] + 1))
-        drawn.append(Chip(chip.text, chip.ids, chip.fault, tone, place, _hint(chip)))
-        start = end
+    for (text, ids, fault, _, _), tone in zip(chips, colours.tones, strict=False):
+        first, start = places[start], start + len(text)
+        tone += "" if special.isdisjoint(ids) else " tl-control"
+        drawn.append(Chip(text, ids, fault, tone, (first, max(places[start], first + 1))))
     return Panel(
         title=split.tokenizer.name,
         subtitle=f"{split.tokenizer.vocab_size:,} entries",
@@ -135,12 +133,6 @@ def _panel(
         warnings=_warnings(split),
         whitespace=whitespace,
     )
-
-
-def _hint(chip: Chip) -> str:
-    if not chip.ids:
-        return "lost: no token holds this text"
-    return f"{'id' if len(chip.ids) == 1 else 'ids'} {', '.join(map(str, chip.ids))}"
 
 
 def _counts(split: Split) -> dict[str, object]:

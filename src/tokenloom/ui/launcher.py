@@ -8,6 +8,8 @@ import time
 import tomllib
 import webbrowser
 from contextlib import suppress
+from importlib import import_module
+from pkgutil import iter_modules
 from threading import Thread
 
 import streamlit as st
@@ -15,6 +17,7 @@ import uvicorn
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from streamlit.web.bootstrap import load_config_options
 
+from tokenloom import ui
 from tokenloom.atomic import AnyPath
 from tokenloom.bundle import BUNDLE
 from tokenloom.errors import TokenloomError
@@ -25,7 +28,7 @@ from tokenloom.workspace.jobs import warm_up
 
 _SETTINGS = BUNDLE / ".streamlit" / "config.toml"
 _DEFAULT_PORTS = range(8501, 8601)
-_FIRST_SCREEN_SECONDS = 5
+_FIRST_SCREEN_SECONDS = 4
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -109,6 +112,9 @@ def _announce(address: str, port: int, open_browser: bool) -> None:
 def _get_ready() -> None:
     time.sleep(_FIRST_SCREEN_SECONDS)
     Workspace().sweep()
+    # The other pages need pandas and Plotly, which take most of a second to import.
+    for module in iter_modules(ui.__path__, "tokenloom.ui."):
+        import_module(module.name)
     warm_up()
 
 

@@ -1,5 +1,6 @@
 """What every page starts with. A page's own URL skips `app.py`, so each draws all of it."""
 
+import gc
 from pathlib import Path
 
 import streamlit as st
@@ -10,11 +11,14 @@ from tokenloom.ui.serving import stay_offline
 
 # Streamlit would fetch a Material icon for the tab from the internet.
 _TAB_ICON = "🧵"
+# More than one drawing makes. At Python's own 700, typing would stall on full collections.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def start_page(title: str) -> None:
     """Set the page up, and draw the navigation."""
     stay_offline()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     enter(title)
     st.set_page_config(page_title=f"{title} · tokenloom", page_icon=_TAB_ICON, layout="wide")
     st.html(Path(__file__).with_name("page.css"))

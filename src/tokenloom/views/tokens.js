@@ -1,7 +1,16 @@
+// Unlike scrollIntoView, this never moves the page under the pointer.
+function reveal(element) {
+  const MARGIN = 10;
+  const box = element.closest(".tl-text, .tl-ids");
+  const [inner, outer] = [element.getBoundingClientRect(), box.getBoundingClientRect()];
+  if (inner.top < outer.top || inner.bottom > outer.bottom) {
+    box.scrollTop += inner.top - outer.top - MARGIN;
+  }
+}
+
 // Links each token to its ids and to the same text in the other panels, by pointer and by keys.
 function linkTokens(root) {
   const ITEMS = ".tl-chip, .tl-id";
-  const MARGIN = 10;
   let lit = [];
 
   const placeOf = (chip) => chip.dataset.place.split(" ").map(Number);
@@ -20,15 +29,6 @@ function linkTokens(root) {
       return overlapping.flatMap((chip) => partsOf(panel, chip.dataset.chip));
     });
     return [...own, ...others];
-  }
-
-  // Unlike scrollIntoView, this never moves the page under the pointer.
-  function reveal(element) {
-    const box = element.closest(".tl-text, .tl-ids");
-    const top = element.offsetTop - box.scrollTop;
-    if (top < 0 || top + element.offsetHeight > box.clientHeight) {
-      box.scrollTop = element.offsetTop - MARGIN;
-    }
   }
 
   function light({ target }) {

@@ -3,7 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import regex
@@ -14,6 +16,11 @@ from tokenloom.views.markup import escape
 
 # As boxes of their own, tokens would lose their right-to-left order and their joined letters.
 _FLOWING = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{Mongolian}]")
+_IDS_IN_A_RUN = 120
+"""A browser can leave out a whole run that is scrolled out of sight."""
+_END = itemgetter(1)
+
+_stretch_html = lru_cache(maxsize=1 << 14)(text_html)
 
 
 class Chip(NamedTuple):
@@ -26,7 +33,6 @@ class Chip(NamedTuple):
     """Its classes in `tokens.css`."""
     place: tuple[int, int] = (0, 0)
     """Where it starts and ends in the text that all the panels share."""
-    hint: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,8 @@ class Panel:
     whitespace: bool = False
 
 
-class _Part(NamedTuple):
-    """As much of a chip as lies on one line."""
-
-    number: int
-    start: int
-    end: int
-    is_first: bool
-    is_last: bool
+_Part = tuple[int, int, int]
+"""As much of a chip as lies on one line: the chip's number, and a start and an end in the text."""
 
 
 def panel_html(panel: Panel) -> str:
@@ -72,17 +72,15 @@ def panel_html(panel: Panel) -> str:
     return f'<div class="tl-panel">{card_html(panel.title, body, kind=panel.subtitle)}</div>'
 
 
-def _lines(panel: Panel) -> list[list[_Part]]:
-    lines: list[list[_Part]] = [[] for _ in panel.line_ends]
-    line = start = 0
-    for number, end in enumerate(accumulate(len(chip.text) for chip in panel.chips)):
-        is_first = True
-        while is_first or start < end:
-            if start >= panel.line_ends[line] and line + 1 < len(lines):
-                line += 1
-            stop = min(end, panel.line_ends[line])
-            lines[line].append(_Part(number, start, stop, is_first, stop == end))
-            start, is_first = stop, False
+def _lines(line_ends: Sequence[int], edges: Sequence[int]) -> list[list[_Part]]:
+    lines: list[list[_Part]] = [[] for _ in line_ends]
+    line, last = 0, len(lines) - 1
+    for number, (start, end) in enumerate(pairwise(edges)):
+        line += start >= line_ends[line] and line < last
+        while end > line_ends[line]:
+            lines[line].append((number, start, start := line_ends[line]))
+            line += 1
+        lines[line].append((number, start, end))
     return lines
 
 
@@ -90,17 +88,20 @@ def _text_html(panel: Panel) -> str:
     if not panel.chips:
         return '<p class="tl-empty">There is no text to split yet.</p>'
     text = "".join(chip.text for chip in panel.chips)
+    edges = [0, *accumulate(len(chip.text) for chip in panel.chips)]
     rows = []
-    for number, parts in enumerate(_lines(panel), panel.first_line or 0):
-        chips = "".join(_part_html(panel, part, text) for part in parts)
+    for number, parts in enumerate(_lines(panel.line_ends, edges), panel.first_line or 0):
+        chips = "".join([_part_html(panel, part, text, edges) for part in parts])
         margins = remark = ""
         if panel.first_line is not None:
-            cost = sum(len(panel.chips[part.number].ids) for part in parts if part.is_first)
+            cost = sum(
+                len(panel.chips[chip].ids) for chip, start, _ in parts if start == edges[chip]
+            )
             margins = f' data-line="{number + 1}" data-cost="{cost}"'
         if reason := panel.unread.get(number):
             margins += " data-unread"
             remark = f'<span class="tl-unread">Kept as typed: {text_html(reason)}</span>'
-        flowing = _FLOWING.search(text[parts[0].start : parts[-1].end])
+        flowing = _FLOWING.search(text[parts[0][1] : parts[-1][2]])
         classes = "tl-line tl-flowing" if flowing else "tl-line"
         rows.append(f'<div class="{classes}"{margins}><div>{chips}</div>{remark}</div>')
     return (
@@ -109,30 +110,35 @@ def _text_html(panel: Panel) -> str:
     )
 
 
-def _part_html(panel: Panel, part: _Part, text: str) -> str:
-    chip = panel.chips[part.number]
+def _part_html(panel: Panel, part: _Part, text: str, edges: Sequence[int]) -> str:
+    number, start, end = part
+    _, ids, fault, tone, place = panel.chips[number]
     # A token of line ends alone would have no width without its sign.
-    whitespace = panel.whitespace or not text[part.start : part.end].strip("\r\n")
+    whitespace = panel.whitespace or not text[start:end].strip("\r\n")
     inside = ""
-    for start, end, role in _stretches(panel.roles, part.start, part.end):
-        stretch = text_html(text[start:end], whitespace=whitespace)
+    for first, last, role in _stretches(panel.roles, start, end):
+        stretch = _stretch_html(text[first:last], whitespace=whitespace)
         inside += f'<span class="tl-{role}">{stretch}</span>' if role else stretch
-    badge = chip.fault or (len(chip.ids) if len(chip.ids) > 1 else None)
-    if badge and inside:
-        inside = f"<span>{inside}</span>"  # One box, so that a line end leaves the badge beside it.
-    return (
-        f'<span class="tl-chip {f"tl-{chip.fault}" if chip.fault else chip.tone}" '
-        f'data-chip="{part.number}" data-place="{chip.place[0]} {chip.place[1]}" '
-        + (f'data-badge="{badge}" ' if badge and part.is_last else "")
-        + f'title="{escape(chip.hint)}">{inside}</span>'
-    )
+    marks = f'data-chip="{number}" data-place="{place[0]} {place[1]}"'
+    if badge := fault or (len(ids) > 1 and len(ids)):
+        # One box, so that a line end leaves the badge beside it.
+        inside = inside and f"<span>{inside}</span>"
+        marks += f' data-badge="{badge}"' * (end == edges[number + 1])
+    tone = f"tl-{fault}" if fault else tone
+    return f'<span class="tl-chip {tone}" {marks} title="{_hint(ids)}">{inside}</span>'
+
+
+def _hint(ids: Sequence[int]) -> str:
+    if len(ids) == 1:
+        return f"id {ids[0]}"
+    return f"ids {', '.join(map(str, ids))}" if ids else "lost: no token holds this text"
 
 
 def _stretches(
     roles: Sequence[tuple[int, int, str]], start: int, end: int
 ) -> Iterator[tuple[int, int, str]]:
     """Cut from `start` to `end` wherever the role changes. Between roles, it is empty."""
-    for index in range(bisect_right(roles, start, key=lambda role: role[1]), len(roles)):
+    for index in range(bisect_right(roles, start, key=_END), len(roles)):
         role_start, role_end, role = roles[index]
         if role_start >= end:
             break
@@ -148,11 +154,13 @@ def _legend_html(legend: Mapping[str, str]) -> str:
 
 
 def _ids_html(chips: Sequence[Chip]) -> str:
-    ids = ", ".join(
+    ids = [
         f'<span class="tl-id" data-chip="{number}">{token}</span>'
         for number, chip in enumerate(chips)
         for token in chip.ids
-    )
+    ]
     if not ids:
         return ""
-    return f'<div class="tl-ids" tabindex="0" role="group" aria-label="Ids">{ids}</div>'
+    runs = (", ".join(ids[at : at + _IDS_IN_A_RUN]) for at in range(0, len(ids), _IDS_IN_A_RUN))
+    blocks = f"<div>{', </div><div>'.join(runs)}</div>"
+    return f'<div class="tl-ids" tabindex="0" role="group" aria-label="Ids">{blocks}</div>'

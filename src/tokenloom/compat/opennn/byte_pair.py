@@ -43,6 +43,7 @@ class BytePairTokenizer(TokenizerOperator):
         self._ranks: Mapping[str, int] = {}
         self._special_ids: Mapping[str, int] = {}
         self._compiled: tuple[Engine, list[str]] | None = None
+        self._spellings: dict[int, bytes] = {}
         if vocabulary_json is not None and merges_txt is not None:
             self.load(vocabulary_json, merges_txt)
         elif vocabulary_json is not None or merges_txt is not None:
@@ -117,7 +118,7 @@ class BytePairTokenizer(TokenizerOperator):
                 f"BytePairTokenizer: special token is missing from the vocabulary: {missing[0]}"
             )
         self._special_ids = {token: self._ids[token] for token in longest_first}
-        self._compiled = None
+        self._compiled, self._spellings = None, {}
 
     def get_special_token_id(self, token: str) -> int:
         return self._special_ids.get(token, -1)
@@ -130,9 +131,12 @@ class BytePairTokenizer(TokenizerOperator):
         return vars(self) | {"_compiled": None}
 
     def _bytes_of(self, ids: Iterable[int]) -> bytes:
-        tokens = ((id, self.id_to_token(id)) for id in map(int, ids) if id)
-        stored = "".join(token for id, token in tokens if self._special_ids.get(token) != id)
-        return to_bytes(_OUTSIDE_ALPHABET.sub("", stored))
+        listed = list(map(int, ids))
+        for id in set(listed).difference(self._spellings):
+            token = self.id_to_token(id)
+            is_shown = id and self._special_ids.get(token) != id
+            self._spellings[id] = to_bytes(_OUTSIDE_ALPHABET.sub("", token)) if is_shown else b""
+        return b"".join(map(self._spellings.__getitem__, listed))
 
     def _compile(self) -> tuple[Engine, list[str]]:
         """An engine with ids of its own, since OpenNN's merges may leave its vocabulary."""

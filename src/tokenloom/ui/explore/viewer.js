@@ -109,8 +109,10 @@ class Viewer {
   followCaret() {
     const share = this.editor.selectionEnd / (this.editor.value.length || 1);
     for (const text of this.root.querySelectorAll(".tl-text")) {
-      const below = share * text.scrollHeight - text.scrollTop;
-      if (below < 0 || below > text.clientHeight) text.scrollTop += below - text.clientHeight / 2;
+      const chips = [...text.querySelectorAll(".tl-chip")];
+      const startOf = (chip) => parseInt(chip.dataset.place);
+      const near = chips.findLast((chip) => startOf(chip) <= share * startOf(chips.at(-1)));
+      if (near) reveal(near);
     }
   }
 
