@@ -33,9 +33,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 left, right = st.columns([3, 2], gap="large")
 with left:
-    st.subheader("Corpus", anchor=False)
-    if chosen := corpora.pick_corpus():
-        corpora.preview_corpus(chosen.corpus)
+    chosen = corpora.pick_and_preview()
 
 with right, ui.errors_shown():
     st.subheader("What to compare", anchor=False)

@@ -10,9 +10,7 @@ training.show_trained()
 left, right = st.columns([3, 2], gap="large")
 
 with left:
-    st.subheader("Corpus", anchor=False)
-    if chosen := corpora.pick_corpus():
-        corpora.preview_corpus(chosen.corpus)
+    chosen = corpora.pick_and_preview()
 
 with right, ui.errors_shown():
     st.subheader("Tokenizer", anchor=False)

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.cli import dataset_commands
+from tokenloom.cli.options import CommandWithChoices
 from tokenloom.datasets import DATASET_FORMATS
 
 LODA = SAMPLE_DATA / "loda"
@@ -22,7 +23,7 @@ def run(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     cli = Typer(rich_markup_mode=None)
     for command in dataset_commands.ALL:
-        cli.command()(command)
+        cli.command(cls=CommandWithChoices)(command)
 
     def run(*arguments, input=None):
         done = CliRunner().invoke(cli, list(map(str, arguments)), input, catch_exceptions=False)
@@ -127,9 +128,9 @@ def test_decode_gives_undertale_text_as_lines(run):
 @pytest.mark.parametrize(
     ("typed", "message"),
     [
-        ("5 6\n7 eight", 'Sample 2 holds "eight"'),
-        ("5.0", 'holds "5.0"'),
-        ("[5 6 ... 7 8]", 'holds "..."'),
+        ("5 6\n7 eight", 'In sample 2, "eight" is not an id'),
+        ("5.0", '"5.0" is not an id'),
+        ("[5 6 ... 7 8]", '"..." is not an id'),
         ("9" * 5000, "not an id"),
         ("99999999", "has no id 99999999"),
         ("\n", "no ids"),

@@ -25,3 +25,16 @@ def endless(_):
 def test_ctrl_c_ends_work_in_a_child_and_in_threads(work):
     done = subprocess.run([sys.executable, "-c", START + work], capture_output=True, timeout=120)
     assert done.returncode == -signal.SIGINT
+
+
+def test_ctrl_c_while_the_command_is_being_imported_prints_nothing():
+    script = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, details: event == "import" and details[0] == "typer"
+                 and signal.raise_signal(signal.SIGINT))
+from tokenloom.__main__ import main
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")

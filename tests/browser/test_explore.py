@@ -273,3 +273,16 @@ def test_coming_back_through_the_navigation_keeps_sizes_and_domain(page):
     expect(page).to_have_url(re.compile("domain=loda"))
     assert query(page)["size"] == ["300"]
     expect_ids(page, tl.load_tokenizer(TEXT).resize(300).encode(PROGRAM))
+
+
+def test_a_long_text_shows_the_tokens_at_the_caret_and_the_ids_under_the_pointer(page):
+    open_explore(page, LODA, TEXT)
+    enter(page, "".join(f"add ${number},{number}\n" for number in range(200)))
+    for column in page.locator(".column").all():
+        expect(column.locator(".tl-chip").last).to_be_in_viewport()
+    page.locator(".column").first.locator(".tl-chip").last.hover()
+    expect(page.locator(".column").first.locator(".tl-id").last).to_be_in_viewport()
+    page.keyboard.press("ControlOrMeta+Home")
+    page.keyboard.type("lpb $0\n")
+    expect(page.locator(".tl-chip").first).to_have_text("lpb $0")
+    expect(page.locator(".tl-chip").first).to_be_in_viewport()

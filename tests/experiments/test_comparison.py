@@ -235,3 +235,20 @@ def test_real_parallel_text_and_rebalancing(test_data):
     assert even.by_group.documents.nunique() == 1
     greek = [one.by_group.set_index("group").relative_tokens["el"] for one in (even, weighted)]
     assert greek[1] < 0.8 * greek[0]
+
+
+@pytest.mark.parametrize("algorithm", ["word", "char", "wordpiece", "unigram", "sentencepiece-bpe"])
+def test_round_trips_at_every_size_are_those_of_real_decoding(algorithm):
+    texts = [*HARD_STRINGS.values(), *" ".join(THIRTY_DOCUMENTS).split()]
+    texts = sorted(set(texts) - {*THIRTY_DOCUMENTS, ""})
+    experiment = compare(
+        Corpus.from_texts(THIRTY_DOCUMENTS),
+        vocab_sizes=[30, 100, 460, 520, 600],
+        algorithms=[algorithm],
+        held_out=Corpus.from_texts(texts),
+    )
+    assert len(experiment.names) > 1
+    for row in experiment.table.itertuples():
+        tokenizer = experiment.tokenizer(row.name)
+        back = tokenizer.decode_batch(tokenizer.encode_batch(texts, plain=True))
+        assert 1 > row.round_trip == np.mean(list(map(str.__eq__, back, texts)))

@@ -197,3 +197,13 @@ def test_a_script_without_a_main_guard_trains_once_and_logs_nothing(tmp_path):
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("unigram\n", "")
+
+
+def test_a_unigram_model_names_no_file_of_this_machine():
+    assert b".tsv" not in trained("unigram").model.sentencepiece
+
+
+@pytest.mark.parametrize("text", ["a", "abc", " ", "\n\n"])
+def test_unigram_trains_on_text_in_which_nothing_recurs(text):
+    tokenizer = tl.train(tl.Corpus.from_texts([text]), vocab_size=300, algorithm="unigram")
+    assert tokenizer.decode(tokenizer.encode(text)) == text

@@ -1,6 +1,5 @@
 """The commands that turn a corpus into ids, and ids back into text."""
 
-import re
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -13,9 +12,6 @@ from tokenloom.cli.terminal import note, result, result_as_json, standard_input
 if TYPE_CHECKING:
     from tokenloom.datasets import Programs
 
-_INNERMOST_LIST = re.compile(r"\[([^][]*)\]")
-_ID = re.compile(r"-?[0-9]{1,18}")
-
 
 @reads_a_corpus
 def encode(
@@ -23,9 +19,7 @@ def encode(
     inputs: options.Inputs,
     reading: Reading,
     output: options.Output,
-    format: Annotated[
-        str, Option(metavar="NAME", help="One of: parquet, flat, undertale.")
-    ] = "parquet",
+    format: Annotated[str, Option(metavar="NAME", help="One of: {dataset_formats}.")] = "parquet",
     max_length: Annotated[
         int | None, Option(metavar="N", help="Cut longer documents into several rows.")
     ] = None,
@@ -73,8 +67,11 @@ def decode(
     json: options.Json = False,
 ) -> None:
     """Turn ids into text. For LODA, print the valid programs and explain the rejects."""
+    from tokenloom.tokenizer.pasted_ids import samples_in
+
     loaded = tl.load_tokenizer(tokenizer, boundaries=boundaries)
-    samples = parse_samples(" ".join(ids) if ids else standard_input())
+    if not (samples := samples_in(" ".join(ids) if ids else standard_input())):
+        raise tl.TokenloomError("There are no ids. Give them as arguments or on standard input.")
     if loaded.domain == "loda" and not raw:
         _print_programs(tl.decode_programs(loaded, samples), json)
         return
@@ -87,27 +84,6 @@ def decode(
 
 
 ALL = (encode, decode)
-
-
-def parse_samples(typed: str) -> list[list[int]]:
-    r"""A sample is a line of ids, or a list in brackets however many lines it takes.
-
-    >>> parse_samples("5 6\n7, 8\n"), parse_samples("[[5,\n 6], [7, 8]]")
-    ([[5, 6], [7, 8]], [[5, 6], [7, 8]])
-    """
-    samples: list[str] = []
-    for place, stretch in enumerate(_INNERMOST_LIST.split(typed)):
-        samples += [stretch] if place % 2 else stretch.splitlines()
-    rows = [row for sample in samples if (row := re.findall(r"[^][,\s]+", sample))]
-    if not rows:
-        raise tl.TokenloomError("There are no ids. Give them as arguments or on standard input.")
-    for number, row in enumerate(rows, start=1):
-        if wrong := next((word for word in row if not _ID.fullmatch(word)), None):
-            raise tl.TokenloomError(
-                f'Sample {number:,} holds "{wrong[:40]}", which is not an id. Give whole numbers, '
-                "with spaces or commas between them."
-            )
-    return [list(map(int, row)) for row in rows]
 
 
 def _print_programs(programs: "Programs", json: bool) -> None:

@@ -2,11 +2,11 @@
 
 import io
 import json
-import signal
 import sys
 from contextlib import suppress
 
 from tokenloom.errors import TokenloomError
+from tokenloom.processes import wake_on_ctrl_c
 
 CLOSED_PIPE = 141
 """The exit status that a shell gives a command which `| head` has ended."""
@@ -36,9 +36,7 @@ def note(*sentences: str) -> None:
 
 
 def standard_input() -> str:
-    if sys.platform != "win32":
-        # Importing polars makes a read start again after Ctrl-C, instead of ending.
-        signal.siginterrupt(signal.SIGINT, True)
+    wake_on_ctrl_c()
     if sys.stdin.isatty():
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         note(f"Type or paste it, then press {end} on an empty line.")

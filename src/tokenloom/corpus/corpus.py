@@ -19,10 +19,11 @@ from tokenloom.corpus.executors import map_in_order
 from tokenloom.corpus.preparing import prepare, strings
 from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Shard, cut_to_size, ledger_of, where
 from tokenloom.domains import domain_named
-from tokenloom.domains.domain import Preparation, Skipped
+from tokenloom.domains.domain import Preparation, Skipped, place_of
 from tokenloom.errors import TokenloomError
 from tokenloom.progress import track
 from tokenloom.views.cards import Table, card
+from tokenloom.views.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,7 +138,7 @@ class Corpus:
         """With one copy of each document. The others are added to `skipped`."""
         first = selection.first_copies(self.ledger)
         copies = [
-            Skipped(name if group in name else f"{group}, {name}", "It is a duplicate.")
+            Skipped(place_of(name, group), "It is a duplicate.")
             for shard in where(self.shards, ~first)
             for name, group in shard.load().select("name", "group").iter_rows()
         ]
@@ -207,8 +208,8 @@ class Corpus:
         """
         skipped = f", {len(self.skipped):,} skipped" if self.skipped else ""
         return (
-            f"{self.name}: {_counted(len(self), 'document')} of {self.domain} in "
-            f"{_counted(len(self.groups), 'group')}, {_counted(self.bytes, 'byte')}{skipped}"
+            f"{self.name}: {counted(len(self), 'document')} of {self.domain} in "
+            f"{counted(len(self.groups), 'group')}, {counted(self.bytes, 'byte')}{skipped}"
         )
 
     def __repr__(self) -> str:
@@ -238,7 +239,3 @@ def _labels(values: Iterable[object], what: str, length: int) -> pl.Series:
             f"There are {length:,} texts but {len(labels):,} {what}. Give one for each text."
         )
     return labels
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -24,7 +24,7 @@ _NOTES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counts:
+class RowCounts:
     documents: int = 0
     rows: int = 0
     tokens: int = 0
@@ -37,13 +37,13 @@ class Counts:
     """LODA's `#offset` and the like, for which triples have no tokens."""
 
 
-def total(counts: Iterable[Counts]) -> Counts:
+def total(counts: Iterable[RowCounts]) -> RowCounts:
     sums = map(sum, zip(*map(astuple, counts), strict=True))
-    return Counts(**dict(zip(asdict(Counts()), sums, strict=True)))
+    return RowCounts(**dict(zip(asdict(RowCounts()), sums, strict=True)))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dataset(Counts):
+class Dataset(RowCounts):
     """A tokenized corpus on disk."""
 
     folder: Path

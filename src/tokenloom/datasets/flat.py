@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from numpy.lib import format as npy
 
-from tokenloom.datasets.dataset import Counts
+from tokenloom.datasets.dataset import RowCounts
 from tokenloom.datasets.parts import Receipt
 
 INDEX = "rows.parquet"
@@ -42,7 +42,7 @@ def join_parts(parts: Sequence[Path], folder: Path, receipt: Receipt, vocab_size
         index.add_key_value_metadata(receipt.as_footer())
 
 
-def is_whole(array: Path, counts: Counts) -> bool:
+def is_whole(array: Path, counts: RowCounts) -> bool:
     length = counts.tokens if array.name == ARRAYS[0] else counts.rows + 1
     try:
         return bool(np.load(array, mmap_mode="r").shape == (length,))

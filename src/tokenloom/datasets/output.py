@@ -13,7 +13,7 @@ import xxhash
 
 from tokenloom import atomic
 from tokenloom.datasets import flat
-from tokenloom.datasets.dataset import Counts, total
+from tokenloom.datasets.dataset import RowCounts, total
 from tokenloom.datasets.parts import Receipt, receipt_in
 from tokenloom.errors import TokenloomError
 
@@ -67,12 +67,12 @@ class Output:
     def lacks(self, key: str) -> bool:
         return key not in self._parts and not self.is_complete
 
-    def keep(self, key: str, part: bytes, counts: Counts) -> None:
+    def keep(self, key: str, part: bytes, counts: RowCounts) -> None:
         with atomic.new_file(self._waiting / key, overwrite=True) as draft:
             draft.write_bytes(part)
         self._parts[key] = (self._waiting / key, counts)
 
-    def finish(self, vocab_size: int) -> Counts:
+    def finish(self, vocab_size: int) -> RowCounts:
         if self._is_flat and self.is_complete:
             counts = self._parts[self._wanted[flat.INDEX]][1]
         else:
@@ -85,7 +85,7 @@ class Output:
         shutil.rmtree(self._waiting, ignore_errors=True)
         return counts
 
-    def _write(self, draft: Path, counts: Counts, vocab_size: int) -> None:
+    def _write(self, draft: Path, counts: RowCounts, vocab_size: int) -> None:
         if self._is_flat:
             parts = [self._parts[key][0] for key in self._keys]
             flat.join_parts(parts, draft, Receipt(self._wanted[flat.INDEX], counts), vocab_size)

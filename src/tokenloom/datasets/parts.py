@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenloom.datasets.dataset import Counts
+from tokenloom.datasets.dataset import RowCounts
 from tokenloom.datasets.padding import as_lists, padded
 from tokenloom.datasets.rows import Rows, Shape
 
@@ -28,7 +28,7 @@ _PADDED_IDS_AT_A_TIME = 2_000_000
 class Receipt(NamedTuple):
     key: str
     """A digest of the documents, the tokenizer and the options."""
-    counts: Counts
+    counts: RowCounts
 
     def as_footer(self) -> dict[bytes, str]:
         return {_FOOTER_KEY: json.dumps({"key": self.key, **asdict(self.counts)})}
@@ -39,7 +39,7 @@ def receipt_in(path: Path) -> Receipt | None:
     try:
         with path.open("rb") as file:
             facts = json.loads(pq.read_metadata(file).metadata[_FOOTER_KEY])
-        return Receipt(facts.pop("key"), Counts(**facts))
+        return Receipt(facts.pop("key"), RowCounts(**facts))
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
         return None
 

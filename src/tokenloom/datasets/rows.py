@@ -12,8 +12,9 @@ from typing import NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from tokenloom.datasets.dataset import Counts
+from tokenloom.datasets.dataset import RowCounts
 from tokenloom.datasets.windows import Edges, Integers, windows
+from tokenloom.domains.domain import place_of
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.specs import as_json
@@ -38,7 +39,7 @@ class Rows(NamedTuple):
     """Each row's `name`, `group` and `window`."""
     ids: Integers
     offsets: Integers
-    counts: Counts
+    counts: RowCounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class RowMaker:
         window = np.arange(len(document)) - np.searchsorted(document, document)
         labels = documents.select("name", "group")[document]
         unknown_id = self.tokenizer.unknown_id
-        counts = Counts(
+        counts = RowCounts(
             documents=len(documents),
             rows=len(starts),
             tokens=len(ids),
@@ -116,7 +117,7 @@ class RowMaker:
     ) -> None:
         if (places := np.flatnonzero(self._is_control[ids])).size:
             row = documents.row(int(np.searchsorted(offsets, places[0], "right")) - 1, named=True)
-            place = row["name"] if row["group"] in row["name"] else f"{row['group']}, {row['name']}"
+            place = place_of(row["name"], row["group"])
             raise TokenloomError(
                 f"{place} holds the text {self.tokenizer.tokens[int(ids[places[0]])].text}, which "
                 f"{self.tokenizer.name} can only encode as that control token. Remove it from "

@@ -12,7 +12,7 @@ from tokenloom.atomic import AnyPath
 from tokenloom.corpus import Corpus, Shard
 from tokenloom.corpus.executors import map_in_order
 from tokenloom.corpus.shard import hashes
-from tokenloom.datasets.dataset import Counts, Dataset
+from tokenloom.datasets.dataset import Dataset, RowCounts
 from tokenloom.datasets.formats import DATASET_FORMATS, DatasetFormat
 from tokenloom.datasets.output import Output
 from tokenloom.datasets.parts import part_file
@@ -108,7 +108,7 @@ def _label_hashes(documents: pl.DataFrame) -> bytes:
 
 def _encode_shard(
     maker: RowMaker, kind: DatasetFormat, job: tuple[str, Shard]
-) -> tuple[str, bytes, Counts]:
+) -> tuple[str, bytes, RowCounts]:
     key, shard = job
     rows = maker.rows(shard.load())
     return key, part_file(rows, maker.shape, key, kind.arrange), rows.counts

@@ -41,6 +41,15 @@ class Skipped(NamedTuple):
     reason: str
 
 
+def place_of(name: str, group: str) -> str:
+    """Where a document is, for a message.
+
+    >>> place_of("main", "bash"), place_of("a.txt, line 2", "a.txt")
+    ('bash, main', 'a.txt, line 2')
+    """
+    return name if group in name else f"{group}, {name}"
+
+
 class Contents(NamedTuple):
     """The prepared documents of one file, and what it held that could not be used."""
 
@@ -73,6 +82,7 @@ class Domain:
     """All that is particular to one kind of data."""
 
     name: str
+    title: str
     unit: str
     """What figures are given in: an instruction, an operation or a word."""
     boundaries: str

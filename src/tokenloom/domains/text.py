@@ -19,6 +19,7 @@ def _roles(text: str) -> list[Span]:
 
 TEXT = Domain(
     name="text",
+    title="Text",
     unit="word",
     boundaries="o200k",
     is_code=False,

@@ -19,7 +19,7 @@ from tokenloom.errors import TokenloomError
 from tokenloom.experiments.measurements import Identity, Measurement
 from tokenloom.experiments.operands import Words
 from tokenloom.experiments.round_trips import UNPROVEN, round_trips
-from tokenloom.experiments.tallying import Counts, compacted, measurement
+from tokenloom.experiments.tallying import ShardCounts, compacted, measurement
 from tokenloom.experiments.token_table import TokenTable
 from tokenloom.experiments.unmerging import Integers, Rows
 from tokenloom.tokenizer import Tokenizer
@@ -47,7 +47,7 @@ def measure(
     # A folder of files has a group for each, but on parallel text any group may be worst off.
     groups = sorted(groups if every_group else groups[:MOST_GROUPS])
     count = partial(_count_shard, entrants, held_out.domain, groups)
-    parts: defaultdict[str, list[Counts]] = defaultdict(list)
+    parts: defaultdict[str, list[ShardCounts]] = defaultdict(list)
     failures: dict[str, str] = {}
     for shard in held_out.map(count, stage="Measuring", executor=executor):
         for name, counts in shard.items():
@@ -70,7 +70,7 @@ def reason_for(error: Exception) -> str:
 
 def _count_shard(
     entrants: Sequence[Entrant], domain_name: str, groups: Sequence[str], shard: pl.DataFrame
-) -> dict[str, Counts | str]:
+) -> dict[str, ShardCounts | str]:
     domain = domain_named(domain_name)
     numbered = pl.col("group").replace_strict(groups, range(len(groups)), default=len(groups))
     documents = shard.select("text", numbered).sort("group")
@@ -84,7 +84,7 @@ def _count_shard(
 
     words_by_form: dict[str | None, Words] = {}
     exact_by_family: dict[str, Integers] = {}
-    counted: dict[str, Counts | str] = {}
+    counted: dict[str, ShardCounts | str] = {}
     for entrant in entrants:
         try:
             form = entrant.tokenizer.facts.form
@@ -100,7 +100,7 @@ def _count_shard(
 
 def _count_sizes(
     entrant: Entrant, documents: pl.DataFrame, words: Words | None, exact_lengths: Integers
-) -> Iterator[tuple[str, Counts]]:
+) -> Iterator[tuple[str, ShardCounts]]:
     tokenizer, table, identities, steps = entrant
     texts = documents["text"]
     # The engine is compiled on first use, which is no part of its speed.
@@ -122,7 +122,7 @@ def _count_sizes(
 
 def _count(
     rows: Rows, table: TokenTable, documents: pl.DataFrame, words: Words | None, seconds: float
-) -> Counts:
+) -> ShardCounts:
     """`documents` are in order of group."""
     groups, first_documents = np.unique(documents["group"].to_numpy(), return_index=True)
     cuts = [*rows.offsets[first_documents], len(rows.ids)]
@@ -135,7 +135,7 @@ def _count(
     if words:
         edges, operand_edges = words.edges(table.solid_length.take(rows.ids), rows.offsets)
     found = {"length": np.diff(rows.offsets), "edges": edges, "operand_edges": operand_edges}
-    return Counts(
+    return ShardCounts(
         documents.hstack(pl.DataFrame(found)),
         pl.DataFrame({"group": of_group, "id": ids, "count": occurrences}),
         seconds,

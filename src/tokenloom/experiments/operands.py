@@ -12,9 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tokenloom.experiments.unmerging import Integers
 from tokenloom.training.packing import pack
-
-Counts = NDArray[np.int64]
 
 
 def is_separator(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -28,7 +27,7 @@ class Words:
     """Where the words of some documents start. It serves every tokenizer that reads them."""
 
     starts_word: NDArray[np.bool_]
-    document_starts: Counts
+    document_starts: Integers
     """Followed by the end of the last."""
 
     @classmethod
@@ -40,7 +39,9 @@ class Words:
         starts_word[document_starts] = True
         return cls(starts_word, document_starts)
 
-    def edges(self, solid_lengths: NDArray[np.int32], offsets: Counts) -> tuple[Counts, Counts]:
+    def edges(
+        self, solid_lengths: NDArray[np.int32], offsets: Integers
+    ) -> tuple[Integers, Integers]:
         """For each document, the places where two tokens meet and those of them between words.
 
         A document whose tokens do not add up to it, as with an unknown token, has none.

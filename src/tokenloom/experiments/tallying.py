@@ -16,7 +16,7 @@ _ROWS_WORTH_ADDING = 200_000
 _WHOLE = -1
 
 
-class Counts(NamedTuple):
+class ShardCounts(NamedTuple):
     by_length: pl.DataFrame
     """A `group`, a `length` in tokens, and the sums over documents that have them."""
     by_token: pl.DataFrame
@@ -24,27 +24,27 @@ class Counts(NamedTuple):
     seconds: float
 
 
-def compacted(parts: list[Counts]) -> list[Counts]:
+def compacted(parts: list[ShardCounts]) -> list[ShardCounts]:
     """The same counts, added up once they are many, so that memory does not follow the text."""
     rows = sum(len(part.by_length) + len(part.by_token) for part in parts[1:])
     return [_added(parts)] if rows > _ROWS_WORTH_ADDING else parts
 
 
 def measurement(
-    identity: Identity, parts: Sequence[Counts], table: TokenTable, groups: Sequence[str]
+    identity: Identity, parts: Sequence[ShardCounts], table: TokenTable, groups: Sequence[str]
 ) -> Measurement:
     by_length, by_token, seconds = _added(parts)
     as_one = pl.lit(_WHOLE, pl.Int64).alias("group")
-    whole = _added([Counts(by_length.with_columns(as_one), by_token.with_columns(as_one), 0)])
+    whole = _added([ShardCounts(by_length.with_columns(as_one), by_token.with_columns(as_one), 0)])
     tallies = _tallies(by_length.vstack(whole.by_length), by_token.vstack(whole.by_token), table)
     total = tallies.pop(_WHOLE)
     by_group = {groups[number]: tally for number, tally in tallies.items()}
     return Measurement(identity, total, by_group, seconds)
 
 
-def _added(parts: Sequence[Counts]) -> Counts:
+def _added(parts: Sequence[ShardCounts]) -> ShardCounts:
     by_length, by_token, seconds = zip(*parts, strict=True)
-    return Counts(
+    return ShardCounts(
         pl.concat(by_length, how="diagonal").group_by("group", "length").sum(),
         pl.concat(by_token).group_by("group", "id").sum(),
         sum(seconds),

@@ -11,7 +11,7 @@ from tokenloom.corpus import Corpus
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.progress import stage
 from tokenloom.tokenizer.card import write_card
-from tokenloom.tokenizer.formats import FORMATS
+from tokenloom.tokenizer.formats import FORMATS, formats_for
 from tokenloom.tokenizer.hard_strings import HARD_STRINGS
 from tokenloom.tokenizer.storage import CARD_FILE, own_files, tokenizer_folder, write_files
 from tokenloom.tokenizer.tokenizer import Tokenizer
@@ -72,8 +72,8 @@ def export(
 
 
 def _refusal(tokenizer: Tokenizer, format: str, reason: str) -> TokenloomError:
-    others = [name for name, other in FORMATS.items() if not other.refusal(tokenizer)]
+    others = [name for name in formats_for(tokenizer) if name != format]
     return TokenloomError(
         f"{tokenizer.name} cannot be exported as {format}. {reason} "
-        f"Formats that can hold it: {', '.join(name for name in others if name != format)}."
+        f"Formats that can hold it: {', '.join(others)}."
     )

@@ -27,7 +27,7 @@ class Piece(NamedTuple):
     ids: list[int]
 
 
-class Counts(NamedTuple):
+class SplitCounts(NamedTuple):
     tokens: int
     bytes: int
     """Of the prepared text, before a tokenizer respells it in a form of its own."""
@@ -61,10 +61,10 @@ class Split:
     """Whether the spellings of control tokens were read as ordinary text."""
 
     @cached_property
-    def counts(self) -> Counts:
+    def counts(self) -> SplitCounts:
         prepared = self.tokenizer.restore(self.text)
         unknown = self.tokenizer.unknown_id
-        return Counts(
+        return SplitCounts(
             tokens=len(self.ids),
             bytes=len(prepared.encode("utf-8")),
             units=domain_named(self.domain).count_units(pl.Series([prepared])).item(),

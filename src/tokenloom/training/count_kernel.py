@@ -38,7 +38,7 @@ def count_stretches(data: Bytes, offsets: Int64s, seams: int) -> tuple[Bytes, In
     table = np.empty((min(len(data), _ROWS_AT_FIRST) + _BATCH, 3), np.int64)
     table = _count(data, _words_of(data), offsets, seams, _words_of(kept), table)
     ends = np.append(0, table[:, END])
-    return kept[: ends[-1]], ends, table[:, COUNT].copy()
+    return kept[: ends[-1]].copy(), ends, table[:, COUNT].copy()
 
 
 def _words_of(data: Bytes) -> Words:
@@ -52,7 +52,7 @@ def _count(
 ) -> Int64s:
     slots = np.full(16 * _BATCH, -1, np.int32)
     cuts = np.empty(_BATCH, np.int64)
-    found = np.int64(0)
+    found = int(np.int64(0))  # For a literal, numba would compile `_tally` twice.
     for document in range(len(offsets) - 1):
         start, end = offsets[document], offsets[document + 1]
         while start < end:

@@ -28,7 +28,7 @@ _ROWS_BEFORE_ADDING = 2_000_000
 
 
 @dataclass(frozen=True)
-class Counts:
+class ChunkCounts:
     """Tables of `text` and its `TALLIES`."""
 
     chunks: pl.DataFrame
@@ -58,7 +58,7 @@ def count_chunks(
     *,
     held_out: Corpus | None = None,
     executor: Executor | None = None,
-) -> Counts:
+) -> ChunkCounts:
     stretches = _total(
         chain.from_iterable(
             part.map(partial(_count_shard, cutting, is_held_out), stage=stage, executor=executor)
@@ -72,10 +72,10 @@ def count_chunks(
     chunks = cut_into_chunks(stretches.chunks, cutting.boundaries)
     for boundaries in cutting.then:
         chunks = cut_again(chunks, boundaries)
-    return Counts(chunks, stretches.special_tokens)
+    return ChunkCounts(chunks, stretches.special_tokens)
 
 
-def _count_shard(cutting: Cutting, is_held_out: bool, documents: pl.DataFrame) -> Counts:
+def _count_shard(cutting: Cutting, is_held_out: bool, documents: pl.DataFrame) -> ChunkCounts:
     if is_held_out:
         return _count_texts(cutting, documents["text"], (0, 0, 1))
     if not cutting.weights:
@@ -87,16 +87,18 @@ def _count_shard(cutting: Cutting, is_held_out: bool, documents: pl.DataFrame) -
     )
 
 
-def _count_texts(cutting: Cutting, texts: pl.Series, factors: tuple[int, int, int]) -> Counts:
+def _count_texts(cutting: Cutting, texts: pl.Series, factors: tuple[int, int, int]) -> ChunkCounts:
     if cutting.respell:
         texts = cutting.respell(texts)
     texts, special_tokens = cut_out(texts, cutting.special_tokens)
     tallies = {name: pl.col("count") * by for name, by in zip(TALLIES, factors, strict=True)}
     stretches = count_between_seams(texts, cutting.boundaries)
-    return Counts(stretches.select("text", **tallies), special_tokens.select("text", **tallies))
+    return ChunkCounts(
+        stretches.select("text", **tallies), special_tokens.select("text", **tallies)
+    )
 
 
-def _total(parts: Iterable[Counts]) -> Counts:
+def _total(parts: Iterable[ChunkCounts]) -> ChunkCounts:
     """Add up along the way, so that memory follows the distinct text and not the corpus."""
     nothing = pl.DataFrame(schema={"text": pl.String} | dict.fromkeys(TALLIES, pl.Int64))
     chunks, special_tokens = [nothing], [nothing]
@@ -105,4 +107,4 @@ def _total(parts: Iterable[Counts]) -> Counts:
         special_tokens.append(part.special_tokens)
         if sum(map(len, chunks[1:])) > max(_ROWS_BEFORE_ADDING, len(chunks[0])):
             chunks = [add_up(chunks)]
-    return Counts(add_up(chunks), add_up(special_tokens))
+    return ChunkCounts(add_up(chunks), add_up(special_tokens))

@@ -12,7 +12,7 @@ from tokenloom.corpus import Corpus
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Facts, Tokenizer
 from tokenloom.tokenizer.facts import CONTROL_TOKENS, UNKNOWN_TOKEN
-from tokenloom.training.counting import Counts, Cutting, count_chunks
+from tokenloom.training.counting import ChunkCounts, Cutting, count_chunks
 
 CONTROL_AND_UNKNOWN = (*CONTROL_TOKENS, UNKNOWN_TOKEN)
 
@@ -28,7 +28,7 @@ class Order:
     held_out: Corpus | None
     executor: Executor | None
 
-    def count(self, held_out: Corpus | None = None) -> Counts:
+    def count(self, held_out: Corpus | None = None) -> ChunkCounts:
         counts = count_chunks(self.corpus, self.cutting, held_out=held_out, executor=self.executor)
         if not counts.chunks["weight"].sum():
             raise TokenloomError(f"There is nothing to train on: {self.corpus.name} holds no text.")
@@ -63,7 +63,7 @@ def heaviest_first(counted: pl.DataFrame) -> list[str]:
     return ranked["text"].to_list()
 
 
-def with_token_counts(tokenizer: Tokenizer, counts: Counts) -> Tokenizer:
+def with_token_counts(tokenizer: Tokenizer, counts: ChunkCounts) -> Tokenizer:
     """Record how often each token occurs in training, by encoding each distinct chunk once."""
     counted = pl.concat(
         table.select("text", "count") for table in (counts.chunks, counts.special_tokens)

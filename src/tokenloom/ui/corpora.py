@@ -31,8 +31,15 @@ class Chosen:
     corpus: Corpus
 
 
-def pick_corpus() -> Chosen | None:
+def pick_and_preview() -> Chosen | None:
     """Nothing is chosen while the user is still bringing a corpus in."""
+    st.subheader("Corpus", anchor=False)
+    if chosen := _pick_corpus():
+        _preview_corpus(chosen.corpus)
+    return chosen
+
+
+def _pick_corpus() -> Chosen | None:
     origins = ["Samples", "Saved", "Upload files", "Upload a folder"]
     st.session_state.setdefault("corpus-origin", origins[0])
     origin = st.segmented_control(
@@ -84,7 +91,7 @@ def _pick_saved() -> Chosen | None:
     return Chosen(entry.name, Source.of(entry), open_corpus(Source.of(entry)))
 
 
-def preview_corpus(corpus: Corpus) -> None:
+def _preview_corpus(corpus: Corpus) -> None:
     totals = {
         "Domain": corpus.domain,
         "Documents": f"{len(corpus):,}",

@@ -12,6 +12,7 @@ import streamlit as st
 from tokenloom.corpus import Corpus
 from tokenloom.experiments.names import safe_name
 from tokenloom.tokenizer import FORMATS, Tokenizer
+from tokenloom.tokenizer.formats import formats_for
 from tokenloom.ui.messages import as_text, show_caption, show_warning
 from tokenloom.ui.opening import documents_for, open_tokenizer, source_of
 from tokenloom.ui.saved import show_snippets
@@ -60,7 +61,7 @@ def show_export_code(reference: str, size: int | None, format: str) -> None:
 def offer_download(reference: str, size: int | None, format: str) -> None:
     tokenizer = open_tokenizer(reference)
     if reason := FORMATS[format].refusal(tokenizer):
-        able = ", ".join(name for name, other in FORMATS.items() if not other.refusal(tokenizer))
+        able = ", ".join(formats_for(tokenizer))
         show_warning(f"{reason} Formats that can hold this tokenizer: {able}.")
         return
     corpus, phrase = documents_for(reference)

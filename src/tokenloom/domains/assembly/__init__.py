@@ -36,6 +36,7 @@ _UNDERTALE = Form(
 
 ASSEMBLY = Domain(
     name="assembly",
+    title="Assembly",
     unit="instruction",
     boundaries="instruction",
     is_code=True,

@@ -60,6 +60,7 @@ def _roles(text: str) -> list[Span]:
 
 LODA = Domain(
     name="loda",
+    title="LODA",
     unit="operation",
     boundaries="instruction",
     is_code=True,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from tokenloom import ui
+from tokenloom.domains import DOMAINS
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import STARTERS, Tokenizer
 from tokenloom.tokenizer.drawing_panels import COLOURS
@@ -16,7 +17,6 @@ from tokenloom.ui.tokenizer_menu import add_tokenizer
 
 MOST_TOKENIZERS = 4
 
-_DOMAINS = {"assembly": "Assembly", "loda": "LODA", "text": "Text"}
 _WELL_KNOWN = {
     "Qwen3": "Qwen/Qwen3-0.6B",
     "GPT-2": "openai-community/gpt2",
@@ -48,8 +48,8 @@ def pick_domain() -> str:
 
     st.segmented_control(
         "Domain",
-        list(_DOMAINS),
-        format_func=_DOMAINS.__getitem__,
+        sorted(DOMAINS),
+        format_func=lambda name: DOMAINS[name].title,
         key="explore-domain",
         on_change=follow,
         required=True,
@@ -159,7 +159,7 @@ def _open(references: Sequence[str]) -> None:
 
 def _domain_for(references: Sequence[str]) -> str:
     in_url = st.query_params.get("domain", "")
-    return in_url if in_url in _DOMAINS else _own_domain(references)
+    return in_url if in_url in DOMAINS else _own_domain(references)
 
 
 def _own_domain(references: Sequence[str]) -> str:

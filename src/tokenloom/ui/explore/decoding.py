@@ -1,33 +1,13 @@
 """Pasted ids as text or, for LODA, as programs."""
 
-import re
-
-from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.pasted_ids import samples_in
 from tokenloom.views.cards import card_html, facts_html, notes_html
 from tokenloom.views.characters import text_html
 
-# What Python, NumPy and PyTorch print round a list of numbers.
-_WRAPPING = re.compile(r"\b(?:dtype|device)=[^,)]*|\b(?:tensor|array|np\.u?int\d+)\(|[,;()\[\]]")
-
-
-def read_ids(typed: str) -> list[int]:
-    """Ids as people paste them.
-
-    >>> read_ids("tensor([[12, 7]], device='cuda:0')")
-    [12, 7]
-    """
-    words = _WRAPPING.sub(" ", typed).split()
-    for word in words:
-        if not re.fullmatch(r"-?[0-9]{1,18}", word):
-            raise TokenloomError(
-                f'"{word[:40]}" is not an id. Give whole numbers with commas or spaces between.'
-            )
-    return [int(word) for word in words]
-
 
 def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool) -> str:
-    ids = read_ids(typed)
+    ids = [id for sample in samples_in(typed) for id in sample]
     text = tokenizer.restore(tokenizer.decode(ids))
     body = facts_html({"tokens": len(ids), "bytes": len(text.encode())})
     if domain == "loda" and tokenizer.domain != "assembly":

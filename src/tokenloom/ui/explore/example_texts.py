@@ -1,5 +1,7 @@
 """The ready examples of each domain, by title. The page opens on the first."""
 
+from tokenloom.bundle import SAMPLE_DATA
+
 _UNOPTIMISED = """\
 push rbp
 mov rbp, rsp
@@ -42,39 +44,10 @@ ldp x29, x30, [sp], #64
 ret
 """
 
-_FIBONACCI = """\
-; Each term adds the two before it.
-mov $2,1
-lpb $0
-  sub $0,1
-  mov $3,$2
-  add $2,$1
-  mov $1,$3
-lpe
-mov $0,$1
-"""
-
-_PARTITIONS = """\
-; Ways to write n as a sum, in any order.
-mov $10,1 ; the table of counts starts here
-mov $1,$0
-lpb $1
-  mov $2,$0
-  sub $2,$1
-  add $2,1
-  mov $3,10
-  lpb $2
-    mov $4,$3
-    add $4,$1
-    add $$4,$$3
-    add $3,1
-    sub $2,1
-  lpe
-  sub $1,1
-lpe
-add $0,10
-mov $0,$$0
-"""
+_FIBONACCI, _PARTITIONS = (
+    (SAMPLE_DATA / "loda" / name).read_text(encoding="utf-8")
+    for name in ("fibonacci.asm", "partitions.asm")
+)
 
 _PROSE = """\
 The town lies where two rivers meet, and for most of its history it lived by weaving. Today only \
