@@ -137,12 +137,82 @@ def test_numbered_rows_of_two_files_are_not_taken_for_translations(tmp_path):
         ('day,note\n2 January 2024,the warp\n"Jan 3, 2024",the weft\n', ["the warp", "the weft"]),
         ("id,,text\n1,x,warp\n2,y,weft\n", ["warp", "weft"]),
         ("1,the warp,\n2,the weft,x\n", ["the warp", "the weft"]),
+        (
+            "It came.,\nIt ran.,\nIt wears.,pos\nIt tore.,neg\n",
+            ["It came.", "It ran.", "It wears.", "It tore."],
+        ),
+        ("text,It came.\nimage,It ran.\ntext,It tore.\n", ["It came.", "It ran.", "It tore."]),
+        ("good cloth\nbad fit\nfine weave\n", ["good cloth", "bad fit", "fine weave"]),
+        ("布料准时到了\n染料掉色严重\n很耐穿\n", ["布料准时到了", "染料掉色严重", "很耐穿"]),
+        ('A000001,"add $0,1"\nA000002,"mul $0,2"\n', ["add $0,1\n", "mul $0,2\n"]),
+        ("review,label\nIt came.,pos,\nIt ran.,neg,\n", ["It came.", "It ran."]),
+        ("Reviews 2024\n\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
+        ("sep=;\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
+        (pd.DataFrame(["It came.", "It ran."]).to_csv(), ["It came.", "It ran."]),
+        (pd.DataFrame(["It came.", "It ran."]).to_csv(index=False), ["It came.", "It ran."]),
     ],
-    ids=range(14),
+    ids=range(24),
 )
 def test_data_and_header_are_not_taken_for_each_other(saved, texts):
     corpus = read("a.csv", saved)
     assert (corpus.texts(), corpus.skipped) == (texts, [])
+
+
+@pytest.mark.parametrize(
+    "above", ["Exported by,The mill\nreview,label\n", "review,label,note\n", "review,2023\n"]
+)
+def test_the_row_with_the_column_that_was_asked_for_is_the_header(above):
+    corpus = read("a.csv", f"{above}It came.,pos\nIt ran.,neg\n", column="review")
+    assert (corpus.texts(), corpus.skipped) == (["It came.", "It ran."], [])
+
+
+def test_a_header_may_be_wider_than_its_rows():
+    rows = [[text, "pos"] for text in THIRTY_DOCUMENTS if "," not in text and '"' not in text]
+    corpus = read("a.csv", as_csv([["review", "label", "note"], *rows]))
+    assert corpus.texts() == [text for text, _ in rows]
+
+
+def test_a_stray_quote_late_in_a_tsv_joins_no_rows():
+    start = "id\ttext\n" + "1\tplain\n" * 6000
+    with pytest.raises(tl.TokenloomError, match=r"line 6002: a quotation mark.*joins several rows"):
+        read("a.tsv", start + '2\t"Hello\n3\tagain\n4\tfive"\n')
+    assert read("a.tsv", start + '2\t"two\nlines"\n').texts()[-1] == "two\nlines"
+
+
+SENTENCE = "The weaver sat at the loom from morning until night."
+
+
+@pytest.mark.parametrize(
+    ("saved", "texts"),
+    [
+        ({"title": "x", "body": SENTENCE, "tags": ["news", "weaving"]}, [SENTENCE]),
+        ({"text": "About this", "data": [{"text": SENTENCE}] * 2}, [SENTENCE] * 2),
+        ({"text": SENTENCE, "entities": [{"text": "weaver"}, {"text": "loom"}]}, [SENTENCE]),
+        ({"about": "Some sentences", "sentences": [SENTENCE] * 2}, [SENTENCE] * 2),
+    ],
+)
+def test_a_json_object_is_read_where_its_text_is(saved, texts):
+    assert read("a.json", json.dumps(saved)).texts() == texts
+
+
+def test_a_key_that_first_appears_late_is_a_column():
+    saved = '{"title": "A b"}\n' * 150 + '{"title": "A b", "text": "the warp"}\n' * 150
+    assert read("a.jsonl", saved).texts() == ["the warp"] * 150
+
+
+def test_indented_records_are_not_read_a_line_at_a_time():
+    with pytest.raises(tl.TokenloomError, match="not JSON"):
+        read("a.jsonl", f"{json.dumps({'text': 'warp', 'tags': ['a']}, indent=1)}\n" * 2)
+
+
+def test_a_table_is_never_taken_for_paperwork(tmp_path):
+    for name in ("authors", "books"):
+        (tmp_path / f"{name}.csv").write_text(f"text\n{name}\n")
+    assert tl.read_corpus(tmp_path).texts() == ["authors", "books"]
+
+
+def test_months_are_not_jumps():
+    assert read("a.txt", "Jan 2024\nJun 2024\nJul 2024\n").domain == "text"
 
 
 def test_a_column_that_could_name_groups_is_pointed_out():
@@ -164,8 +234,10 @@ def test_a_repeated_header_is_listed():
         ("a.parquet", pd.DataFrame({"source": ["wiki"], "messages": [["a b"]]}).to_parquet()),
         ("a.parquet", pd.DataFrame({"url": ["a.example"], "content": [b"a b"]}).to_parquet()),
         ("a.parquet", pd.DataFrame({"title": "A b", "body": [None] * 300 + ["c d"]}).to_parquet()),
+        ("a.jsonl", json.dumps({"system": SENTENCE, "messages": [{"content": "hello there"}]})),
+        ("a.jsonl", json.dumps({"title": SENTENCE, "text": ["the warp"]})),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_label_does_not_pass_for_text_that_cannot_be_seen(name, saved):
     with pytest.raises(tl.TokenloomError, match=r"may have its text in .*--column"):
@@ -173,7 +245,7 @@ def test_a_label_does_not_pass_for_text_that_cannot_be_seen(name, saved):
 
 
 def test_an_array_is_read_whatever_its_ending():
-    assert read("a.jsonl", json.dumps(HARD_TEXTS, indent=1)).texts() == HARD_TEXTS
+    assert read("a.jsonl", "\ufeff" + json.dumps(HARD_TEXTS, indent=1)).texts() == HARD_TEXTS
 
 
 def test_one_json_object_and_pandas_own_json_are_read():

@@ -11,6 +11,14 @@ from tokenloom.domains import ASSEMBLY, LODA, recognise
 from tokenloom.errors import TokenloomError
 
 TEXT_COLUMNS = ("disassembly", "program", "text")
+_NESTED_TEXT_COLUMNS = (
+    *TEXT_COLUMNS,
+    "body",
+    "content",
+    "conversation",
+    "conversations",
+    "messages",
+)
 _NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
 _ROWS_LOOKED_AT = 200
 _CELLS_RECOGNISED = 15
@@ -105,7 +113,8 @@ def _text_column(file: str, columns: dict[str, pl.Series], nested: list[str]) ->
     unseen = nested + [
         name for name, cells in columns.items() if not len(cells) and not name.isdigit()
     ]
-    if unseen and not by_name and not any(_is_long(columns[name]) for name in prose):
+    is_likely = any(key_of(name) in _NESTED_TEXT_COLUMNS for name in unseen)
+    if unseen and not by_name and (is_likely or not any(_is_long(columns[name]) for name in prose)):
         raise TokenloomError(
             f"{file} may have its text in {_quoted(unseen)}, where the first rows hold lists, "
             "objects, bytes or nothing. Choose a column of strings with --column, "

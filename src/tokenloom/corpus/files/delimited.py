@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from tokenloom.corpus import limits
-from tokenloom.corpus.files.columns import TEXT_COLUMNS, key_of
 from tokenloom.corpus.files.layout import find_layout
 from tokenloom.corpus.files.rows import Row
 from tokenloom.domains.domain import Skipped
@@ -17,13 +16,18 @@ _LINES_LOOKED_AT = 5000
 def read_delimited(name: str, lines: Iterator[str], column: str | None) -> Iterator[Row | Skipped]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
     first = list(islice(lines, _LINES_LOOKED_AT))
-    layout = find_layout(first, {key_of(column)} if column else set(TEXT_COLUMNS))
+    layout = find_layout(first, column)
     names, width, start = layout.names, layout.width, 1
     above = layout.titles + bool(layout.header)
+
+    # The first lines tell whether a TSV is quoted only if they hold a quote.
+    may_be_unquoted = layout.dialect == {"delimiter": "\t"} and '"' not in "".join(first)
 
     reader = csv.reader(chain(first, lines), strict=True, **layout.dialect)
     try:
         for cells in reader:
+            if may_be_unquoted and _holds_rows(cells):
+                raise csv.Error("it joins several rows")
             place, start = f"{name}, line {start}", reader.line_num + 1
             if not "".join(cells).strip():
                 continue
@@ -40,3 +44,11 @@ def read_delimited(name: str, lines: Iterator[str], column: str | None) -> Itera
             f"{name}, line {start}: a quotation mark is out of place ({error}). "
             "Put the cell in quotes, and double each quote inside it."
         ) from error
+
+
+def _holds_rows(cells: list[str]) -> bool:
+    """Whether a row of a TSV spans lines that each have the cells of a whole row."""
+    lines = "\t".join(cells).split("\n")
+    return min(len(lines), len(cells)) > 1 and {line.count("\t") for line in lines} == {
+        len(cells) - 1
+    }

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from tokenloom.corpus.files.columns import TEXT_COLUMNS, key_of
@@ -27,7 +28,7 @@ def read_json_lines(name: str, lines: Iterable[str]) -> Iterator[Row | Skipped]:
                 )
 
 
-def read_json(name: str, text: str) -> Iterator[Row | Skipped]:
+def read_json(name: str, text: str, column: str | None) -> Iterator[Row | Skipped]:
     try:
         value = _parsed(text)
     except json.JSONDecodeError as error:
@@ -40,17 +41,17 @@ def read_json(name: str, text: str) -> Iterator[Row | Skipped]:
         ) from error
     except RecursionError as error:
         raise TokenloomError(f"{name} is nested too deeply to be a list of documents.") from error
-    for number, record in enumerate(_records(name, value), start=1):
+    for number, record in enumerate(_records(name, value, column), start=1):
         yield _row(f"{name}, item {number}", record)
 
 
-def _records(name: str, value: object) -> list[Any]:
+def _records(name: str, value: object, column: str | None) -> list[Any]:
     if isinstance(value, list):
         return value
     fields = value if isinstance(value, dict) else {}
-    if any(key_of(key) in TEXT_COLUMNS and isinstance(item, str) for key, item in fields.items()):
-        return [fields]
     columns = {key: items for key, items in fields.items() if isinstance(items, list)}
+    if _is_one_record(fields, list(chain(*columns.values())), column):
+        return [fields]
     if len(columns) == 1:
         [(key, items)] = columns.items()
         return [{key: item} if isinstance(item, str) else item for item in items]
@@ -65,6 +66,24 @@ def _records(name: str, value: object) -> list[Any]:
         rows = zip(*columns.values(), strict=True)
         return [dict(zip(columns, cells, strict=True)) for cells in rows]
     raise TokenloomError(f"{name} must hold one list, of strings or of objects with a text field.")
+
+
+def _is_one_record(fields: dict[str, Any], listed: list[Any], column: str | None) -> bool:
+    """Whether an object is a document with lists such as tags, and no wrapper round documents."""
+    own = {key_of(key): item for key, item in fields.items() if isinstance(item, str)}
+    if column and key_of(column) in own:
+        return not any(isinstance(item, dict) and column in item for item in listed)
+    if own.keys() & TEXT_COLUMNS:
+        # Its sentences or its entities may be listed too, but hold no more text than it does.
+        records = (item for item in listed if isinstance(item, dict))
+        inner = [item[key] for item in records for key in item if key_of(key) in TEXT_COLUMNS]
+        return 2 * _longest_string(fields) >= sum(map(_longest_string, inner))
+    return _longest_string(fields) > sum(map(_longest_string, listed))
+
+
+def _longest_string(item: object) -> int:
+    values = item.values() if isinstance(item, dict) else [item]
+    return max((len(value) for value in values if isinstance(value, str)), default=0)
 
 
 def _row(place: str, record: object) -> Row | Skipped:

@@ -13,7 +13,7 @@ from tokenloom.errors import TokenloomError
 _PROSE = re.compile(r"\.(?:txt|text|md|rst)$", re.IGNORECASE)
 _PAPERWORK = re.compile(
     r"(?:^|/)(?:readme|licen[cs]e|copying|notice|changelog|contributing|authors|cmakelists"
-    r"|dataset_infos?)(?:\.\w+)?$",
+    r"|dataset_infos?\.json)(?:\.(?!csv|tsv|json|ndjson|parquet)\w+)?$",
     re.IGNORECASE,
 )
 _TABLE = re.compile(r"\.(?:csv|tsv|jsonl?|ndjson|parquet)(?:\.gz)?$", re.IGNORECASE)

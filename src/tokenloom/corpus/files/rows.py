@@ -1,6 +1,8 @@
 """The rows of a text table, gathered into frames of a size that one task should take."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -15,6 +17,7 @@ NESTED = "\0nested"
 """Stands for a cell that holds a list, an object or bytes, in which the real text might be."""
 
 _MOST_ROWS = 100_000
+_MOST_KEYS = 200
 
 
 class Row(NamedTuple):
@@ -48,8 +51,10 @@ def in_frames(rows: Iterable[Row | Skipped]) -> Iterator[Table]:
 
 def _frame(rows: list[Row]) -> pl.DataFrame:
     places = [row.place for row in rows]
-    # Keys that only a few rows have are no columns, and could be as many as the rows.
-    names = dict.fromkeys(name for row in rows[:100] for name in row.cells)
+    # In JSON each row may bring keys of its own, which must not all become columns.
+    keys = Counter(chain.from_iterable(row.cells for row in rows))
+    common = {*rows[0].cells, *dict(keys.most_common(_MOST_KEYS))} if rows else set()
+    names = filter(common.__contains__, keys)
     columns = {
         name: strings([row.cells.get(name) or None for row in rows], places) for name in names
     }

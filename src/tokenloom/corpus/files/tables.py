@@ -1,6 +1,7 @@
 """Tables of any format as shards of prepared documents."""
 
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -23,6 +24,7 @@ from tokenloom.corpus.shard import Loader
 from tokenloom.domains.domain import Skipped
 
 _Rows = Iterator[Row | Skipped]
+_NOT_IN_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[|\{\r?\n)")
 _MOST_FRAMES_TO_PASS_OVER = 16
 """A worker that reads a frame for itself must decode those before it in the row group."""
 
@@ -33,11 +35,12 @@ def _delimited(member: Member, choices: Choices) -> _Rows:
 
 def _json(member: Member, choices: Choices) -> _Rows:
     data = member.whole(way_out="Save it as JSON Lines.")
-    return read_json(member.name, "".join(decoded(member.name, [data], choices.encoding)))
+    text = "".join(decoded(member.name, [data], choices.encoding))
+    return read_json(member.name, text, choices.column)
 
 
 def _json_lines(member: Member, choices: Choices) -> _Rows:
-    if member.head.lstrip().startswith(b"["):
+    if _NOT_IN_LINES.match(member.head):
         return _json(member, choices)
     return read_json_lines(member.name, lines_of(member, choices.encoding))
 

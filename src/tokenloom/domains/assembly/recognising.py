@@ -18,7 +18,7 @@ _ASSEMBLER_DIRECTIVE = re.compile(
 _COMMON_MNEMONIC = re.compile(COMMON_MNEMONIC)
 _WHOLE_INSTRUCTION = re.compile(
     r"(?:rep |repz )?ret[lqn]?(?: [0-9]+)?|nop|leave[lq]?|hlt|ud2|int3|syscall|endbr(?:32|64)"
-    r"|int (?:\$ )?[0-9]+|cdqe?|cqo|cltq|cltd|j[a-z]{1,3} [0-9]+"
+    r"|int (?:\$ )?[0-9]+|cdqe?|cqo|cltq|cltd|j(?:mp|n?(?:[abgl]e?|[ceopsz])) [0-9]+"
     rf"|{BRANCH} (?:[0-9]{{4,}}|ADDR|<[A-Z_]+>)"
 )
 _REGISTER = re.compile(REGISTER)
