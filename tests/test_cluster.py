@@ -180,3 +180,18 @@ def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(tl.TokenloomError, match=r"tokenloom\[dask\]"), dask_executor("unused"):
         pass
+
+
+def test_a_scheduler_that_goes_away_is_a_message(tmp_path):
+    file = tmp_path / "scheduler.json"
+
+    def lose(scheduler, address):
+        with dask_executor(address) as executor:
+            waiting = executor.submit(len, "warp")
+            scheduler.terminate()
+            waiting.result(PATIENCE)
+
+    with dask("scheduler", "--port", 0, "--scheduler-file", file) as scheduler:
+        wait_for(lambda: file.exists() and file.read_bytes().endswith(b"}"))
+        with pytest.raises(tl.TokenloomError, match="went away"):
+            lose(scheduler, json.loads(file.read_bytes())["address"])

@@ -1,7 +1,7 @@
 import re
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -199,8 +199,24 @@ def test_a_script_without_a_main_guard_trains_once_and_logs_nothing(tmp_path):
     assert (done.stdout, done.stderr) == ("unigram\n", "")
 
 
-def test_a_unigram_model_names_no_file_of_this_machine():
-    assert b".tsv" not in trained("unigram").model.sentencepiece
+def test_unigram_does_not_depend_on_the_name_of_the_temporary_folder(monkeypatch, tmp_path):
+    (odd := tmp_path / "t\udce9").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(odd))
+    again = tl.train(corpus_for("unigram"), vocab_size=520, algorithm="unigram")
+    monkeypatch.undo()
+    assert again.model.sentencepiece == trained("unigram").model.sentencepiece
+
+
+@pytest.mark.parametrize("algorithm", SENTENCEPIECE)
+def test_what_sentencepiece_would_fail_on_is_avoided_or_explained(algorithm):
+    train = partial(tl.train, vocab_size=400, algorithm=algorithm, boundaries="word")
+    corpus = tl.Corpus.from_texts(f"w{n % 7}<0x0A>{n}" for n in range(200))
+    tokenizer = train(corpus)
+    assert tokenizer.decode(tokenizer.encode("w1<0x0A>")) == "w1<0x0A>"
+    with pytest.raises(tl.TokenloomError, match="sentencepiece cannot train"):
+        train(corpus, special_tokens=["a b", "a▁b"])
+    with pytest.raises(tl.TokenloomError, match="cannot learn from"):
+        train(tl.Corpus.from_texts(["\0▅"]))
 
 
 @pytest.mark.parametrize("text", ["a", "abc", " ", "\n\n"])

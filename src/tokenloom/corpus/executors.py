@@ -61,7 +61,7 @@ def stop_if_abandoned() -> None:
 def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
     """An executor for the Dask scheduler at `address`, which must answer in `timeout` seconds."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise TokenloomError(
             'A scheduler needs Dask. Install it with: pip install "tokenloom[dask]"'
@@ -75,4 +75,10 @@ def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
         ) from error
     with client:
         # Tasks read and write files, so Dask must not reuse the result of an equal call.
-        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+        try:
+            yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+        except (CancelledError, KilledWorker) as error:
+            raise TokenloomError(
+                f'The Dask cluster at "{address}" went away, or its workers died. Look at its '
+                "logs, and run this again."
+            ) from error

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tokenloom.errors import TokenloomError
 from tokenloom.progress import stage
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.models.spelling import SPACE_MARK
@@ -22,6 +23,7 @@ UNIGRAM_SAMPLE_BYTES = 4_000_000
 _CANDIDATES_FOR_EACH_ENTRY = 4
 """More take longer to thin out, and save no tokens on held-out text."""
 _LONGEST_PIECE = 64
+_SEEDS_FILE = "candidates.tsv"
 
 _PAD, _END, _MASK, _UNKNOWN = CONTROL_AND_UNKNOWN
 _OPTIONS = {
@@ -55,6 +57,8 @@ _ITEMS = "[^\u2585\\x00]{1,256}"
 _DISGUISED = "\n\r\t"
 _FIRST_PRIVATE_CHARACTER = 0xF0000
 _TEXT = pl.col("text")
+# Byte pieces are in the vocabulary already, so their spellings are cut in two.
+_WITHOUT_BYTE_PIECES = _TEXT.str.replace_all("(<0x[0-9A-F]{2})>", "$1\0>")
 _MARKED = _TEXT.str.replace_all(" ", SPACE_MARK, literal=True)
 
 
@@ -64,17 +68,33 @@ class _Items:
     def __init__(self, order: Order) -> None:
         self.order = order
         self.counts = order.count()
-        items = cut_further(self.counts.chunks.filter(pl.col("weight") > 0), _ITEMS)
+        chunks = self.counts.chunks.filter(pl.col("weight") > 0)
+        items = cut_further(chunks.with_columns(_WITHOUT_BYTE_PIECES), _ITEMS)
+        if items.is_empty():
+            raise TokenloomError(
+                f"{order.corpus.name} holds only characters that sentencepiece cannot learn from. "
+                "Choose another algorithm."
+            )
         seen = set(items["text"].str.join().item())
         unused = (chr(code) for code in count(_FIRST_PRIVATE_CHARACTER) if chr(code) not in seen)
         self.disguises = dict(zip(_DISGUISED, unused, strict=False))
         self.table = items.with_columns(_TEXT.str.replace_many(self.disguises)).sort("text")
 
-    def train(self, counted: pl.DataFrame, size: int, **options: object) -> Tokenizer:
+    def train(
+        self, counted: pl.DataFrame, size: int, folder: str = ".", **options: object
+    ) -> Tokenizer:
         special = [token.replace(" ", SPACE_MARK) for token in self.order.cutting.special_tokens]
         options |= {"vocab_size": size} | ({"user_defined_symbols": special} if special else {})
         with stage(f"Training {self.order.facts.algorithm} at {size:,}"):
-            model = self._undisguised(train_model(_as_rows(counted), _OPTIONS | options))
+            try:
+                model = self._undisguised(
+                    train_model(_as_rows(counted), _OPTIONS | options, folder)
+                )
+            except (RuntimeError, ValueError) as error:
+                raise TokenloomError(
+                    f"sentencepiece cannot train this: {error}. Change the special tokens, "
+                    "or choose another algorithm."
+                ) from error
         return with_token_counts(Tokenizer.from_sentencepiece(model, self.order.facts), self.counts)
 
     def learned(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> Learned:
@@ -87,7 +107,6 @@ class _Items:
         from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
         model = ModelProto.FromString(serialised)
-        model.trainer_spec.ClearField("seed_sentencepieces_file")
         back = {ord(disguise): character for character, disguise in self.disguises.items()}
         for piece in model.pieces:
             piece.piece = piece.piece.translate(back)
@@ -103,10 +122,9 @@ def learn_unigram(order: Order) -> Learned:
     def at_size(size: int) -> Tokenizer:
         seeds = _as_rows(candidates.head(_CANDIDATES_FOR_EACH_ENTRY * size))
         with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
-            file = Path(scratch, "candidates.tsv")
-            file.write_bytes("".join(f"{row}\n" for row in seeds).encode())
+            Path(scratch, _SEEDS_FILE).write_bytes("".join(f"{row}\n" for row in seeds).encode())
             tokenizer = items.train(
-                sample, size, model_type="unigram", seed_sentencepieces_file=str(file)
+                sample, size, scratch, model_type="unigram", seed_sentencepieces_file=_SEEDS_FILE
             )
         return tokenizer.with_facts(notes=(note,)) if share < 1 else tokenizer
 
