@@ -207,9 +207,11 @@ def test_ids_are_copied_and_decoded(new_page):
     enter(page, f"tensor({ids})")
     decoded = page.locator(".tl-decoded").text_content()
     assert decoded.strip() == "mov $1,$0\nlpb $1\n  sub $1,1\n  add $0,$1\nlpe"
-    for typed, reason in [(ids[:-1], "lpe"), ("5 x", '"x" is not an id'), (10**9, "has no id")]:
+    for typed, reason in [(ids[:-1], "lpe"), ("5 x", '"x" is not an id'), (10**9, "does not have")]:
         enter(page, str(typed))
         expect(page.locator(".tl-warning")).to_contain_text(reason)
+    enter(page, str([ids[:2], ids[2:], ids]))
+    expect(page.locator(".tl-warning")).to_have_count(2)
     button(page, "Text").click()
     expect(page.get_by_label("Text to split")).to_have_value(PROGRAM)
 
@@ -286,3 +288,29 @@ def test_a_long_text_shows_the_tokens_at_the_caret_and_the_ids_under_the_pointer
     page.keyboard.type("lpb $0\n")
     expect(page.locator(".tl-chip").first).to_have_text("lpb $0")
     expect(page.locator(".tl-chip").first).to_be_in_viewport()
+
+
+def test_a_line_typed_in_the_middle_of_code_comes_into_view(page):
+    open_explore(page, LODA, TEXT)
+    comment = "; " + "a long remark " * 200 + "\n"
+    enter(page, "add $1,2\n" * 100 + "mov $2,1\n" * 100 + comment)
+    page.locator(".viewer textarea").evaluate("editor => editor.setSelectionRange(900, 900)")
+    page.keyboard.type("pow $7,3\n")
+    for column in page.locator(".column").all():
+        expect(column.locator(".tl-line", has_text="pow $7,3")).to_be_in_viewport()
+
+
+def test_keys_go_on_from_the_token_that_was_clicked(page):
+    chips = open_explore(page).locator(".tl-chip")
+    chips.nth(5).click()
+    expect(page.locator(".details .tl-card")).to_be_visible()
+    page.keyboard.press("ArrowRight")
+    expect(chips.nth(6)).to_be_focused()
+
+
+def test_stepping_to_a_merge_shows_the_token_that_it_made(page):
+    open_explore(page, LODA)
+    enter(page, "seq $9,40\n" + "lpe\n" * 150)
+    expect(page.locator(".tl-chip").last).to_be_in_viewport()
+    button(page, "Undo a merge").click()
+    expect(page.locator(".tl-chip.chosen").first).to_be_in_viewport()

@@ -135,8 +135,8 @@ def comparison_held_still(page, server):
         with suppress(psutil.NoSuchProcess):
             process.suspend()
     try:
-        # An older child would be the one that compiles the kernels.
-        yield max(held, key=psutil.Process.create_time)
+        # The child that compiles the kernels has a low priority.
+        yield min(held, key=psutil.Process.nice)
     finally:
         for process in held:
             with suppress(psutil.NoSuchProcess):
@@ -282,3 +282,15 @@ def test_names_stay_text_in_plots_and_menus(page, server):
     menu.press("ArrowDown")
     expect(page.get_by_role("option")).to_have_text(names)
     workspace.delete(entry)
+
+
+def test_side_by_side_counts_the_whole_document_and_takes_it_to_explore(page, server, experiment):
+    entry = Workspace(server.workspace).add_experiment(experiment)
+    page.goto(f"/compare?experiment={entry.id}")
+    page.get_by_role("tab", name="Side by side").click()
+    expect(page.locator(".tl-panel")).to_have_count(2)
+    counts = [panel.locator("dd").first.text_content() for panel in page.locator(".tl-panel").all()]
+    text = "".join(page.locator(".tl-panel").first.locator(".tl-chip").all_text_contents())
+    button(page, "Explore both").click()
+    expect(page.get_by_label("Text to split")).to_have_value(text)
+    expect(page.locator(".source")).to_contain_text(" against ".join(counts))

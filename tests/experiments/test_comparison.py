@@ -252,3 +252,13 @@ def test_round_trips_at_every_size_are_those_of_real_decoding(algorithm):
         tokenizer = experiment.tokenizer(row.name)
         back = tokenizer.decode_batch(tokenizer.encode_batch(texts, plain=True))
         assert 1 > row.round_trip == np.mean(list(map(str.__eq__, back, texts)))
+
+
+def test_a_directive_that_triples_drop_is_said_to_be_lost():
+    experiment = compare(SAMPLES["loda"].read(), vocab_sizes=[400], algorithms=["triples", "bpe"])
+    split = experiment.recommended.split("#offset 1\nmov $1,2")
+    assert not split.round_trips
+    assert "1 lost directive." in split.to_html()
+    assert experiment.recommended.split("mov $1,2").round_trips
+    assert "Only triples" in experiment.recommendation.reason
+    assert ".asm</td>" in experiment.difference(*experiment.names)._repr_html_()

@@ -17,6 +17,7 @@ def family(*well_trained):
     [
         ((1000, 900, 899), "bpe-1024", "90.0% do, against 89.9% at 2,048"),
         ((950, 880, 910, 300), "bpe-2048", "2,048 is the largest size"),
+        ((905, 886, 859, 329), "bpe-512", "close call: 2,048 has 85.9%"),
         ((1000, 950), "bpe-1024", "Larger sizes were not tried"),
         ((400, 570, 100), "bpe-1024", "corpus is small"),
         ((0, 0), "bpe-512", "corpus is small"),

@@ -361,3 +361,20 @@ def test_a_file_with_one_wrong_value_works_or_is_a_plain_error(tmp_path_factory,
     except TokenloomError:
         return
     assert "".join(piece.text for piece in split.pieces) == "the loom"
+
+
+@pytest.mark.parametrize("inside", [".", "export"])
+def test_a_zipped_export_loads(tmp_path, inside):
+    tokenizer = load_tokenizer("starter/loda")
+    tokenizer.export(tmp_path / "files" / inside, format="tiktoken")
+    loaded = load_tokenizer(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "files"))
+    assert (loaded.domain, ids_of(loaded)) == ("loda", ids_of(tokenizer))
+
+
+def test_a_zip_that_is_damaged_or_too_large_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "a.zip").write_bytes(b"PK half")
+    with pytest.raises(TokenloomError, match="cannot be unzipped"):
+        load_tokenizer(tmp_path / "a.zip")
+    monkeypatch.setattr("tokenloom.tokenizer.formats.files.MAX_FILE_BYTES", 100)
+    with pytest.raises(TokenloomError, match=r"b\.zip holds over"):
+        load_tokenizer(shutil.make_archive(tmp_path / "b", "zip", TINY))

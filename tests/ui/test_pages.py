@@ -166,6 +166,14 @@ def test_visitors_can_name_no_path(shared):
     assert not app.code
 
 
+def test_visitors_are_shown_no_path_in_a_message(shared, experiment):
+    entry = tl.Workspace().add_experiment(experiment)
+    (entry.folder / "experiment.json").write_text("{")
+    [warning] = open_page("compare").warning
+    assert "WORKSPACE" in warning.value
+    assert ui.as_text(str(tl.Workspace().folder.parent)) not in warning.value
+
+
 def finish_job(app):
     [job] = (JOBS[id] for id in app.session_state["jobs"])
     while job.active:

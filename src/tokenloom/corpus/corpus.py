@@ -216,7 +216,7 @@ class Corpus:
         return f"<Corpus {self}>"
 
     def _repr_html_(self) -> str:
-        first = self.head(5).with_columns(pl.col("text").str.head(200))
+        first = self.head(5).with_columns(pl.col("text").str.replace(r"(?s)^(.{200}).+", "$1…"))
         facts = {"documents": len(self), "domain": self.domain, "groups": len(self.groups)}
         left_out = [f"Left out {place}: {reason}" for place, reason in self.skipped[:5]]
         return card(

@@ -79,7 +79,7 @@ class RowMaker:
             truncated_documents=int(np.count_nonzero(dropped)),
             truncated_tokens=int(dropped.sum()),
             cuts_inside_instructions=inside if shape.is_code else 0,
-            lost_directives=self._lost_directives(documents["text"]),
+            lost_directives=self.tokenizer.count_dropped(documents["text"]),
         )
         labels = labels.with_columns(window=pl.Series(window, dtype=pl.Int32))
         return Rows(labels, ids, np.append(starts, len(ids)), counts)
@@ -107,10 +107,6 @@ class RowMaker:
         for id in self.tokenizer.special_ids:
             is_control[id] = self.tokenizer.tokens[id].kind == "control"
         return is_control
-
-    def _lost_directives(self, texts: pl.Series) -> int:
-        in_triples = self.tokenizer.facts.form == "triples"
-        return int(texts.str.count_matches("(?m)^#").sum()) if in_triples else 0
 
     def _refuse_control_ids(
         self, documents: pl.DataFrame, ids: Integers, offsets: Integers

@@ -75,6 +75,8 @@ class Form:
     respell: Callable[[pl.Series], pl.Series]
     restore: Callable[[str], str]
     """Back to the prepared form. Text that is not in this form is returned as it is."""
+    count_dropped: Callable[[pl.Series], int] = lambda _: 0
+    """How many directives in typed or prepared texts have no place in this form."""
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,11 @@ def compare(
         raise TokenloomError("\n".join(dict.fromkeys(failures.values())))
 
     tokenizers = {each.identity.name: _with_figures(lineup, each) for each in measurements}
-    leading = [each.identity for each in by_family(measurements)[0]]
+    trained = [
+        [each.identity for each in family]
+        for family in by_family(measurements)
+        if family[0].identity.algorithm != BASELINE
+    ]
     return Experiment(
         # A shell in another locale can hand over a name that is not Unicode.
         name=(name or corpus.name).encode(errors="surrogateescape").decode(errors="replace"),
@@ -123,7 +127,7 @@ def compare(
         method=method_of(parts),
         notes=notes_on(measurements, tokenizers, corpus, parts),
         failures=failures,
-        recommendation=None if leading[0].algorithm == BASELINE else recommend(leading),
+        recommendation=recommend(trained[0], has_rivals=len(trained) > 1) if trained else None,
         settings=settings,
         measurements={each.identity.name: each for each in measurements},
         tokenizers=tokenizers,

@@ -11,11 +11,13 @@ import polars as pl
 
 from tokenloom.corpus import Corpus
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.views.cards import Table, card
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_DIFFERENT = 20
+_DOCUMENTS_DRAWN = 5
 _TELLING_BYTES = 100
 """Shorter documents come last, because any ratio on a few bytes is extreme."""
 
@@ -29,6 +31,13 @@ class Difference:
     only_second: pd.DataFrame
     documents: pd.DataFrame
     """With their tokens under the `first` and the `second`, most different first."""
+
+    def _repr_html_(self) -> str:
+        rows = self.documents[["name", "first", "second"]].head(_DOCUMENTS_DRAWN)
+        table = Table(
+            ["Document", "Tokens in the first", "In the second"], rows.to_numpy().tolist()
+        )
+        return card("Side by side", {}, kind="Difference", notes=[self.summary], table=table)
 
 
 def difference(first: Tokenizer, second: Tokenizer, corpus: Corpus) -> Difference:

@@ -20,6 +20,7 @@ from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.hard_strings import HARD_STRINGS
 
 _CONTEXT = 20
+_ESCAPED_CONTEXT = 3
 _EXAMPLES = 5
 
 
@@ -72,9 +73,10 @@ def _round_trip(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
         return None
     back = tokenizer.restore(tokenizer.decode(tokenizer.encode_documents(pl.Series([text]))[0]))
     at = len(commonprefix([text, back]))  # noqa: RUF071 - These are texts, not paths.
-    near = slice(max(at - _CONTEXT, 0), at + _CONTEXT)
     # Two spellings of the same letters look alike unless they are escaped.
-    show = ascii if normalize("NFC", text) == normalize("NFC", back) else repr
+    look_alike = normalize("NFC", text) == normalize("NFC", back)
+    show, context = (ascii, _ESCAPED_CONTEXT) if look_alike else (repr, _CONTEXT)
+    near = slice(max(at - context, 0), at + context)
     return Fault(
         f"{trial.changed:,} of {trial.documents:,} documents do not decode to what was encoded.",
         f"{show(text[near])} comes back as {show(back[near])}",

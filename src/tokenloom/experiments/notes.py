@@ -70,6 +70,8 @@ def _notes_on(measurement: Measurement, tokenizer: Tokenizer, corpus: Corpus) ->
         yield (
             f"{who} reads the text respelled in the {facts.form} form. Its tokens are counted on "
             "that spelling, and bytes on the same text as for the others."
+            + " Directives such as #offset are dropped."
+            * (facts.form == "triples")
         )
     if not is_baseline:
         yield from (f"{who}: {note}" for note in facts.notes)

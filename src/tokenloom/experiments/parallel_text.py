@@ -12,6 +12,11 @@ from tokenloom.errors import TokenloomError, choose
 if TYPE_CHECKING:
     from tokenloom.experiments.experiment import Experiment
 
+RELATIVE_ONLY = (
+    "Each tokenizer is set against its own count for the reference. So this shows how evenly it "
+    "treats the groups, and not which tokenizer takes the fewest tokens."
+)
+
 _ENGLISH = re.compile(r"(en|eng|english)([-_.].*)?", re.IGNORECASE)
 
 

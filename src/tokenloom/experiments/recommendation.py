@@ -9,6 +9,7 @@ from tokenloom.experiments.measurements import Identity
 from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES
 
 ENOUGH_SHARE = 0.9
+_NEARLY_ENOUGH = 0.85
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Recommendation:
     reason: str
 
 
-def recommend(family: Sequence[Identity]) -> Recommendation:
+def recommend(family: Sequence[Identity], *, has_rivals: bool = False) -> Recommendation:
     """Choose among tokenizers that differ only in size, given from the smallest up."""
     qualified = [each for each in family if _share(each) >= ENOUGH_SHARE]
     chosen = qualified[-1] if qualified else max(family, key=_share)
@@ -42,6 +43,15 @@ def recommend(family: Sequence[Identity]) -> Recommendation:
             f"{size} is the largest size at which {rule}: {_percent(chosen)} do, "
             f"against {_percent(larger)} at {larger.vocab_size:,}."
         )
+    # On code the share can stay near the mark over several sizes, so that chance decides.
+    larger_ones = family[family.index(chosen) + 1 :]
+    if close := [each for each in larger_ones if _share(each) >= _NEARLY_ENOUGH]:
+        reason += (
+            f" It is a close call: {close[-1].vocab_size:,} has {_percent(close[-1])}, "
+            "and gives fewer tokens."
+        )
+    if has_rivals:
+        reason += f" Only {chosen.family}, the first that was asked for, is considered."
     return Recommendation(chosen.name, reason)
 
 

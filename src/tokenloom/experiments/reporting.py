@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tokenloom.experiments import plots, tables
 from tokenloom.experiments.metrics import Evidence
+from tokenloom.experiments.parallel_text import RELATIVE_ONLY
 from tokenloom.tokenizer import side_by_side
 from tokenloom.views.report import Plot, Report
 
@@ -50,7 +51,10 @@ def _headline(experiment: Experiment) -> dict[str, str]:
 def _plots(experiment: Experiment) -> Iterator[Plot]:
     metrics = experiment.metrics
     if experiment.worst_off:
-        yield Plot("The same content in each group", experiment.worst_off, experiment.plot_groups())
+        caption = f"{experiment.worst_off} {RELATIVE_ONLY}"
+        yield Plot("The same content in each group", caption, experiment.plot_groups())
+        caption = "How many tokens that content takes, for comparing the tokenizers."
+        yield Plot("Tokens in each group", caption, experiment.plot_groups("tokens"))
     yield Plot("Tokens against size", metrics["tokens"].explanation, experiment.plot())
     if "well_trained" in metrics:
         caption = metrics["well_trained"].explanation

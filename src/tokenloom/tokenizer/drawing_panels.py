@@ -155,12 +155,12 @@ def _notes(split: Split) -> list[str]:
 
 
 def _warnings(split: Split) -> list[str]:
-    unknown, lost = split.counts.unknown_tokens, split.counts.lost_characters
-    faults = [
-        counted(unknown, "unknown token") if unknown else "",
-        counted(lost, "lost character") if lost else "",
-    ]
-    found = " and ".join(filter(None, faults))
+    faults = {
+        "unknown token": split.counts.unknown_tokens,
+        "lost character": split.counts.lost_characters,
+        "lost directive": split.counts.lost_directives,
+    }
+    found = " and ".join(counted(count, fault) for fault, count in faults.items() if count)
     if found:
         return [f"{found}."]
     return [] if split.round_trips else ["These ids decode to a different text."]

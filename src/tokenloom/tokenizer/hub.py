@@ -1,5 +1,6 @@
 """Fetching a tokenizer's files, and nothing else, from the Hugging Face Hub."""
 
+import warnings
 from pathlib import Path
 
 import huggingface_hub
@@ -23,7 +24,10 @@ _PATIENCE = 8
 
 def download(name: str) -> Path:
     """The model's folder in the Hub's cache. What was fetched once is found with no network."""
-    online = _is_reachable(name)
+    with warnings.catch_warnings():
+        # In a notebook without widgets its bar falls back to text, which needs no red warning.
+        warnings.filterwarnings("ignore", "IProgress not found")
+        online = _is_reachable(name)
     for files in _CHOICES:
         if (first := _fetch(name, files[0], online)) is not None:
             for file in (*files[1:], *CONFIG_FILES, MANIFEST, ENCODING_FILE):

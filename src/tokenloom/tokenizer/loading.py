@@ -12,7 +12,7 @@ from tokenloom.errors import TokenloomError, choose
 from tokenloom.tokenizer import storage
 from tokenloom.tokenizer.boundaries import find_boundaries
 from tokenloom.tokenizer.formats import gpt2, opennn, sentencepiece, tiktoken, undertale, wordpiece
-from tokenloom.tokenizer.formats.files import read_bytes, read_config, read_object
+from tokenloom.tokenizer.formats.files import read_bytes, read_config, read_object, unzipped
 from tokenloom.tokenizer.formats.tokenizer_json import read_spec, tokenizer_of
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
@@ -20,7 +20,7 @@ STARTERS = ("starter/assembly", "starter/loda", "starter/text")
 
 _EXPERIMENT = "experiment.json"
 HUB_NAME = re.compile(
-    r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)(?<!\.gz)(?<!\.model)(?<!\.tiktoken)(?<!\.txt)"
+    r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)(?<!\.gz)(?<!\.model)(?<!\.tiktoken)(?<!\.txt)(?<!\.zip)"
 )
 # In the order in which a folder that holds several is read.
 _MAIN_FILES = (
@@ -121,6 +121,9 @@ def _main_file(folder: Path) -> Path:
 
 def _read_file(path: Path, boundaries: str | None) -> Tokenizer:
     folder = path.parent
+    if path.suffix.lower() == ".zip":
+        with unzipped(path) as inside:
+            return _read_file(_main_file(inside), boundaries)
     if path.name == _EXPERIMENT:
         return storage.read(_recommended_in(folder))
     if path.name == storage.MANIFEST or _is_ours(path):

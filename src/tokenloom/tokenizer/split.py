@@ -34,6 +34,7 @@ class SplitCounts(NamedTuple):
     units: int
     unknown_tokens: int
     lost_characters: int
+    lost_directives: int
 
 
 class Step(NamedTuple):
@@ -63,20 +64,22 @@ class Split:
     @cached_property
     def counts(self) -> SplitCounts:
         prepared = self.tokenizer.restore(self.text)
-        unknown = self.tokenizer.unknown_id
+        unknown, is_own_domain = self.tokenizer.unknown_id, self.domain == self.tokenizer.domain
         return SplitCounts(
             tokens=len(self.ids),
             bytes=len(prepared.encode("utf-8")),
             units=domain_named(self.domain).count_units(pl.Series([prepared])).item(),
             unknown_tokens=0 if unknown is None else self.ids.count(unknown),
             lost_characters=sum(len(piece.text) for piece in self.pieces if not piece.ids),
+            lost_directives=self.tokenizer.count_dropped(pl.Series([self.typed])) * is_own_domain,
         )
 
     @cached_property
     def round_trips(self) -> bool:
         """Whether the ids decode to the text. A tokenizer that folds case, for one, fails this."""
         restore = self.tokenizer.restore
-        return restore(self.tokenizer.decode(self.ids)) == restore(self.text)
+        is_same = restore(self.tokenizer.decode(self.ids)) == restore(self.text)
+        return is_same and not self.counts.lost_directives
 
     @cached_property
     def steps(self) -> list[Step]:

@@ -136,6 +136,10 @@ class Tokenizer:
         """Decoded text out of this tokenizer's own form, as its domain prepares it."""
         return self._form.restore(decoded) if self._form else decoded
 
+    def count_dropped(self, texts: pl.Series) -> int:
+        """How many directives of these texts this tokenizer's own form leaves out."""
+        return self._form.count_dropped(texts) if self._form else 0
+
     def split(self, text: str, *, plain: bool = False, domain: str | None = None) -> Split:
         """Prepare and encode `text`, and find the stretch that each token stands for.
 

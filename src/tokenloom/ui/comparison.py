@@ -7,6 +7,7 @@ from plotly.graph_objects import Figure
 
 from tokenloom.experiments import Experiment
 from tokenloom.experiments.names import safe_name
+from tokenloom.experiments.parallel_text import RELATIVE_ONLY
 from tokenloom.ui.figures import clicked_in_plot, pick_metric, show_figures, show_plot
 from tokenloom.ui.messages import as_text, errors_shown, show_caption, show_note, show_warning
 from tokenloom.ui.opening import open_experiment
@@ -70,6 +71,7 @@ def show_worst_off(experiment: Experiment) -> None:
     if experiment.worst_off:
         show_note(experiment.worst_off)
         show_plot(experiment.plot_groups(), "Tokens of each group, relative to the reference")
+        show_caption(f"{RELATIVE_ONLY} For that, choose Tokens under By group, below.")
 
 
 def show_curves(entry: Entry, experiment: Experiment) -> None:

@@ -10,6 +10,7 @@ from tokenloom.experiments.plots import featured
 from tokenloom.tokenizer import side_by_side
 from tokenloom.ui.comparison import TOKENIZER_COLUMNS, show_clickable
 from tokenloom.ui.corpora import document_label
+from tokenloom.ui.explore.desk import put_text
 from tokenloom.ui.figures import pick_metric, show_figures, show_plot, visible
 from tokenloom.ui.messages import as_text, errors_shown, show_caption, show_warning
 from tokenloom.ui.opening import open_experiment, problem_with
@@ -19,7 +20,7 @@ from tokenloom.workspace import Entry, Workspace, reference_to
 from tokenloom.workspace.plans import Plan
 
 _MOST_GROUP_ROWS = 2000
-_CHARACTERS_SHOWN = 1500
+_CHARACTERS_SPLIT = 200_000
 _TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second_id": "Second's id"}
 _ONE_CHARACTER_OR_BYTE = r"(?s).|\\x.."
 
@@ -80,9 +81,7 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = st.selectbox("First", names, chosen, format_func=labels.__getitem__)
         second = st.selectbox("Second", names, other, format_func=labels.__getitem__)
-        if st.button("Explore both", icon=PAGES["Explore"].icon):
-            both = [reference_to(entry, first), reference_to(entry, second)]
-            st.switch_page(PAGES["Explore"].script, query_params={"tokenizer": both})
+        to_explore = st.button("Explore both", icon=PAGES["Explore"].icon)
     difference = _difference(experiment, entry.id, experiment.created, first, second)
     st.markdown(as_text(difference.summary))
     tables = {
@@ -107,15 +106,20 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
     ]
     if choice := st.selectbox("The documents on which they differ most", choices):
         text = documents[choices.index(choice)]["text"]
-        shown = text[: text.rfind("\n", 0, _CHARACTERS_SHOWN) + 1 or _CHARACTERS_SHOWN]
-        shown = text if len(text) <= _CHARACTERS_SHOWN else shown
+        if len(text) > _CHARACTERS_SPLIT:
+            st.caption(f"Below are the first {_CHARACTERS_SPLIT:,} of {len(text):,} characters.")
+            text = text[:_CHARACTERS_SPLIT]
+        if to_explore:
+            put_text(text, choice, experiment.domain)
         splits = [
-            experiment.tokenizer(name).split(shown, plain=True, domain=experiment.domain)
+            experiment.tokenizer(name).split(text, plain=True, domain=experiment.domain)
             for name in (first, second)
         ]
         st.html(side_by_side(*splits).to_html(), unsafe_allow_javascript=True)
-        if shown != text:
-            st.caption(f"The first {len(shown):,} of its {len(text):,} characters.")
+    if to_explore:
+        both = [reference_to(entry, first), reference_to(entry, second)]
+        place = {"tokenizer": both, "domain": [experiment.domain]}
+        st.switch_page(PAGES["Explore"].script, query_params=place)
 
 
 @st.cache_resource(max_entries=8, show_spinner="Encoding the held-out documents")

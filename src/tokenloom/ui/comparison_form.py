@@ -101,6 +101,8 @@ def _pick_baselines(before: Mapping[str, Any]) -> list[str]:
         key="baselines",
         placeholder="Existing tokenizers to measure too",
         select_all=False,
+        # A box that shrinks on losing the focus would move Compare from under the pointer.
+        wrap=False,
     )
     return [source_of(reference) for reference in references]
 

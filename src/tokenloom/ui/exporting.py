@@ -81,6 +81,7 @@ def offer_download(reference: str, size: int | None, format: str) -> None:
             )
             show_caption(", ".join(packed.files))
     show_caption(f"It was tried on {phrase}. The export holds tokens, but no documents.")
+    st.caption("To write a corpus as ids, run `tokenloom encode THE.zip INPUT -o DIR`.")
     with st.container(border=True, key="card"):
         # The card opens with the tokenizer's name, which the page has already given.
         st.markdown(packed.card.partition("\n")[2])

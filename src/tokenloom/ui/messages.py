@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from tokenloom.errors import TokenloomError
+from tokenloom.ui.serving import for_the_reader
 
 _MARKUP = re.compile(r"[!-/:-@\[-`{-~\t\n\r]|^[\s\ufeff]|\s\Z")
 # Streamlit rewrites arrows, :emoji: and addresses after escapes have been undone, one run of
@@ -30,15 +31,19 @@ def as_text(text: str) -> str:
 
 
 def show_error(message: object) -> None:
-    st.error(as_text(str(message)), icon=":material/error:")
+    st.error(as_text(for_the_reader(message)), icon=":material/error:")
 
 
 def show_warning(message: object) -> None:
-    st.warning(as_text(str(message)), icon=":material/warning:")
+    st.warning(as_text(for_the_reader(message)), icon=":material/warning:")
 
 
 def show_note(message: object) -> None:
-    st.info(as_text(str(message)), icon=":material/info:")
+    st.info(as_text(for_the_reader(message)), icon=":material/info:")
+
+
+def show_passing_error(message: object) -> None:
+    st.toast(as_text(for_the_reader(message)), icon=":material/error:", duration="long")
 
 
 def show_caption(text: str) -> None:

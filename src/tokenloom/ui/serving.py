@@ -1,9 +1,13 @@
 """Who can reach the server, and what the server itself may reach."""
 
+import re
+import tempfile
 from ipaddress import ip_address
 
 import streamlit as st
 from streamlit import net_util
+
+from tokenloom.workspace import Workspace
 
 
 def is_loopback(address: str | None) -> bool:
@@ -21,6 +25,16 @@ def is_loopback(address: str | None) -> bool:
 def paths_allowed() -> bool:
     """Whether the person at the browser owns the server's files, and so may name them."""
     return is_loopback(st.get_option("server.address"))
+
+
+def for_the_reader(message: object) -> str:
+    """Visitors to a shared app are not told where the server keeps its files."""
+    text = str(message)
+    if paths_allowed():
+        return text
+    for folder, name in ((Workspace().folder, "WORKSPACE"), (tempfile.gettempdir(), "TEMP")):
+        text = re.sub(rf"{re.escape(str(folder))}(?![\w-])", name, text)
+    return text
 
 
 def stay_offline() -> None:

@@ -70,6 +70,10 @@ function linkTokens(root) {
   }
 
   root.addEventListener("pointerover", light);
+  // So that the keys go on from a token that was clicked.
+  root.addEventListener("pointerdown", ({ target }) => {
+    target.closest?.(ITEMS)?.setAttribute("tabindex", "-1");
+  });
   root.addEventListener("focusin", light);
   root.addEventListener("keydown", move, true);
 }

@@ -41,4 +41,13 @@ def _regrouped(run: re.Match[str]) -> str:
     return "".join(f"{line.code}\n" for line in lines if line.name != "nop")
 
 
-TRIPLES = Form("Each operation is then spelled as three words.", _respell, _restore)
+def _count_directives(texts: pl.Series) -> int:
+    return int(texts.str.count_matches(rf"(?im)^\s*(?:{'|'.join(DIRECTIVES)})\s+[-+]?[0-9]").sum())
+
+
+TRIPLES = Form(
+    "Each operation is then spelled as three words, and directives such as `#offset` are dropped.",
+    _respell,
+    _restore,
+    _count_directives,
+)

@@ -2,8 +2,11 @@
 
 import gzip
 import json
+import tempfile
+import zipfile
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +26,31 @@ def read_bytes(path: Path) -> bytes:
         cause = getattr(error, "strerror", None) or error
         raise TokenloomError(f"{path.name} cannot be read: {cause}.") from error
     if len(data) > MAX_FILE_BYTES:
-        raise TokenloomError(
-            f"{path.name} holds over {MAX_FILE_BYTES // 2**20} MB, the limit for one file."
-        )
+        raise _too_large(path)
     return data
+
+
+@contextmanager
+def unzipped(archive: Path) -> Iterator[Path]:
+    """A temporary folder of its files, such as those of an export that the app has zipped."""
+    with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
+        folder = Path(scratch, archive.stem.strip(".") or "tokenizer")
+        try:
+            with zipfile.ZipFile(archive) as zipped:
+                if sum(member.file_size for member in zipped.infolist()) > MAX_FILE_BYTES:
+                    raise _too_large(archive)
+                zipped.extractall(folder)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise TokenloomError(f"{archive.name} cannot be unzipped: {error}.") from error
+        # A file manager zips the folder itself, and not only what is in it.
+        tops = list(folder.glob("[!._]*"))
+        yield tops[0] if len(tops) == 1 and tops[0].is_dir() else folder
+
+
+def _too_large(path: Path) -> TokenloomError:
+    return TokenloomError(
+        f"{path.name} holds over {MAX_FILE_BYTES // 2**20} MB, the limit for one file."
+    )
 
 
 def read_text(path: Path) -> str:

@@ -12,6 +12,7 @@ from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import STARTERS, Tokenizer
 from tokenloom.tokenizer.drawing_panels import COLOURS
 from tokenloom.ui.explore.desk import current_desk
+from tokenloom.ui.messages import show_passing_error
 from tokenloom.ui.places import just_arrived
 from tokenloom.ui.tokenizer_menu import add_tokenizer
 
@@ -66,7 +67,7 @@ def pick_tokenizers() -> dict[str, Tokenizer]:
         try:
             tokenizers[reference] = ui.open_tokenizer(reference)
         except TokenloomError as error:
-            st.toast(ui.as_text(str(error)), icon=":material/error:", duration="long")
+            show_passing_error(error)
     st.session_state["explore-tokenizers"] = list(tokenizers)
     st.multiselect(
         "Tokenizers",
@@ -178,5 +179,5 @@ def _offer_well_known() -> str | None:
             with st.spinner(f"Downloading {name}"):
                 return ui.keep_named_tokenizer(_WELL_KNOWN[name])
         except TokenloomError as error:
-            st.toast(ui.as_text(str(error)), icon=":material/error:", duration="long")
+            show_passing_error(error)
     return None

@@ -7,14 +7,13 @@ from tokenloom.views.characters import text_html
 
 
 def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool) -> str:
-    ids = [id for sample in samples_in(typed) for id in sample]
-    text = tokenizer.restore(tokenizer.decode(ids))
-    body = facts_html({"tokens": len(ids), "bytes": len(text.encode())})
+    samples = samples_in(typed)
+    body = facts_html({"samples": len(samples), "tokens": sum(map(len, samples))})
     if domain == "loda" and tokenizer.domain != "assembly":
         # Imported late, as it brings pyarrow with it.
         from tokenloom.datasets import decode_programs
 
-        valid, rejected = decode_programs(tokenizer, ids)
+        valid, rejected = decode_programs(tokenizer, samples)
         blocks = [("A valid program:", False, program) for program in valid]
         blocks += [(f"Not a valid program: {bad.reason}", True, bad.text) for bad in rejected]
         shown = "".join(
@@ -22,7 +21,8 @@ def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool
             for verdict, is_bad, program in blocks
         )
     else:
-        shown = _block(text, whitespace) if ids else ""
+        texts = (tokenizer.restore(tokenizer.decode(ids)) for ids in samples)
+        shown = "".join(_block(text, whitespace) for text in texts)
     empty = '<p class="tl-empty">Paste ids to see the text that they stand for.</p>'
     body += f'<div class="tl-text">{shown}</div>' if shown else empty
     return card_html(tokenizer.name, body, kind=f"{tokenizer.vocab_size:,} entries")

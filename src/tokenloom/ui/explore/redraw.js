@@ -22,8 +22,9 @@ function patch(node, wanted) {
   }
   for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
     const value = wanted.getAttribute(name);
-    if (value === null) node.removeAttribute(name);
-    else if (value !== node.getAttribute(name)) node.setAttribute(name, value);
+    // A token gets its tabindex on being chosen, and would lose the focus with it.
+    if (value === null && name !== "tabindex") node.removeAttribute(name);
+    if (value !== null && value !== node.getAttribute(name)) node.setAttribute(name, value);
   }
   patchChildren(node, wanted);
 }

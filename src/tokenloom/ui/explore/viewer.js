@@ -85,7 +85,6 @@ class Viewer {
     this.showColumns(isCurrent);
     this.showPager();
     this.editor.wrap = scene.isCode && !scene.desk.decoding ? "off" : "soft";
-    if (scene.pages === 1 && this.editor.matches(":focus")) this.followCaret();
     redraw(this.find(".details"), scene.details || NO_DETAILS);
   }
 
@@ -98,21 +97,17 @@ class Viewer {
     const [chosenIn, chosenIds] = this.scene.desk.chosen ?? [];
     for (const shown of this.scene.columns) {
       const column = Object.assign(this.columns.get(shown.reference), { ids: shown.ids });
+      const before = drawnText(column.element);
       redraw(column.element.querySelector(".drawn"), shown.html);
+      if (this.scene.pages === 1 && this.editor.matches(":focus")) showEdit(column.element, before);
       column.slider.show(shown, isCurrent);
       column.element.querySelector(".copy").hidden = !shown.ids.length;
       markTokens(column.element, shown.reference === chosenIn ? chosenIds : []);
-    }
-  }
-
-  // Preparing moves text about, so the caret's place among the tokens is only estimated.
-  followCaret() {
-    const share = this.editor.selectionEnd / (this.editor.value.length || 1);
-    for (const text of this.root.querySelectorAll(".tl-text")) {
-      const chips = [...text.querySelectorAll(".tl-chip")];
-      const startOf = (chip) => parseInt(chip.dataset.place);
-      const near = chips.findLast((chip) => startOf(chip) <= share * startOf(chips.at(-1)));
-      if (near) reveal(near);
+      if (isCurrent && column.seeksChosen) {
+        column.seeksChosen = false;
+        const first = column.element.querySelector(".tl-chip.chosen");
+        if (first) reveal(first);
+      }
     }
   }
 
@@ -130,6 +125,7 @@ class Viewer {
     const slider = new SizeSlider(element.querySelector(".sizing"), (size, how) => {
       const sizes = { ...this.desk.sizes, [reference]: size };
       const chosen = how.newest === undefined ? null : [reference, [how.newest]];
+      column.seeksChosen = chosen !== null;
       this.change({ sizes, chosen, dragging: how.dragging ?? false });
     });
     const column = { element, slider };
@@ -149,6 +145,21 @@ class Viewer {
     };
     return column;
   }
+}
+
+const chipsIn = (column) => [...column.querySelectorAll(".tl-chip")];
+const drawnText = (column) => chipsIn(column).map((chip) => chip.textContent).join("");
+
+// Preparing moves text about, so the caret is looked for where the drawn text stops differing.
+function showEdit(column, before) {
+  const after = drawnText(column);
+  if (after === before) return;
+  let [start, end] = [0, after.length];
+  while (after[start] === before[start]) start++;
+  const growth = after.length - before.length;
+  while (end > start + Math.max(growth, 0) && after[end - 1] === before[end - 1 - growth]) end--;
+  const edited = chipsIn(column).find((chip) => (end -= chip.textContent.length) <= 0);
+  if (edited) reveal(edited);
 }
 
 // Marks every place where one of these tokens occurs.
