@@ -147,11 +147,12 @@ def test_numbered_rows_of_two_files_are_not_taken_for_translations(tmp_path):
         ('A000001,"add $0,1"\nA000002,"mul $0,2"\n', ["add $0,1\n", "mul $0,2\n"]),
         ("review,label\nIt came.,pos,\nIt ran.,neg,\n", ["It came.", "It ran."]),
         ("Reviews 2024\n\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
+        ("# From the mill\n# 2024\ntext\nIt came.\n", ["It came."]),
         ("sep=;\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
         (pd.DataFrame(["It came.", "It ran."]).to_csv(), ["It came.", "It ran."]),
         (pd.DataFrame(["It came.", "It ran."]).to_csv(index=False), ["It came.", "It ran."]),
     ],
-    ids=range(24),
+    ids=range(25),
 )
 def test_data_and_header_are_not_taken_for_each_other(saved, texts):
     corpus = read("a.csv", saved)

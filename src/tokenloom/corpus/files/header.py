@@ -48,7 +48,8 @@ def find_header(read: Sequence[Cells], width: int, column: str | None) -> int | 
     first = min([next(wide, 0), *named])
     for at in named:
         # "text" may as well be a cell of the table, unless the rows above are set apart.
-        is_set_apart = marked[at][1] or (width, at) == (1, 1)
+        are_remarks = all(row[0].startswith("#") for row in rows[:at])
+        is_set_apart = marked[at][1] or are_remarks or (width, at) == (1, 1)
         if at == first or (is_set_apart and all(map(_NAME.fullmatch, rows[at]))):
             return at if _is_header(rows[at], rows[at + 1 :], named=True) else None
     return first if _is_header(rows[first], rows[first + 1 :], named=False) else None
