@@ -18,18 +18,35 @@ from benchmarks.job import seconds
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.workspace import reference_to
 
-Row = tuple[str, float, float]
-"""What was timed, its seconds, and the most that it may take."""
+Row = tuple[str, float, float | None]
+"""What was timed, its seconds, and the most that it may take, if there is a target."""
 
 _TEXT = (SAMPLE_DATA / "text" / "english.txt").read_text(encoding="utf-8")[:2000]
 _SETTLE_MS = 15_000
 """The app compiles its kernels in the background soon after it starts."""
+_ACTIONS = {
+    "end": "A keystroke at the end of 2 kB",
+    "start": "A word at its start, which moves every token",
+    "slide": "A slider move",
+}
+_COMMANDS = (
+    "split starter/text weft",
+    "prepare sample/loda",
+    "train sample/text --vocab-size 600 -o tokenizer",
+    "compare sample/assembly -o experiment --report report.html",
+    "extend starter/text sample/text --new-tokens 50 -o extended",
+    "check starter/text",
+    "export starter/text -o export",
+    "encode starter/loda sample/loda -o dataset",
+    "decode starter/loda 300 400",
+)
 
 # From the event to the frame after the one that shows its answer.
-_ANSWER_TIME = """async (viewer, [control, step]) => {
-    const input = viewer.querySelector(control);
+_ANSWER_TIME = """async (viewer, [action, step]) => {
+    const input = viewer.querySelector(action == "slide" ? "[type=range]" : "textarea");
     const started = performance.now();
-    input.value = control == "textarea" ? input.value + "a" : 100 + 55 * step;
+    const values = {end: input.value + "a", start: "a " + input.value, slide: 100 + 55 * step};
+    input.value = values[action];
     input.dispatchEvent(new Event("input"));
     await new Promise(done => new MutationObserver(
         () => viewer.ariaBusy == "false" && done()).observe(viewer, {attributes: true}));
@@ -45,6 +62,24 @@ def starting() -> Iterator[Row]:
     ):
         runs = [seconds(subprocess.check_output, [sys.executable, *arguments]) for _ in range(5)]
         yield name, statistics.median(runs), most
+
+
+def commands() -> Iterator[Row]:
+    """Each on a tiny input, so that the time is that of starting."""
+
+    def run(command: str, **environment: str) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            words = [sys.executable, "-m", "tokenloom", *command.split()]
+            subprocess.run(
+                words, cwd=folder, env=os.environ | environment, capture_output=True, check=True
+            )
+
+    with tempfile.TemporaryDirectory() as empty:
+        first = seconds(lambda: run(_COMMANDS[2], NUMBA_CACHE_DIR=empty))
+    yield "The first `tokenloom train` on a machine", first, None
+    for command in _COMMANDS:
+        runs = [seconds(run, command) for _ in range(3)]
+        yield f"`tokenloom {command.split()[0]}` on a sample", statistics.median(runs), None
 
 
 @contextmanager
@@ -77,9 +112,9 @@ def answering(page: Page, url: str, name: str, tokenizers: list[str]) -> Iterato
     page.get_by_label("Text to split").fill(_TEXT)
     viewer = page.locator(".viewer")
     expect(viewer).to_have_attribute("aria-busy", "false")
-    for action, control in (("A keystroke", "textarea"), ("A slider move", "[type=range]")):
-        times = [viewer.evaluate(_ANSWER_TIME, [control, step]) for step in range(15)]
-        yield f"{action}, 2 kB, {name}", statistics.median(times), 0.2
+    for action, title in _ACTIONS.items():
+        times = [viewer.evaluate(_ANSWER_TIME, [action, step]) for step in range(15)]
+        yield f"{title}, {name}", statistics.median(times), 0.2
 
 
 def change_page(page: Page, title: str, sign: str) -> None:
@@ -111,11 +146,13 @@ def main() -> None:
     chromium = os.environ.get("TOKENLOOM_CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as workspace:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
-        rows = [*starting(), *in_the_app(page, workspace)]
+        rows = [*starting(), *in_the_app(page, workspace), *commands()]
     print("| Wait | Time | Target |\n|---|---|---|")
+    missed = {name for name, taken, most in rows if most and taken > most}
     for name, taken, most in rows:
-        print(f"| {name} | **{taken:.2f} s** | {most:g} s{'' if taken <= most else ', missed'} |")
-    sys.exit(any(taken > most for _, taken, most in rows))
+        target = f"{most:g} s" + ", missed" * (name in missed) if most else ""
+        print(f"| {name} | **{taken:.2f} s** | {target} |")
+    sys.exit(bool(missed))
 
 
 if __name__ == "__main__":
