@@ -15,7 +15,7 @@ import pytest
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.corpus.executors import dask_executor
+from tokenloom.corpus.cluster import dask_executor
 from tokenloom.progress import reported_to
 
 PATIENCE = 180
@@ -182,14 +182,16 @@ def test_without_dask_the_extra_is_named(monkeypatch):
         pass
 
 
-def test_a_scheduler_that_goes_away_is_a_message(tmp_path):
+@pytest.mark.parametrize("is_waiting", [True, False])
+def test_a_scheduler_that_goes_away_is_a_message(tmp_path, is_waiting):
     file = tmp_path / "scheduler.json"
 
     def lose(scheduler, address):
         with dask_executor(address) as executor:
             waiting = executor.submit(len, "warp")
             scheduler.terminate()
-            waiting.result(PATIENCE)
+            wait_for(waiting.done)
+            (waiting if is_waiting else executor.submit(len, "weft")).result(PATIENCE)
 
     with dask("scheduler", "--port", 0, "--scheduler-file", file) as scheduler:
         wait_for(lambda: file.exists() and file.read_bytes().endswith(b"}"))

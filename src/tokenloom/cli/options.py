@@ -1,6 +1,7 @@
 """The flags that several commands share. Each is named after its keyword in Python."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
@@ -110,10 +111,15 @@ class Reading:
         if self.scheduler is None:
             yield None
             return
-        from tokenloom.corpus.executors import dask_executor
+        from tokenloom.corpus.cluster import dask_executor
 
-        with dask_executor(self.scheduler) as executor:
-            yield executor
+        # Dask logs a traceback for each task that it loses, and we say what happened once.
+        logging.disable(logging.ERROR)
+        try:
+            with dask_executor(self.scheduler) as executor:
+                yield executor
+        finally:
+            logging.disable(logging.NOTSET)
 
     def corpus(self, inputs: Sequence[str], executor: "Executor | None") -> "Corpus":
         """Read it, and say what was read and what was left out."""

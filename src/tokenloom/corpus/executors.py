@@ -1,15 +1,14 @@
-"""Where work on shards runs: in threads here, or on a Dask cluster."""
+"""Where work on shards runs: in threads here, or in the executor that the caller gives."""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import TypeVar
 
-from tokenloom.errors import TokenloomError
 from tokenloom.processes import wake_on_ctrl_c
 
 Item = TypeVar("Item")
@@ -55,30 +54,3 @@ def stop_if_abandoned() -> None:
     """For a long task to call now and then, since Ctrl-C cannot end the thread that it runs in."""
     if (abandoned := _caller_left.get()) and abandoned.is_set():
         raise CancelledError
-
-
-@contextmanager
-def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
-    """An executor for the Dask scheduler at `address`, which must answer in `timeout` seconds."""
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise TokenloomError(
-            'A scheduler needs Dask. Install it with: pip install "tokenloom[dask]"'
-        ) from error
-    try:
-        client = Client(address, timeout=timeout, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise TokenloomError(
-            f'No Dask scheduler answers at "{address}". Give the address that `dask scheduler` '
-            "prints, such as tcp://127.0.0.1:8786."
-        ) from error
-    with client:
-        # Tasks read and write files, so Dask must not reuse the result of an equal call.
-        try:
-            yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
-        except (CancelledError, KilledWorker) as error:
-            raise TokenloomError(
-                f'The Dask cluster at "{address}" went away, or its workers died. Look at its '
-                "logs, and run this again."
-            ) from error

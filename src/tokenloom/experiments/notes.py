@@ -70,9 +70,9 @@ def _notes_on(measurement: Measurement, tokenizer: Tokenizer, corpus: Corpus) ->
         yield (
             f"{who} reads the text respelled in the {facts.form} form. Its tokens are counted on "
             "that spelling, and bytes on the same text as for the others."
-            + " Directives such as #offset are dropped."
-            * (facts.form == "triples")
         )
+    if facts.form == "triples":
+        yield f"{who} has no tokens for directives such as #offset, and drops them."
     if not is_baseline:
         yield from (f"{who}: {note}" for note in facts.notes)
     # Only our own tokenizers record what they were trained on.

@@ -49,6 +49,5 @@ def read_delimited(name: str, lines: Iterator[str], column: str | None) -> Itera
 def _holds_rows(cells: list[str]) -> bool:
     """Whether a row of a TSV spans lines that each have the cells of a whole row."""
     lines = "\t".join(cells).split("\n")
-    return min(len(lines), len(cells)) > 1 and {line.count("\t") for line in lines} == {
-        len(cells) - 1
-    }
+    widths = {len(line.split("\t")) for line in lines}
+    return len(lines) > 1 and len(cells) > 1 and widths == {len(cells)}
