@@ -20,3 +20,9 @@ def choose(table: Mapping[str, Entry], name: str, kind: str) -> Entry:
     if name not in table:
         raise TokenloomError(f'There is no {kind} "{name}". Choose one of: {", ".join(table)}.')
     return table[name]
+
+
+def require_unicode(typed: str, kind: str) -> None:
+    """A shell in another locale can hand over bytes that are no characters."""
+    if typed.encode(errors="replace").decode() != typed:
+        raise TokenloomError(f"The {kind} {typed!a} is not Unicode. Type it in a UTF-8 terminal.")

@@ -223,3 +223,9 @@ def test_what_sentencepiece_would_fail_on_is_avoided_or_explained(algorithm):
 def test_unigram_trains_on_text_in_which_nothing_recurs(text):
     tokenizer = tl.train(tl.Corpus.from_texts([text]), vocab_size=300, algorithm="unigram")
     assert tokenizer.decode(tokenizer.encode(text)) == text
+
+
+@pytest.mark.parametrize("option", [{"special_tokens": ["<\udce9>"]}, {"boundaries": "\udce9+"}])
+def test_an_option_that_is_not_unicode_is_named(option):
+    with pytest.raises(tl.TokenloomError, match=r"udce9.* is not Unicode"):
+        tl.train(corpus_for("bpe"), vocab_size=300, **option)

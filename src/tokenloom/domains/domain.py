@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from tokenloom.errors import require_unicode
+
 Role = Literal["mnemonic", "register", "number", "word", "punctuation"]
 
 
@@ -19,6 +21,10 @@ class Preparation:
     mask_addresses: bool = False
     special_tokens: tuple[str, ...] = ()
     """Spellings that preparing leaves exactly as they are."""
+
+    def __post_init__(self) -> None:
+        for token in self.special_tokens:
+            require_unicode(str(token), "special token")
 
 
 class Prepared(NamedTuple):

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import regex
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, require_unicode
 
 
 class Seams(IntEnum):
@@ -89,6 +89,7 @@ def find_boundaries(name_or_pattern: str) -> Boundaries:
     for known in BOUNDARIES.values():
         if name_or_pattern.lower() == known.name or name_or_pattern == known.pattern:
             return known
+    require_unicode(name_or_pattern, "expression")
     # A bare word is a valid expression, but is far more likely to be a mistyped name.
     if regex.fullmatch(r"[\w-]*", name_or_pattern):
         raise TokenloomError(
