@@ -287,3 +287,9 @@ def test_samples_need_no_download(name, domain, least_bytes):
 
 def test_the_sample_data_is_under_3_mb():
     assert sum(file.stat().st_size for file in SAMPLE_DATA.rglob("*") if file.is_file()) < 3e6
+
+
+@pytest.mark.parametrize("option", ["encoding", "architecture", "special_tokens"])
+def test_an_option_that_is_not_unicode_is_a_message(option):
+    with pytest.raises(tl.TokenloomError):
+        tl.read_corpus("sample/loda", **{option: "\udce9"})

@@ -23,6 +23,7 @@ class Preparation:
     """Spellings that preparing leaves exactly as they are."""
 
     def __post_init__(self) -> None:
+        require_unicode(str(self.architecture), "architecture")
         for token in self.special_tokens:
             require_unicode(str(token), "special token")
 

@@ -14,7 +14,7 @@ from tokenloom.errors import TokenloomError
 def check_encoding(encoding: str) -> None:
     try:
         "".encode(encoding)
-    except LookupError:
+    except (LookupError, ValueError):
         raise TokenloomError(
             f'There is no encoding "{encoding}". Give a name such as windows-1252 or shift_jis.'
         ) from None
