@@ -21,7 +21,7 @@ from tokenloom.training.sentencepiece_trainer import train_model
 UNIGRAM_SAMPLE_BYTES = 4_000_000
 """Unigram trains anew for every size, and slowly."""
 _CANDIDATES_FOR_EACH_ENTRY = 4
-"""More take longer to thin out, and save no tokens on held-out text."""
+"""More take longer to thin out, and move the held-out tokens by a few percent either way."""
 _LONGEST_PIECE = 64
 _SEEDS_FILE = "candidates.tsv"
 
