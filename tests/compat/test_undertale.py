@@ -347,3 +347,10 @@ def test_words_come_on_top_of_the_size():
     words = {word for word in read(MERGED)["tokens"] if len(word) > 1} - {"[NEXT]"}
     tokenizer = load(train_tokenizer(MERGED, "out", vocabulary_size=256))
     assert tokenizer.get_vocab_size() == 256 + len(words)
+
+
+def test_a_counts_file_saved_with_a_byte_order_mark_is_read(tmp_path):
+    counts = {"tokens": {"ret": 2}, "immediates": {"7": 1}}
+    (tmp_path / "a.json").write_text(json.dumps(counts), encoding="utf-8-sig")
+    undertale.merge_preprocessed_tokens([tmp_path / "a.json"], tmp_path / "b.json")
+    assert json.loads((tmp_path / "b.json").read_bytes()) == counts

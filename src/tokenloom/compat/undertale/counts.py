@@ -1,5 +1,6 @@
 """Counts files: how often each word, and each immediate, occurs."""
 
+import codecs
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -42,10 +43,10 @@ def merge_preprocessed_tokens(inputs: Iterable[AnyPath], output: AnyPath) -> str
 
 def read_counts(path: Path) -> Tables:
     try:
-        saved = orjson.loads(path.read_bytes())
+        saved = orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except json.JSONDecodeError as error:
         raise CompatJSONError(f"{path} is not JSON: {error.msg}", error.doc, error.pos) from error
-    except (OSError, UnicodeDecodeError) as error:
+    except OSError as error:
         raise CompatJSONError(f"{path} is not a JSON file", "", 0) from error
     for key in _KEYS:
         if not isinstance(saved, dict) or not isinstance(saved.get(key), dict):
