@@ -22,7 +22,12 @@ def choose(table: Mapping[str, Entry], name: str, kind: str) -> Entry:
     return table[name]
 
 
+def is_unicode(text: str) -> bool:
+    """Whether it holds no half of a surrogate pair."""
+    return text.encode(errors="replace").decode() == text
+
+
 def require_unicode(typed: str, kind: str) -> None:
     """A shell in another locale can hand over bytes that are no characters."""
-    if typed.encode(errors="replace").decode() != typed:
+    if not is_unicode(typed):
         raise TokenloomError(f"The {kind} {typed!a} is not Unicode. Type it in a UTF-8 terminal.")

@@ -9,7 +9,7 @@ from tokenloom.corpus import limits
 from tokenloom.corpus.shard import COLUMNS
 from tokenloom.domains import TEXT, domain_named
 from tokenloom.domains.domain import Preparation, Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, is_unicode
 
 
 class Usable(NamedTuple):
@@ -48,7 +48,7 @@ def strings(values: Sequence[object], names: Iterable[object]) -> pl.Series:
         for name, value in zip(names, values, strict=False):
             if not isinstance(value, str | None):
                 raise TokenloomError(f"{name} is {type(value).__name__}, not text.") from error
-            if value and value.encode("utf-8", "replace").decode("utf-8") != value:
+            if value and not is_unicode(value):
                 raise TokenloomError(
                     f"{name} holds half of a surrogate pair, which is not a character. "
                     "Remove it, or read the text again with its real encoding."

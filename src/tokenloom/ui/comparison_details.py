@@ -111,11 +111,12 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
             text = text[:_CHARACTERS_SPLIT]
         if to_explore:
             put_text(text, choice, experiment.domain)
-        splits = [
-            experiment.tokenizer(name).split(text, plain=True, domain=experiment.domain)
-            for name in (first, second)
-        ]
-        st.html(side_by_side(*splits).to_html(), unsafe_allow_javascript=True)
+        else:
+            splits = [
+                experiment.tokenizer(name).split(text, plain=True, domain=experiment.domain)
+                for name in (first, second)
+            ]
+            st.html(side_by_side(*splits).to_html(), unsafe_allow_javascript=True)
     if to_explore:
         both = [reference_to(entry, first), reference_to(entry, second)]
         place = {"tokenizer": both, "domain": [experiment.domain]}

@@ -76,10 +76,11 @@ def _lines(line_ends: Sequence[int], edges: Sequence[int]) -> list[list[_Part]]:
     lines: list[list[_Part]] = [[] for _ in line_ends]
     line, last = 0, len(lines) - 1
     for number, (start, end) in enumerate(pairwise(edges)):
-        line += start >= line_ends[line] and line < last
-        while end > line_ends[line]:
-            lines[line].append((number, start, start := line_ends[line]))
+        if start >= line_ends[line] and line < last:
             line += 1
+        while end > line_ends[line]:
+            lines[line].append((number, start, line_ends[line]))
+            start, line = line_ends[line], line + 1
         lines[line].append((number, start, end))
     return lines
 
@@ -123,7 +124,8 @@ def _part_html(panel: Panel, part: _Part, text: str, edges: Sequence[int]) -> st
     if badge := fault or (len(ids) > 1 and len(ids)):
         # One box, so that a line end leaves the badge beside it.
         inside = inside and f"<span>{inside}</span>"
-        marks += f' data-badge="{badge}"' * (end == edges[number + 1])
+        if end == edges[number + 1]:
+            marks += f' data-badge="{badge}"'
     tone = f"tl-{fault}" if fault else tone
     return f'<span class="tl-chip {tone}" {marks} title="{_hint(ids)}">{inside}</span>'
 
