@@ -93,9 +93,8 @@ def _compare_once_for_each_size(domain: str) -> Work:
 def _compare_as_an_expert(domain: str) -> Work:
     import tokenizers
 
-    from tokenloom.tokenizer.byte_alphabet import to_stored
-    from tokenloom.tokenizer.models.ranks import merges_from_ranks
-    from tokenloom.tokenizer.specs import bpe_model, byte_level_spec
+    from tokenloom.tokenizer.merges import merges_from_ranks
+    from tokenloom.tokenizer.spec import bpe_model, byte_level_spec, to_stored
 
     texts, held_out, pattern = documents(domain), documents(domain, held_out=True), _pattern(domain)
     library: Any = tokenizers.Tokenizer

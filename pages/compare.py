@@ -3,22 +3,33 @@
 import streamlit as st
 
 from tokenloom import ui
-from tokenloom.ui import comparison, comparison_details, comparison_form, corpora, settings
-from tokenloom.ui.experiment_menu import offer_to_import, pick_experiment, saved_experiments
+from tokenloom.ui.compare import (
+    offer_to_import,
+    pick_experiment,
+    read_for_model,
+    saved_experiments,
+    show_curves,
+    show_details,
+    show_recommendation,
+    show_table,
+    show_worst_off,
+)
+from tokenloom.ui.corpus_picker import pick_and_preview
+from tokenloom.ui.forms import offer_to_start, plan_comparison
 
 ui.start_page("Compare")
 entries = saved_experiments()
 
 if entries and "new" not in st.query_params:
     entry = pick_experiment(entries)
-    comparison.show_recommendation(entry)
+    show_recommendation(entry)
     plots = st.container()
-    experiment = comparison.read_for_model(entry)
+    experiment = read_for_model(entry)
     with plots:
-        comparison.show_worst_off(experiment)
-        comparison.show_curves(entry, experiment)
-    comparison.show_table(experiment)
-    comparison_details.show_details(entry, experiment)
+        show_worst_off(experiment)
+        show_curves(entry, experiment)
+    show_table(experiment)
+    show_details(entry, experiment)
     st.stop()
 
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -33,11 +44,11 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 left, right = st.columns([3, 2], gap="large")
 with left:
-    chosen = corpora.pick_and_preview()
+    chosen = pick_and_preview()
 
 with right, ui.errors_shown():
     st.subheader("What to compare", anchor=False)
     if chosen:
-        settings.offer_to_start(comparison_form.plan_comparison(chosen))
+        offer_to_start(plan_comparison(chosen))
     else:
         st.caption("Read a corpus first. You will see its documents before anything is trained.")

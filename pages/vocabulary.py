@@ -4,7 +4,7 @@ import streamlit as st
 
 from tokenloom import ui
 from tokenloom.ui import vocabulary
-from tokenloom.ui.tokenizer_menu import pick_tokenizer
+from tokenloom.ui.widgets import pick_tokenizer
 
 ui.start_page("Vocabulary")
 left, right = st.columns([3, 2], gap="large")

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.cli import dataset_commands
+from tokenloom.cli.commands import DATASET_COMMANDS
 from tokenloom.cli.options import CommandWithChoices
 from tokenloom.datasets import DATASET_FORMATS
 
@@ -22,7 +22,7 @@ def run(monkeypatch, tmp_path):
     """Runs a command in an empty folder. A user's mistake is raised."""
     monkeypatch.chdir(tmp_path)
     cli = Typer(rich_markup_mode=None)
-    for command in dataset_commands.ALL:
+    for command in DATASET_COMMANDS:
         cli.command(cls=CommandWithChoices)(command)
 
     def run(*arguments, input=None):

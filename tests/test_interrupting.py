@@ -10,7 +10,7 @@ START = """
 import os, signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 import polars
-from tokenloom.corpus.executors import map_in_order, stop_if_abandoned
+from tokenloom.corpus.cluster import map_in_order, stop_if_abandoned
 from tokenloom.processes import run_alone
 threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 

@@ -21,7 +21,7 @@ LOWEST_FIRST = [
     "ui",
     "cli",
 ]
-ONLY_IMPORTED_IN = {"streamlit": "ui/", "tokenizers": "tokenizer/engine.py", "numba": "training/"}
+ONLY_IMPORTED_IN = {"streamlit": "ui/", "tokenizers": "tokenizer/backends/huggingface.py", "numba": "training/"}
 
 
 def imports_of(file):

@@ -8,9 +8,12 @@ from tokenloom.errors import TokenloomError
 if TYPE_CHECKING:
     from tokenloom.corpus import Corpus, read_corpus
     from tokenloom.datasets import decode_programs, encode_corpus
-    from tokenloom.experiments import Experiment, check, compare, load_experiment
+    from tokenloom.experiments.compare import compare
+    from tokenloom.experiments.experiment import Experiment, load_experiment
+    from tokenloom.experiments.health import check
     from tokenloom.tokenizer import Split, Tokenizer, load_tokenizer, side_by_side
-    from tokenloom.training import extend, train
+    from tokenloom.training.extend import extend
+    from tokenloom.training.train import train
     from tokenloom.workspace import Workspace
 
 __all__ = [
@@ -35,9 +38,12 @@ __all__ = [
 _HOMES = {
     "corpus": ("Corpus", "read_corpus"),
     "datasets": ("decode_programs", "encode_corpus"),
-    "experiments": ("Experiment", "check", "compare", "load_experiment"),
+    "experiments.compare": ("compare",),
+    "experiments.experiment": ("Experiment", "load_experiment"),
+    "experiments.health": ("check",),
     "tokenizer": ("Split", "Tokenizer", "load_tokenizer", "side_by_side"),
-    "training": ("extend", "train"),
+    "training.extend": ("extend",),
+    "training.train": ("train",),
     "workspace": ("Workspace",),
 }
 

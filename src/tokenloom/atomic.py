@@ -1,9 +1,13 @@
 """Writing that either finishes or leaves nothing: beside the final name, then renamed."""
 
+from __future__ import annotations
+
 import os
+import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from tokenloom.errors import TokenloomError
@@ -71,3 +75,48 @@ def _draft_of(target: Path, overwrite: bool) -> Iterator[Path]:
             f"{target} cannot be written: {getattr(cause, 'strerror', None) or cause}. "
             "Make room, or choose another place."
         ) from cause
+
+
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_LONGEST_NAME = 60
+
+
+def safe_name(label: str, taken: Collection[str] = ()) -> str:
+    """A folder name on every system, which differs from those taken by more than letter case.
+
+    >>> safe_name("openai-community/gpt2"), safe_name("../.."), safe_name("NUL")
+    ('openai-community-gpt2', 'tokenizer', '_NUL')
+    >>> safe_name("BPE-512", taken=["bpe-512"])
+    'BPE-512-2'
+    """
+    stem = (
+        re.sub(r"[^\w.-]+", "-", label, flags=re.ASCII)[:_LONGEST_NAME].strip(".-") or "tokenizer"
+    )
+    if _WINDOWS_DEVICE.match(stem):
+        stem = f"_{stem}"
+    used = {name.lower() for name in taken}
+    candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in candidates if name.lower() not in used)
+
+
+@contextmanager
+def save_or_fall_back(save: Callable[[Path], object]) -> Iterator[None]:
+    """If the block cannot save, try the temporary folder, which is often on another disk."""
+    try:
+        yield
+    except TokenloomError as error:
+        if refuge := _save_in_temporary_folder(save):
+            raise TokenloomError(
+                f"{error} The result is in {refuge} instead: move it somewhere lasting."
+            ) from error
+        raise
+
+
+def _save_in_temporary_folder(save: Callable[[Path], object]) -> Path | None:
+    with suppress(OSError):
+        folder = Path(tempfile.mkdtemp(prefix="tokenloom-"))
+        with suppress(TokenloomError):
+            save(folder)
+            return folder
+        folder.rmdir()
+    return None

@@ -4,7 +4,7 @@ import pytest
 from recorded import HARD_STRINGS
 
 from tokenloom import Corpus, compare, load_tokenizer, read_corpus, train
-from tokenloom.views.figures import group_figure
+from tokenloom.views.plots import group_plot
 
 SECRET = "the loom at the old mill is for sale"
 MARKUP = ["<s>warp</s>", "mov $1,$0", "</script><img src=x>", "a &amp; b", "%{x}", "10"]
@@ -73,6 +73,6 @@ def test_names_stay_text(tmp_path, open_file):
 def test_hard_strings_as_labels_of_a_figure(tmp_path, open_file):
     labels = {text for text in HARD_STRINGS.values() if text.isprintable() and 0 < len(text) <= 60}
     for some in (sorted(labels)[::2], sorted(labels)[1::2]):
-        figure = group_figure({"one": dict.fromkeys(some, 1)}, title="Figure", number_format=".2f")
+        figure = group_plot({"one": dict.fromkeys(some, 1)}, title="Figure", number_format=".2f")
         figure.write_html(tmp_path / "figure.html")
         assert open_file(tmp_path / "figure.html").locator(".ytick").all_text_contents() == some

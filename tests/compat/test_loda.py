@@ -12,7 +12,8 @@ from recorded import recorded
 
 from tokenloom import TokenloomError
 from tokenloom.compat import loda
-from tokenloom.compat.loda import LodaSyntaxError, Operand, Operation, Program, ProgramCache
+from tokenloom.compat.loda import Operand, Operation, Program, ProgramCache
+from tokenloom.domains.loda.syntax import LodaSyntaxError
 
 UTIL = recorded("expected/loda/util.json")
 SYNTAX = recorded("expected/loda/syntax.json")

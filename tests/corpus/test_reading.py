@@ -11,7 +11,7 @@ from recorded import DATA, THIRTY_DOCUMENTS, recorded
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.corpus import SAMPLES, reading, shard
+from tokenloom.corpus import SAMPLES, shard
 
 FILES = DATA / "cases" / "files"
 EXPECTED = recorded("cases/files/expected.json")
@@ -176,7 +176,7 @@ def test_a_file_that_fails_after_its_first_documents_is_an_error(folder):
 
 def test_very_many_files_read_the_same_in_child_processes(monkeypatch):
     here = tl.read_corpus("sample/loda")
-    monkeypatch.setattr(reading, "_MANY_FILES", 0)
+    monkeypatch.setattr("tokenloom.corpus.read._MANY_FILES", 0)
     assert tl.read_corpus("sample/loda").to_pandas().equals(here.to_pandas())
 
 

@@ -3,10 +3,9 @@ import random
 import pytest
 
 from tokenloom import Corpus, Tokenizer, compare
-from tokenloom.tokenizer import Facts
-from tokenloom.tokenizer.byte_alphabet import to_stored
-from tokenloom.tokenizer.facts import CONTROL_TOKENS
-from tokenloom.tokenizer.specs import byte_level_bpe
+from tokenloom.tokenizer import Metadata
+from tokenloom.tokenizer.metadata import CONTROL_TOKENS
+from tokenloom.tokenizer.spec import byte_level_bpe, to_stored
 
 WORDS = "warp weft loom shuttle heddle reed thread spindle bobbin twill café 織る".split()  # noqa: SIM905
 
@@ -52,7 +51,7 @@ def bpe_with():
             spec["model"]["vocab"][f"gone{byte}"] = spec["model"]["vocab"].pop(
                 to_stored(bytes([byte]))
             )
-        return Tokenizer.from_spec(spec | changes, Facts(name=name))
+        return Tokenizer.from_spec(spec | changes, Metadata(name=name))
 
     return build
 

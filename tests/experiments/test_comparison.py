@@ -10,11 +10,11 @@ import pytest
 from recorded import HARD_STRINGS, THIRTY_DOCUMENTS
 
 from tokenloom import Corpus, Tokenizer, TokenloomError, compare, load_tokenizer, read_corpus, train
+from tokenloom.atomic import safe_name
 from tokenloom.corpus import SAMPLES, Shard, hold_out
 from tokenloom.domains import domain_named
-from tokenloom.experiments import default_algorithms, tallying
-from tokenloom.experiments.names import safe_name
-from tokenloom.tokenizer.engine import compile_json
+from tokenloom.experiments.compare import default_algorithms
+from tokenloom.tokenizer.backends.huggingface import compile_json
 from tokenloom.training import ALGORITHMS
 
 
@@ -199,7 +199,7 @@ def test_any_name_gives_a_safe_folder_and_stays_as_the_label(bpe_with):
     "pool", [ThreadPoolExecutor, partial(ProcessPoolExecutor, mp_context=get_context("spawn"))]
 )
 def test_figures_do_not_depend_on_shards_or_workers(functions, pool, monkeypatch):
-    monkeypatch.setattr(tallying, "_ROWS_WORTH_ADDING", 0)
+    monkeypatch.setattr("tokenloom.experiments.measure._ROWS_WORTH_ADDING", 0)
     parts = hold_out(functions, 0.3)
     documents = parts.held_out.head(len(parts.held_out)).reverse()
     sharded = replace(parts.held_out, shards=tuple(map(Shard.of, documents.iter_slices(15))))

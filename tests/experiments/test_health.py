@@ -2,7 +2,7 @@ import pytest
 from recorded import DATA
 
 from tokenloom import Corpus, TokenloomError, check, load_tokenizer, train
-from tokenloom.experiments import CHECKS
+from tokenloom.experiments.health import CHECKS
 
 
 def found(tokenizer, *texts):

@@ -6,8 +6,8 @@ import io
 import pytest
 
 from tokenloom import Corpus, TokenloomError, compare
-from tokenloom.experiments import overlay, worst_compressed
-from tokenloom.experiments.documents import difference
+from tokenloom.experiments import overlay
+from tokenloom.experiments.vocabulary import difference, worst_compressed
 
 
 def points(figure):

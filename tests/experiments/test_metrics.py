@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokenloom import Corpus, TokenloomError, compare, train
-from tokenloom.experiments import CHECKS, METRICS, measuring
-from tokenloom.tokenizer.specs import BYTE_LEVEL
+from tokenloom.experiments.health import CHECKS
+from tokenloom.experiments.metrics import METRICS
+from tokenloom.tokenizer.spec import BYTE_LEVEL
 
 
 def measured(tokenizer, texts, *, domain="text", groups=None, names=None, **options):
@@ -138,7 +139,7 @@ def test_figures_by_group(bpe_with):
 
 
 def test_the_smallest_of_many_groups_are_counted_together(bpe_with, monkeypatch):
-    monkeypatch.setattr(measuring, "MOST_GROUPS", 1)
+    monkeypatch.setattr("tokenloom.experiments.measure.MOST_GROUPS", 1)
     rows = measured(bpe_with(), ["a", "bbbb", "cc"], groups="xyz").by_group
     assert dict(zip(rows.group, rows.tokens, strict=True)) == {"y": 4, "(all other groups)": 3}
 

@@ -1,13 +1,15 @@
 import pytest
 
-from tokenloom.experiments.measurements import Identity
+from tokenloom.experiments.metrics import TokenizerInfo
 from tokenloom.experiments.recommendation import recommend
 
 
 def family(*well_trained):
     """Sizes from 512 up, each with 1,000 learned tokens, or with none where `None` is given."""
     return [
-        Identity(f"bpe-{size}", "", "bpe", None, "bpe", size, 0 if good is None else 1000, good)
+        TokenizerInfo(
+            f"bpe-{size}", "", "bpe", None, "bpe", size, 0 if good is None else 1000, good
+        )
         for size, good in zip((512, 1024, 2048, 4096), well_trained, strict=False)
     ]
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tokenloom import TokenloomError, load_experiment, load_tokenizer
-from tokenloom.experiments import held_out_beside
+from tokenloom.experiments.storage import held_out_beside
 
 
 @pytest.fixture(scope="module")

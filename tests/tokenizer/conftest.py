@@ -6,7 +6,7 @@ from recorded import DATA, THIRTY_DOCUMENTS
 
 from tokenloom import Corpus, load_tokenizer, train
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.tokenizer.engine import compile_json
+from tokenloom.tokenizer.backends.huggingface import compile_json
 
 
 @pytest.fixture(scope="session")

@@ -10,10 +10,10 @@ import sentencepiece
 from recorded import DATA, HARD_STRINGS, THIRTY_DOCUMENTS, recorded
 
 from tokenloom import Corpus, TokenloomError, compare, extend, load_tokenizer, train
-from tokenloom.experiments import METRICS
-from tokenloom.tokenizer import FORMATS, Facts, Tokenizer
-from tokenloom.tokenizer.card import FIGURES
-from tokenloom.tokenizer.specs import byte_level_bpe
+from tokenloom.experiments.metrics import METRICS
+from tokenloom.tokenizer import FORMATS, Metadata, Tokenizer
+from tokenloom.tokenizer.export import METRIC_LABELS
+from tokenloom.tokenizer.spec import byte_level_bpe
 from tokenloom.training import ALGORITHMS
 
 BERT, T5 = "google-bert/bert-base-uncased", "google-t5/t5-small"
@@ -214,7 +214,7 @@ def test_a_token_that_tiktoken_would_find_and_merges_do_not_refuses_the_export(t
     a, b, c = b"abc"
     spec = byte_level_bpe([], [], [(b, c), (a, b), (257, c)], r"\s+|\S+")
     with pytest.raises(TokenloomError, match=r"'abc', the files give ids \[258\]"):
-        Tokenizer.from_spec(spec, Facts()).export(tmp_path / "out", format="tiktoken")
+        Tokenizer.from_spec(spec, Metadata()).export(tmp_path / "out", format="tiktoken")
     assert not any(tmp_path.iterdir())
 
 
@@ -254,8 +254,8 @@ def test_the_card_gives_figures_in_words(documents, tmp_path):
 
 def test_the_card_knows_every_figure_that_a_tokenizer_can_carry(extended):
     lasting = {name: metric.format for name, metric in METRICS.items() if metric.in_facts}
-    assert FIGURES.keys() == lasting.keys() | extended[1].facts.figures.keys()
-    assert {name: FIGURES[name][1] for name in lasting} == lasting
+    assert METRIC_LABELS.keys() == lasting.keys() | extended[1].facts.figures.keys()
+    assert {name: METRIC_LABELS[name][1] for name in lasting} == lasting
 
 
 @pytest.fixture(scope="module")
@@ -281,7 +281,7 @@ def test_a_refused_export_leaves_the_earlier_one_whole(trained, tmp_path):
     spec = byte_level_bpe([], [], [(b, c), (a, b), (257, c)], r"\s+|\S+")
     before = contents(trained().export(tmp_path, format="huggingface").folder)
     with pytest.raises(TokenloomError, match="the files give ids"):
-        Tokenizer.from_spec(spec, Facts()).export(tmp_path, format="tiktoken", overwrite=True)
+        Tokenizer.from_spec(spec, Metadata()).export(tmp_path, format="tiktoken", overwrite=True)
     assert contents(tmp_path) == before
 
 

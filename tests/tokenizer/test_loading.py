@@ -375,6 +375,6 @@ def test_a_zip_that_is_damaged_or_too_large_is_refused(tmp_path, monkeypatch):
     (tmp_path / "a.zip").write_bytes(b"PK half")
     with pytest.raises(TokenloomError, match="cannot be unzipped"):
         load_tokenizer(tmp_path / "a.zip")
-    monkeypatch.setattr("tokenloom.tokenizer.formats.files.MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("tokenloom.tokenizer.formats.format.MAX_FILE_BYTES", 100)
     with pytest.raises(TokenloomError, match=r"b\.zip holds over"):
         load_tokenizer(shutil.make_archive(tmp_path / "b", "zip", TINY))

@@ -7,9 +7,8 @@ import pytest
 from recorded import HARD_STRINGS
 
 from tokenloom import TokenloomError, load_tokenizer
-from tokenloom.tokenizer import Facts, Tokenizer
-from tokenloom.tokenizer.byte_alphabet import ALPHABET, to_bytes, to_stored
-from tokenloom.tokenizer.specs import byte_level_bpe
+from tokenloom.tokenizer import Metadata, Tokenizer
+from tokenloom.tokenizer.spec import ALPHABET, byte_level_bpe, to_bytes, to_stored
 from tokenloom.training import ALGORITHMS
 
 GPT2 = "openai-community/gpt2"
@@ -145,7 +144,7 @@ def test_decode_takes_only_a_flat_list_of_ids(trained, ids):
 
 
 def test_an_expression_that_tokenizers_refuses_is_a_plain_error():
-    tokenizer = Tokenizer.from_spec(byte_level_bpe([], [], [], "(unclosed"), Facts())
+    tokenizer = Tokenizer.from_spec(byte_level_bpe([], [], [], "(unclosed"), Metadata())
     with pytest.raises(TokenloomError, match="cannot use this tokenizer"):
         tokenizer.encode("a")
 

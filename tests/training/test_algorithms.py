@@ -9,7 +9,8 @@ from recorded import HARD_STRINGS, THIRTY_DOCUMENTS
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.training import ALGORITHMS, sentencepiece_models, train_sizes
+from tokenloom.training import ALGORITHMS
+from tokenloom.training.train import train_sizes
 
 SENTENCEPIECE = ["unigram", "sentencepiece-bpe"]
 
@@ -108,7 +109,7 @@ def test_a_sentencepiece_bpe_cut_short_equals_one_trained_at_that_size():
 
 
 def test_unigram_says_when_it_saw_only_a_sample(monkeypatch):
-    monkeypatch.setattr(sentencepiece_models, "UNIGRAM_SAMPLE_BYTES", 1000)
+    monkeypatch.setattr("tokenloom.training.sentencepiece.UNIGRAM_SAMPLE_BYTES", 1000)
     tokenizer = tl.train(corpus_for("bpe"), vocab_size=450, algorithm="unigram")
     assert "sample of 58." in tokenizer.facts.notes[0]
 

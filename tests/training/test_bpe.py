@@ -6,7 +6,8 @@ from recorded import HARD_STRINGS, THIRTY_DOCUMENTS
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.training import counting, train_sizes
+from tokenloom.training import counting
+from tokenloom.training.train import train_sizes
 
 CORPUS = tl.Corpus.from_texts(THIRTY_DOCUMENTS)
 HELD_OUT_BINARIES = ("bash", "curl", "sqlite")

@@ -10,7 +10,7 @@ from recorded import HARD_STRINGS
 
 import tokenloom as tl
 from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
-from tokenloom.training.cutting import count_between_seams, cut_into_chunks, cut_out
+from tokenloom.training.counting import count_between_seams, cut_into_chunks, remove_special_tokens
 
 PARTS = [
     *" \n\r\t/.aB1é織\u0301\xa0\u2028\u3000\x85\x1c",
@@ -72,6 +72,6 @@ def test_counting_and_encoding_cut_alike(name, texts):
 
 
 def test_the_longer_of_two_special_tokens_is_cut_out_first():
-    around, found = cut_out(pl.Series(["a<F>>b<F>", "c"]), ["<F>", "<F>>"])
+    around, found = remove_special_tokens(pl.Series(["a<F>>b<F>", "c"]), ["<F>", "<F>>"])
     assert sorted(filter(None, around)) == ["a", "b", "c"]
     assert dict(found.rows()) == {"<F>>": 1, "<F>": 1}

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenloom import TokenloomError
-from tokenloom.training import merging
-from tokenloom.training.merging import learn_merges
+from tokenloom.training.bpe import learn_merges
 
 ALPHABET = [b"a", b"b", b"c", b"d"]
 
@@ -100,6 +99,6 @@ def test_text_that_never_repeats_grows_short_tokens_not_one_long_chain():
 
 
 def test_too_much_distinct_text_is_refused(monkeypatch):
-    monkeypatch.setattr(merging, "MAX_SYMBOLS", 2)
+    monkeypatch.setattr("tokenloom.training.bpe.MAX_SYMBOLS", 2)
     with pytest.raises(TokenloomError, match="--sample"):
         learned([([0, 1, 2], (1, 0))], 5)

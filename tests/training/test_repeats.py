@@ -4,7 +4,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokenloom.training.repeats import repeats
+from tokenloom.training.sentencepiece import frequent_substrings
 
 
 def naive_repeats(counted, longest):
@@ -22,6 +22,8 @@ def naive_repeats(counted, longest):
     st.integers(2, 6),
 )
 def test_repeats_equal_those_found_by_listing_every_stretch(counted, longest):
-    found = repeats(pl.DataFrame({"text": list(counted), "count": list(counted.values())}), longest)
+    found = frequent_substrings(
+        pl.DataFrame({"text": list(counted), "count": list(counted.values())}), longest
+    )
     assert dict(found.rows()) == naive_repeats(counted, longest)
     assert found["covers"].is_sorted(descending=True)

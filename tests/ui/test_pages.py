@@ -10,7 +10,7 @@ from streamlit.testing.v1 import AppTest
 import tokenloom as tl
 from tokenloom import ui
 from tokenloom.bundle import BUNDLE, SAMPLE_DATA
-from tokenloom.ui.adding_corpora import path_from
+from tokenloom.ui.corpus_picker import path_from
 from tokenloom.ui.messages import as_text
 from tokenloom.workspace import Workspace, reference_to
 from tokenloom.workspace.jobs import JOBS
@@ -211,7 +211,7 @@ def test_a_hub_name_is_downloaded_once(monkeypatch):
         asked.append(name)
         return SAMPLE_DATA / "starter" / "loda"
 
-    monkeypatch.setattr("tokenloom.tokenizer.hub.download", download)
+    monkeypatch.setattr("tokenloom.tokenizer.hub.download_from_hub", download)
     app = open_page("vocabulary")
     for _ in range(2):
         app.text_input[0].set_value("weavers/loom")

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tokenloom.views.cards import Table, card
+from tokenloom.views.html import DisplayTable, card
 
 
 def test_values_are_formatted_by_their_type():
@@ -12,11 +12,11 @@ def test_values_are_formatted_by_their_type():
 
 def test_everything_given_is_escaped():
     tag = "<img src=x>"
-    html = card(tag, {tag: tag}, kind=tag, notes=[tag], table=Table([tag], [[tag]]))
+    html = card(tag, {tag: tag}, kind=tag, notes=[tag], table=DisplayTable([tag], [[tag]]))
     assert tag not in html
     assert html.count("&lt;img src=x&gt;") == 7
 
 
 def test_a_table_aligns_figures_and_marks_a_row():
-    html = card("t", {}, table=Table(["name", "size"], [["a", 1], ["b", None]], marked=1))
+    html = card("t", {}, table=DisplayTable(["name", "size"], [["a", 1], ["b", None]], marked=1))
     assert '<tr class="tl-marked"><td class="">b</td><td class="tl-figure">–</td></tr>' in html

@@ -2,7 +2,7 @@ import pytest
 
 import tokenloom as tl
 from tokenloom.workspace import Workspace
-from tokenloom.workspace.plans import Plan, Source, carry_out
+from tokenloom.workspace.plans import Plan, Source, run_plan
 
 LODA = "mov $1,$0\nadd $1,2\n"
 
@@ -10,10 +10,10 @@ LODA = "mov $1,$0\nadd $1,2\n"
 def train_after_the_file_is_gone(tmp_path, text, special_token):
     workspace, file = Workspace(tmp_path / "work"), tmp_path / "corpus.txt"
     file.write_text(text, encoding="utf-8")
-    saved = carry_out(Plan("read", "kept", Source([str(file)])), workspace)
+    saved = run_plan(Plan("read", "kept", Source([str(file)])), workspace)
     file.unlink()
     options = {"vocab_size": 300, "special_tokens": [special_token]}
-    return carry_out(Plan("train", "trained", Source.of(saved), options), workspace)
+    return run_plan(Plan("train", "trained", Source.of(saved), options), workspace)
 
 
 @pytest.mark.parametrize(("text", "token"), [("The warp and the weft.", "Foo"), (LODA, "<FOO>")])
@@ -32,6 +32,6 @@ def test_a_result_that_the_workspace_cannot_take_is_kept_elsewhere(tmp_path, mon
     (tmp_path / "file").touch()
     plan = Plan("train", "precious", Source(["sample/loda"]), {"vocab_size": 300})
     with pytest.raises(tl.TokenloomError, match="The result is in"):
-        carry_out(plan, Workspace(tmp_path / "file"))
+        run_plan(plan, Workspace(tmp_path / "file"))
     [refuge] = tmp_path.glob("tokenloom-*")
     assert tl.load_tokenizer(refuge).name == "precious"

@@ -11,8 +11,15 @@ import pytest
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.workspace import Workspace
-from tokenloom.workspace.plans import Plan, Source, carry_out
-from tokenloom.workspace.repeating import as_command, as_python, export_as_command, export_as_python
+from tokenloom.workspace.plans import (
+    Plan,
+    Source,
+    as_command,
+    as_python,
+    export_as_command,
+    export_as_python,
+    run_plan,
+)
 
 AWKWARD = 'it\'s $HOME `é` "x"; #'
 
@@ -38,7 +45,7 @@ def workspace(tmp_path):
 def saved(tmp_path, workspace):
     folder = shutil.copytree(SAMPLE_DATA / "text", tmp_path / AWKWARD.replace('"', ""))
     source = Source([str(folder)], {"lines": True, "domain": "text"})
-    return Source.of(carry_out(Plan("read", "texts", source), workspace))
+    return Source.of(run_plan(Plan("read", "texts", source), workspace))
 
 
 def test_training(tmp_path, workspace, saved):
@@ -50,7 +57,7 @@ def test_training(tmp_path, workspace, saved):
         "group_weights": {group: 2.5},
     }
     plan = Plan("train", "x", saved, options, sample=20_000)
-    clicked = tl.load_tokenizer(carry_out(plan, workspace).folder)
+    clicked = tl.load_tokenizer(run_plan(plan, workspace).folder)
     run_command(as_command(plan), tmp_path)
     assert tl.load_tokenizer(tmp_path / "tokenizer").spec == clicked.spec
     assert run_python(as_python(plan))["tokenizer"].spec == clicked.spec
@@ -58,7 +65,7 @@ def test_training(tmp_path, workspace, saved):
 
 def test_extending(tmp_path, workspace, saved):
     plan = Plan("extend", "x", saved, {"new_tokens": 20}, tokenizer="starter/loda")
-    clicked = tl.load_tokenizer(carry_out(plan, workspace).folder)
+    clicked = tl.load_tokenizer(run_plan(plan, workspace).folder)
     run_command(as_command(plan), tmp_path)
     assert tl.load_tokenizer(tmp_path / "tokenizer").spec == clicked.spec
     assert run_python(as_python(plan))["tokenizer"].spec == clicked.spec
@@ -79,7 +86,7 @@ def test_comparing(tmp_path, workspace, saved, options):
         return experiment.name, table.to_csv()
 
     plan = Plan("compare", AWKWARD, saved, options)
-    clicked = figures(tl.load_experiment(carry_out(plan, workspace).folder))
+    clicked = figures(tl.load_experiment(run_plan(plan, workspace).folder))
     run_command(as_command(plan), tmp_path)
     assert figures(tl.load_experiment(tmp_path / "experiment")) == clicked
     assert figures(run_python(as_python(plan))["experiment"]) == clicked

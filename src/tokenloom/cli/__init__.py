@@ -5,7 +5,8 @@ import sys
 
 import typer
 
-from tokenloom.cli import commands, dataset_commands
+from tokenloom.cli import commands
+from tokenloom.cli.commands import DATASET_COMMANDS
 from tokenloom.cli.options import CommandWithChoices
 from tokenloom.cli.terminal import CLOSED_PIPE, note, speak_utf8
 from tokenloom.errors import TokenloomError
@@ -22,7 +23,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (*commands.ALL, *dataset_commands.ALL):
+for command in (*commands.ALL, *DATASET_COMMANDS):
     cli.command(cls=CommandWithChoices)(command)
 
 

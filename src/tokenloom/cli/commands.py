@@ -4,15 +4,19 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 import tokenloom as tl
 from tokenloom.atomic import UNFINISHED_PREFIX, refuse_to_overwrite
 from tokenloom.cli import options
-from tokenloom.cli.options import Reading, reads_a_corpus
+from tokenloom.cli.options import ReadOptions, reads_a_corpus
 from tokenloom.cli.terminal import note, result, result_as_json, standard_input
+
+if TYPE_CHECKING:
+    from tokenloom.datasets import Programs
+
 
 TEXT_IS_LOST = 1
 
@@ -37,7 +41,7 @@ def app(
 @reads_a_corpus
 def train(
     inputs: options.Inputs,
-    reading: Reading,
+    reading: ReadOptions,
     vocab_size: Annotated[int, Option(metavar="N", help="Special tokens included.")],
     output: options.Output,
     algorithm: Annotated[str, Option(metavar="NAME", help="One of: {algorithms}.")] = "bpe",
@@ -66,7 +70,7 @@ def train(
 @reads_a_corpus
 def compare(
     inputs: options.Inputs,
-    reading: Reading,
+    reading: ReadOptions,
     vocab_sizes: Annotated[
         str | None, Option(metavar="N,N", help="By default the powers of two from 512 to 65,536.")
     ] = None,
@@ -104,8 +108,8 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Train at several sizes, measure on held-out text, and recommend a size."""
-    from tokenloom.training.options import sizes_in
-    from tokenloom.workspace.rescuing import rescued_by
+    from tokenloom.atomic import save_or_fall_back
+    from tokenloom.training.train import parse_sizes
 
     _claim(overwrite, output, report)
     if report and report.is_dir():
@@ -116,7 +120,7 @@ def compare(
     with reading.executor() as executor:
         experiment = tl.compare(
             reading.corpus(inputs, executor),
-            vocab_sizes=None if vocab_sizes is None else sizes_in(vocab_sizes),
+            vocab_sizes=None if vocab_sizes is None else parse_sizes(vocab_sizes),
             algorithms=[one for one in algorithms or ["bpe"] if one != "none"],
             boundaries=boundaries or None,
             baselines=baselines or (),
@@ -135,7 +139,7 @@ def compare(
         else:
             result(str(experiment))
     finally:
-        with rescued_by(experiment.save):
+        with save_or_fall_back(experiment.save):
             if output:
                 experiment.save(output, overwrite=overwrite)
                 note(f"Saved the experiment in {output}")
@@ -143,7 +147,7 @@ def compare(
                 entry = shelf.add_experiment(experiment)
                 note(f"Saved the experiment for the app in {entry.folder}")
         if report:
-            with rescued_by(lambda folder: experiment.report(folder / report.name)):
+            with save_or_fall_back(lambda folder: experiment.report(folder / report.name)):
                 experiment.report(report, overwrite=overwrite)
             note(f"Wrote the report to {report}")
 
@@ -174,7 +178,7 @@ def split(
 @reads_a_corpus
 def prepare(
     inputs: options.Inputs,
-    reading: Reading,
+    reading: ReadOptions,
     skipped: Annotated[bool, Option("--skipped", help="List what was left out instead.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -209,12 +213,12 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a tokenizer for another library, once that library gives the same ids."""
-    from tokenloom.experiments import held_out_beside
+    from tokenloom.experiments.storage import held_out_beside
 
     loaded = _load(tokenizer, boundaries, vocab_size)
     texts = held_out_beside(tokenizer)
     if verify_on:
-        texts += Reading().suited_to(loaded).corpus(verify_on, None).texts()
+        texts += ReadOptions().suited_to(loaded).corpus(verify_on, None).texts()
     exported = loaded.export(output, format=format, verify_on=texts, overwrite=overwrite)
     note(exported.verified)
     result(f"Exported {loaded.name} as {format} in {output}")
@@ -224,7 +228,7 @@ def export(
 def extend(
     tokenizer: options.TokenizerSource,
     inputs: options.Inputs,
-    reading: Reading,
+    reading: ReadOptions,
     new_tokens: Annotated[int, Option(metavar="N", help="How many to add at most.")],
     output: options.Output,
     held_out: options.HeldOut = "0.1",
@@ -249,7 +253,7 @@ def extend(
 @reads_a_corpus
 def check(
     tokenizer: options.TokenizerSource,
-    reading: Reading,
+    reading: ReadOptions,
     inputs: Annotated[
         list[str] | None, Argument(metavar="[INPUT]...", help="A corpus to check it on.")
     ] = None,
@@ -284,12 +288,97 @@ def _claim(overwrite: bool, *outputs: Path | None) -> None:
 
 
 def _save(tokenizer: "tl.Tokenizer", output: Path, overwrite: bool) -> None:
-    from tokenloom.workspace.rescuing import rescued_by
+    from tokenloom.atomic import save_or_fall_back
 
-    with rescued_by(tokenizer.save):
+    with save_or_fall_back(tokenizer.save):
         tokenizer.save(output, overwrite=overwrite)
 
 
 def _load(source: str, boundaries: str | None, vocab_size: int | None = None) -> "tl.Tokenizer":
     tokenizer = tl.load_tokenizer(source, boundaries=boundaries)
     return tokenizer if vocab_size is None else tokenizer.resize(vocab_size)
+
+
+@reads_a_corpus
+def encode(
+    tokenizer: options.TokenizerSource,
+    inputs: options.Inputs,
+    reading: ReadOptions,
+    output: options.Output,
+    format: Annotated[str, Option(metavar="NAME", help="One of: {dataset_formats}.")] = "parquet",
+    max_length: Annotated[
+        int | None, Option(metavar="N", help="Cut longer documents into several rows.")
+    ] = None,
+    pad: Annotated[bool, Option("--pad", help="Fill rows to that length, with a mask.")] = False,
+    truncate: Annotated[
+        bool, Option("--truncate", help="Drop what lies past that length instead.")
+    ] = False,
+    boundaries: options.TiktokenBoundaries = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Write a corpus as a dataset of ids. Run it again to finish an interrupted one."""
+    loaded = tl.load_tokenizer(tokenizer, boundaries=boundaries)
+    with reading.executor() as executor:
+        dataset = tl.encode_corpus(
+            loaded,
+            reading.suited_to(loaded).corpus(inputs, executor),
+            output,
+            format=format,
+            max_length=max_length,
+            pad=pad,
+            truncate=truncate,
+            overwrite=overwrite,
+            executor=executor,
+        )
+    note(*dataset.notes)
+    if json:
+        result_as_json(dataset.summary())
+    else:
+        result(str(dataset))
+
+
+def decode(
+    tokenizer: options.TokenizerSource,
+    ids: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[ID]...", help="If left out, standard input, with a sample on each line."
+        ),
+    ] = None,
+    raw: Annotated[
+        bool, Option("--raw", help="Print the text as decoded, without looking for programs.")
+    ] = False,
+    boundaries: options.TiktokenBoundaries = None,
+    json: options.Json = False,
+) -> None:
+    """Turn ids into text. For LODA, print the valid programs and explain the rejects."""
+    from tokenloom.tokenizer.ids import samples_in
+
+    loaded = tl.load_tokenizer(tokenizer, boundaries=boundaries)
+    if not (samples := samples_in(" ".join(ids) if ids else standard_input())):
+        raise tl.TokenloomError("There are no ids. Give them as arguments or on standard input.")
+    if loaded.domain == "loda" and not raw:
+        _print_programs(tl.decode_programs(loaded, samples), json)
+        return
+    texts = [text if raw else loaded.restore(text) for text in map(loaded.decode, samples)]
+    if json:
+        result_as_json({"texts": texts})
+        return
+    for text in texts:
+        result(text.removesuffix("\n"))
+
+
+DATASET_COMMANDS = (encode, decode)
+
+
+def _print_programs(programs: "Programs", json: bool) -> None:
+    valid, rejected = programs
+    if json:
+        result_as_json({"valid": valid, "rejected": [reject._asdict() for reject in rejected]})
+        return
+    result("\n".join(valid), end="")
+    for reject in rejected:
+        note(f"Rejected from sample {reject.sample + 1:,}: {reject.reason}")
+        note(*(f"  {line}" for line in reject.text.splitlines()))
+    note(f"{len(valid):,} valid, {len(rejected):,} rejected")

@@ -63,7 +63,7 @@ HeldOut = Annotated[
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How a corpus is read, and who does the work."""
 
     domain: Annotated[
@@ -97,7 +97,7 @@ class Reading:
         str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")
     ] = None
 
-    def suited_to(self, tokenizer: "Tokenizer") -> "Reading":
+    def suited_to(self, tokenizer: "Tokenizer") -> "ReadOptions":
         """With the choices that the tokenizer's own corpus was prepared by."""
         trained = tokenizer.facts.preparation
         return replace(
@@ -155,17 +155,19 @@ class Reading:
 
 
 def reads_a_corpus(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags of `Reading`, which it receives as its parameter `reading`."""
+    """Give a command the flags of `ReadOptions`, which it receives as its parameter `reading`."""
 
     @wraps(command)
     def with_flags(**flags: Any) -> None:
-        reading = Reading(**{field.name: flags.pop(field.name) for field in fields(Reading)})
+        reading = ReadOptions(
+            **{field.name: flags.pop(field.name) for field in fields(ReadOptions)}
+        )
         command(reading=reading, **flags)
 
     own = inspect.signature(command).parameters.values()
     parameters = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for parameter in (*own, *inspect.signature(Reading).parameters.values())
+        for parameter in (*own, *inspect.signature(ReadOptions).parameters.values())
         if parameter.name != "reading"
     ]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

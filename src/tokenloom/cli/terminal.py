@@ -47,6 +47,6 @@ def standard_input() -> str:
 
 
 def _harmless(text: str) -> str:
-    from tokenloom.views.characters import harmless
+    from tokenloom.views.html import escape_controls
 
-    return harmless(text)
+    return escape_controls(text)

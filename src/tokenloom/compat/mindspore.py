@@ -13,8 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tokenloom.atomic import AnyPath
-from tokenloom.compat.errors import CompatRuntimeError, CompatValueError
-from tokenloom.compat.sentencepiece_calls import open_model, read_model, train, write
+from tokenloom.compat import (
+    CompatRuntimeError,
+    CompatValueError,
+    open_model,
+    read_model,
+    train_sentencepiece,
+    write_file,
+)
 
 
 class SentencePieceModel(IntEnum):
@@ -54,7 +60,9 @@ class SentencePieceVocab:
         options = _trainer_options(vocab_size, character_coverage, model_type, params)
         if not file_path:
             raise CompatValueError("file_path is empty. Name at least one text file.")
-        return cls(train(None, options | {"input": [os.fspath(path) for path in file_path]}))
+        return cls(
+            train_sentencepiece(None, options | {"input": [os.fspath(path) for path in file_path]})
+        )
 
     @classmethod
     def from_dataset(
@@ -73,14 +81,16 @@ class SentencePieceVocab:
             cells = [cell for cell in _cells(dataset, col_names) if not _is_missing(cell)]
         except KeyError as error:
             raise CompatValueError(f"The dataset has no column {error}.") from None
-        return cls(train([text for cell in cells for text in _strings(cell)], options))
+        return cls(
+            train_sentencepiece([text for cell in cells for text in _strings(cell)], options)
+        )
 
     @classmethod
     def save_model(cls, vocab: SentencePieceVocab, path: AnyPath, filename: str) -> None:
         _require("vocab", vocab, SentencePieceVocab)
         if not vocab.model:
             raise CompatRuntimeError("The vocab is not trained, so there is nothing to save.")
-        write(Path(path, filename), vocab.model)
+        write_file(Path(path, filename), vocab.model)
 
 
 class SentencePieceTokenizer:

@@ -6,8 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from tokenloom.atomic import AnyPath
-from tokenloom.compat.errors import CompatRuntimeError
-from tokenloom.compat.sentencepiece_calls import open_model, read_model, train, write
+from tokenloom.compat import (
+    CompatRuntimeError,
+    open_model,
+    read_model,
+    train_sentencepiece,
+    write_file,
+)
 
 # ruff: noqa: N802 (the methods keep torchtext's names)
 
@@ -53,13 +58,13 @@ def generate_sp_model(
 ) -> None:
     """Train on a text file, and write `<model_prefix>.model` and `<model_prefix>.vocab`."""
     options = {"input": os.fspath(filename), "vocab_size": vocab_size, "model_type": model_type}
-    model = train(None, options)
+    model = train_sentencepiece(None, options)
     pieces = open_model(model, "The result")
     listing = "".join(
         f"{pieces.id_to_piece(id)}\t{pieces.get_score(id):g}\n" for id in range(len(pieces))
     )
-    write(f"{os.fspath(model_prefix)}.model", model)
-    write(f"{os.fspath(model_prefix)}.vocab", listing.encode())
+    write_file(f"{os.fspath(model_prefix)}.model", model)
+    write_file(f"{os.fspath(model_prefix)}.vocab", listing.encode())
 
 
 def load_sp_model(spm: str | io.BufferedReader) -> SentencePiece:

@@ -7,7 +7,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tokenloom.compat.errors import CompatRuntimeError, CompatValueError
+from tokenloom.compat import CompatRuntimeError, CompatValueError
 
 # Go's rules, where Python's differ: U+001C to U+001F are not spaces, and every character is
 # lower-cased by itself, to one character.

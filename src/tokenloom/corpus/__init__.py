@@ -2,7 +2,7 @@
 
 from tokenloom.corpus.corpus import Corpus
 from tokenloom.corpus.held_out import HeldOut, hold_out
-from tokenloom.corpus.reading import read_corpus
+from tokenloom.corpus.read import read_corpus
 from tokenloom.corpus.samples import SAMPLES
 from tokenloom.corpus.shard import Shard
 

@@ -3,30 +3,40 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
 from tokenloom import atomic
-from tokenloom.corpus import saved, selection
-from tokenloom.corpus.executors import map_in_order
-from tokenloom.corpus.preparing import prepare, strings
-from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Shard, cut_to_size, ledger_of, where
+from tokenloom.corpus import selection
+from tokenloom.corpus.cluster import map_in_order
+from tokenloom.corpus.shard import (
+    COLUMNS,
+    SHARD_BYTES,
+    Shard,
+    cut_to_size,
+    ledger_of,
+    prepare_rows,
+    strings,
+    where,
+)
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Preparation, Skipped, place_of
 from tokenloom.errors import TokenloomError
 from tokenloom.progress import track
-from tokenloom.views.cards import Table, card
-from tokenloom.views.wording import counted
+from tokenloom.views.html import DisplayTable, card
+from tokenloom.views.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
+
 
 Result = TypeVar("Result")
 
@@ -73,7 +83,7 @@ class Corpus:
         )
 
         def prepared(part: pl.DataFrame) -> tuple[Shard, list[Skipped]]:
-            documents, skipped = prepare(part, domain, preparation)
+            documents, skipped = prepare_rows(part, domain, preparation)
             return Shard.of(documents), skipped
 
         parts = list(map_in_order(prepared, cut_to_size(written, SHARD_BYTES)))
@@ -179,14 +189,14 @@ class Corpus:
             "notes": self.notes,
         }
         with atomic.new_folder(folder, overwrite=overwrite) as draft:
-            saved.write(draft, facts, self.shards)
+            _write_folder(draft, facts, self.shards)
 
     @classmethod
     def load(cls, folder: atomic.AnyPath) -> Corpus:
         """Open a saved corpus. Its documents stay on disk until they are used."""
         folder = Path(folder).expanduser()
         try:
-            facts, shards = saved.read(folder)
+            facts, shards = _read_folder(folder)
             choices = facts["preparation"]
             return cls(
                 name=facts["name"],
@@ -198,8 +208,8 @@ class Corpus:
                 skipped=[Skipped(*entry) for entry in facts["skipped"]],
                 notes=tuple(facts["notes"]),
             )
-        except saved.DAMAGE as error:
-            raise saved.damaged(folder, error) from error
+        except _DAMAGE as error:
+            raise _damaged(folder, error) from error
 
     def __str__(self) -> str:
         """
@@ -224,7 +234,7 @@ class Corpus:
             facts | {"bytes": self.bytes, "left out": len(self.skipped)},
             kind="Corpus",
             notes=[*self.notes, *left_out],
-            table=Table(first.columns, first.rows()),
+            table=DisplayTable(first.columns, first.rows()),
         )
 
 
@@ -239,3 +249,54 @@ def _labels(values: Iterable[object], what: str, length: int) -> pl.Series:
             f"There are {length:,} texts but {len(labels):,} {what}. Give one for each text."
         )
     return labels
+
+
+MANIFEST = "corpus.json"
+_LEDGER = "ledger.parquet"
+_FORMAT_VERSION = 1
+
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError)
+
+
+def _write_folder(folder: Path, facts: Mapping[str, object], shards: Sequence[Shard]) -> None:
+    def write_shard(number: int) -> None:
+        documents = shards[number].load()
+        with _shard_file(folder, number).open("wb") as file:
+            documents.write_parquet(file, compression_level=1, statistics=False)
+
+    list(track(map_in_order(write_shard, range(len(shards))), "Saving the corpus", len(shards)))
+    with (folder / _LEDGER).open("wb") as file:
+        ledger_of(shards).cast({"group": pl.String}).write_parquet(file)
+    lengths = [len(shard.ledger) for shard in shards]
+    manifest = {"format_version": _FORMAT_VERSION, **facts, "shards": lengths}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+
+
+def _read_folder(folder: Path) -> tuple[dict[str, Any], tuple[Shard, ...]]:
+    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    if manifest["format_version"] > _FORMAT_VERSION:
+        raise TokenloomError(f"{folder} was saved by a newer tokenloom. Upgrade to open it.")
+    ledger = pl.read_parquet((folder / _LEDGER).read_bytes()).cast({"group": pl.Categorical})
+    shards, start = [], 0
+    for number, length in enumerate(manifest["shards"]):
+        load = partial(_read_shard, _shard_file(folder, number).resolve(strict=True))
+        shards.append(Shard(ledger.slice(start, length), load, load))
+        start += length
+    return manifest, tuple(shards)
+
+
+def _damaged(place: Path, error: BaseException) -> TokenloomError:
+    return TokenloomError(
+        f"{place} is not a saved corpus, or is damaged ({error}). Read the original files again."
+    )
+
+
+def _shard_file(folder: Path, number: int) -> Path:
+    return folder / f"shard-{number:05}.parquet"
+
+
+def _read_shard(path: Path) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(path.read_bytes()).select(*COLUMNS)
+    except (*_DAMAGE, pl.exceptions.PanicException) as error:
+        raise _damaged(path, error) from error

@@ -25,7 +25,7 @@ class Sample:
     files: Callable[[], Sequence[Path | BinaryIO]]
 
     def read(self) -> Corpus:
-        from tokenloom.corpus.reading import read_corpus
+        from tokenloom.corpus.read import read_corpus
 
         return read_corpus(PREFIX + self.name)
 

@@ -5,17 +5,21 @@ from __future__ import annotations
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import xxhash
 
-from tokenloom.errors import TokenloomError
+from tokenloom.corpus import limits
+from tokenloom.domains import TEXT, domain_named
+from tokenloom.domains.domain import Preparation, Skipped
+from tokenloom.errors import TokenloomError, is_unicode
 
 SHARD_BYTES = 4_000_000
 """What readers aim for: small enough to keep every core busy, large enough to be worth a task."""
@@ -149,3 +153,47 @@ def _unchanged(source: Loader, ledger: pl.DataFrame) -> pl.DataFrame:
             "Read the corpus again."
         )
     return documents
+
+
+class PreparedRows(NamedTuple):
+    documents: pl.DataFrame
+    skipped: list[Skipped]
+
+
+def prepare_rows(written: pl.DataFrame, domain: str, preparation: Preparation) -> PreparedRows:
+    """Prepare rows of `name`, `group` and `text`. A null text counts as an empty document."""
+    too_long = written.filter(pl.col("text").str.len_bytes() > limits.DOCUMENT_BYTES)
+    if len(too_long):
+        raise limits.LimitError(
+            f"{too_long['name'][0]} is over {limits.megabytes(limits.DOCUMENT_BYTES)}, the limit "
+            "for one document. Divide it, or read each line as a document with --lines."
+        )
+    prepared = domain_named(domain).prepare_documents(written["text"].fill_null(""), preparation)
+    empty = written["text"].is_null()
+    if domain != TEXT.name:
+        empty |= prepared["text"].fill_null("") == ""
+    rows = written.with_columns(
+        text=prepared["text"],
+        problem=pl.coalesce(prepared["problem"], pl.when(empty).then(pl.lit("It is empty."))),
+    )
+    if rows["problem"].null_count() == len(rows):
+        return PreparedRows(rows.select(*COLUMNS), [])
+    problems = rows.drop_nulls("problem").select("name", "problem").iter_rows()
+    usable = rows.filter(pl.col("problem").is_null()).select(*COLUMNS)
+    return PreparedRows(usable, [Skipped(*problem) for problem in problems])
+
+
+def strings(values: Sequence[object], names: Iterable[object]) -> pl.Series:
+    """Strings as a column. `names` is used only to say which one cannot be stored."""
+    try:
+        return pl.Series(values=values, dtype=pl.String)
+    except (TypeError, ValueError) as error:
+        for name, value in zip(names, values, strict=False):
+            if not isinstance(value, str | None):
+                raise TokenloomError(f"{name} is {type(value).__name__}, not text.") from error
+            if value and not is_unicode(value):
+                raise TokenloomError(
+                    f"{name} holds half of a surrogate pair, which is not a character. "
+                    "Remove it, or read the text again with its real encoding."
+                ) from error
+        raise

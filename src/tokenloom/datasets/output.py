@@ -4,20 +4,92 @@ Parts wait in a hidden folder under their keys until all are there. So an interr
 nothing that a reader would take for a dataset, and the next run knows which parts it can keep.
 """
 
+import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
+from typing import IO, Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xxhash
+from numpy.lib import format as npy
 
 from tokenloom import atomic
-from tokenloom.datasets import flat
-from tokenloom.datasets.dataset import RowCounts, total
-from tokenloom.datasets.parts import Receipt, receipt_in
+from tokenloom.datasets.rows import DatasetRows, RowCounts, RowShape, as_lists, padded, total
 from tokenloom.errors import TokenloomError
 
 _PART_NAME = re.compile(r"part-[0-9]{5,}-of-[0-9]{5,}\.parquet")
+
+
+_FLAT_INDEX = "rows.parquet"
+
+_FLAT_ARRAYS = ("tokens.npy", "offsets.npy")
+
+_OFFSET = np.dtype("<i8")
+
+ArrowTable = Any
+"""An Arrow table."""
+
+_FOOTER_KEY = b"tokenloom"
+
+_PADDED_IDS_AT_A_TIME = 2_000_000
+
+
+class PartMetadata(NamedTuple):
+    key: str
+    """A digest of the documents, the tokenizer and the options."""
+    counts: RowCounts
+
+    def as_footer(self) -> dict[bytes, str]:
+        return {_FOOTER_KEY: json.dumps({"key": self.key, **asdict(self.counts)})}
+
+
+def read_part_metadata(path: Path) -> PartMetadata | None:
+    """None for a file that is missing, damaged or someone else's."""
+    try:
+        with path.open("rb") as file:
+            facts = json.loads(pq.read_metadata(file).metadata[_FOOTER_KEY])
+        return PartMetadata(facts.pop("key"), RowCounts(**facts))
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def part_file(
+    rows: DatasetRows, shape: RowShape, key: str, arrange: Callable[[ArrowTable], ArrowTable]
+) -> bytes:
+    tables = map(arrange, _tables(rows, shape))
+    first, sink = next(tables), pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, first.schema, compression="zstd", write_statistics=False) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+        writer.add_key_value_metadata(PartMetadata(key, rows.counts).as_footer())
+    return bytes(sink.getvalue())
+
+
+def _tables(rows: DatasetRows, shape: RowShape) -> Iterator[ArrowTable]:
+    labels = rows.labels.to_arrow()
+    if shape.pad_id is None or shape.max_length is None:
+        yield labels.append_column("input_ids", as_lists(rows.ids.astype(np.int32), rows.offsets))
+        return
+    # Padding can make short documents thousands of times larger, so it is done a little at a time.
+    step = max(1, _PADDED_IDS_AT_A_TIME // shape.max_length)
+    for start in range(0, len(labels), step):
+        offsets = rows.offsets[start : start + step + 1]
+        ids, mask = padded(
+            rows.ids[offsets[0] : offsets[-1]],
+            np.diff(offsets),
+            shape.max_length,
+            shape.pad_id,
+            id_type=np.int32,
+            mask_type=np.int8,
+        )
+        own = labels.slice(start, step)
+        yield own.append_column("input_ids", ids).append_column("attention_mask", mask)
 
 
 class Output:
@@ -31,19 +103,19 @@ class Output:
 
         if is_flat:
             whole = xxhash.xxh3_128_hexdigest("".join(keys).encode())
-            self._wanted = dict.fromkeys((*flat.ARRAYS, flat.INDEX), whole)
+            self._wanted = dict.fromkeys((*_FLAT_ARRAYS, _FLAT_INDEX), whole)
         else:
             self._wanted = {
                 f"part-{number:05}-of-{len(keys):05}.parquet": key
                 for number, key in enumerate(keys)
             }
-        self._found = {path.name: _our_receipt(path) for path in folder.glob("[!.]*")}
+        self._found = {path.name: _our_metadata(path) for path in folder.glob("[!.]*")}
         self._in_place = {
             name
             for name, receipt in self._found.items()
             if receipt and receipt.key == self._wanted.get(name)
         }
-        usable = {path: receipt_in(path) for path in self._waiting.glob("[!.]*")}
+        usable = {path: read_part_metadata(path) for path in self._waiting.glob("[!.]*")}
         usable |= {folder / name: receipt for name, receipt in self._found.items()}
         self._parts = {
             receipt.key: (path, receipt.counts) for path, receipt in usable.items() if receipt
@@ -74,7 +146,7 @@ class Output:
 
     def finish(self, vocab_size: int) -> RowCounts:
         if self._is_flat and self.is_complete:
-            counts = self._parts[self._wanted[flat.INDEX]][1]
+            counts = self._parts[self._wanted[_FLAT_INDEX]][1]
         else:
             counts = total(self._parts[key][1] for key in self._keys)
         with atomic.new_folder(self._folder, overwrite=True) as draft:
@@ -88,7 +160,7 @@ class Output:
     def _write(self, draft: Path, counts: RowCounts, vocab_size: int) -> None:
         if self._is_flat:
             parts = [self._parts[key][0] for key in self._keys]
-            flat.join_parts(parts, draft, Receipt(self._wanted[flat.INDEX], counts), vocab_size)
+            _join_parts(parts, draft, PartMetadata(self._wanted[_FLAT_INDEX], counts), vocab_size)
             return
         for name, key in self._wanted.items():
             if name not in self._in_place:
@@ -101,9 +173,52 @@ class Output:
                 (self._folder / name).unlink()
 
 
-def _our_receipt(path: Path) -> Receipt | None:
+def _our_metadata(path: Path) -> PartMetadata | None:
     """None also for a user's renamed copy. A flat dataset's index vouches for its arrays."""
-    if path.name in flat.ARRAYS:
-        receipt = receipt_in(path.with_name(flat.INDEX))
-        return receipt if receipt and flat.is_whole(path, receipt.counts) else None
-    return receipt_in(path) if path.name == flat.INDEX or _PART_NAME.fullmatch(path.name) else None
+    if path.name in _FLAT_ARRAYS:
+        receipt = read_part_metadata(path.with_name(_FLAT_INDEX))
+        return receipt if receipt and _is_whole(path, receipt.counts) else None
+    return (
+        read_part_metadata(path)
+        if path.name == _FLAT_INDEX or _PART_NAME.fullmatch(path.name)
+        else None
+    )
+
+
+def _join_parts(
+    parts: Sequence[Path], folder: Path, receipt: PartMetadata, vocab_size: int
+) -> None:
+    smallest = np.min_scalar_type(vocab_size - 1).newbyteorder("<")
+    schema = pq.read_schema(parts[0])
+    labels = schema.remove(schema.get_field_index("input_ids")).remove_metadata()
+    with (
+        (folder / _FLAT_ARRAYS[0]).open("wb") as tokens,
+        (folder / _FLAT_ARRAYS[1]).open("wb") as offsets,
+        pq.ParquetWriter(folder / _FLAT_INDEX, labels, compression="zstd") as index,
+    ):
+        _start_array(tokens, smallest.str, receipt.counts.tokens)
+        _start_array(offsets, _OFFSET.str, receipt.counts.rows + 1)
+        offsets.write(bytes(_OFFSET.itemsize))
+        written = 0
+        for part in parts:
+            with pq.ParquetFile(part) as file:
+                table = file.read()
+            lists = table["input_ids"].combine_chunks()
+            tokens.write(lists.values.to_numpy().astype(smallest).tobytes())
+            ends = lists.offsets.to_numpy()[1:] + np.int64(written)
+            offsets.write(ends.astype(_OFFSET).tobytes())
+            index.write_table(table.select(labels.names))
+            written = int(ends[-1])
+        index.add_key_value_metadata(receipt.as_footer())
+
+
+def _is_whole(array: Path, counts: RowCounts) -> bool:
+    length = counts.tokens if array.name == _FLAT_ARRAYS[0] else counts.rows + 1
+    try:
+        return bool(np.load(array, mmap_mode="r").shape == (length,))
+    except (OSError, ValueError, EOFError):
+        return False
+
+
+def _start_array(file: IO[bytes], dtype: str, length: int) -> None:
+    npy.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": (length,)})

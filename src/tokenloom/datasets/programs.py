@@ -12,7 +12,7 @@ from tokenloom.domains.domain import Preparation
 from tokenloom.domains.loda import indented, why_invalid
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.encoded import Encoded
+from tokenloom.tokenizer.ids import Encoded
 
 
 class Reject(NamedTuple):

@@ -4,24 +4,47 @@ from __future__ import annotations
 
 import json
 import pickle
-from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, astuple, dataclass
+from enum import IntEnum
 from functools import cached_property, lru_cache
-from typing import NamedTuple, cast
+from itertools import pairwise
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
 
-from tokenloom.datasets.dataset import RowCounts
-from tokenloom.datasets.windows import Edges, Integers, windows
+from tokenloom.domains.assembly import NEXT_TOKEN
 from tokenloom.domains.domain import place_of
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.specs import as_json
+from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.spec import as_json
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowCounts:
+    documents: int = 0
+    rows: int = 0
+    tokens: int = 0
+    """Those that were written, end-of-text ids included and padding not."""
+    unknown_tokens: int = 0
+    truncated_documents: int = 0
+    truncated_tokens: int = 0
+    cuts_inside_instructions: int = 0
+    lost_directives: int = 0
+    """LODA's `#offset` and the like, for which triples have no tokens."""
+
+
+def total(counts: Iterable[RowCounts]) -> RowCounts:
+    sums = map(sum, zip(*map(astuple, counts), strict=True))
+    return RowCounts(**dict(zip(asdict(RowCounts()), sums, strict=True)))
 
 
 @dataclass(frozen=True)
-class Shape:
+class RowShape:
     """How documents become rows."""
 
     is_code: bool
@@ -32,7 +55,7 @@ class Shape:
     """Written after each document."""
 
 
-class Rows(NamedTuple):
+class DatasetRows(NamedTuple):
     """Row `i` has `ids[offsets[i]:offsets[i + 1]]`, unpadded."""
 
     labels: pl.DataFrame
@@ -45,9 +68,9 @@ class Rows(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class RowMaker:
     tokenizer: Tokenizer
-    shape: Shape
+    shape: RowShape
 
-    def rows(self, documents: pl.DataFrame) -> Rows:
+    def rows(self, documents: pl.DataFrame) -> DatasetRows:
         encoded = self.tokenizer.encode_documents(documents["text"])
         ids, offsets = encoded.ids, encoded.offsets
         self._refuse_control_ids(documents, ids, offsets)
@@ -82,7 +105,7 @@ class RowMaker:
             lost_directives=self.tokenizer.count_dropped(documents["text"]),
         )
         labels = labels.with_columns(window=pl.Series(window, dtype=pl.Int32))
-        return Rows(labels, ids, np.append(starts, len(ids)), counts)
+        return DatasetRows(labels, ids, np.append(starts, len(ids)), counts)
 
     def identity(self) -> bytes:
         """Equal for two that make the same rows."""
@@ -91,7 +114,7 @@ class RowMaker:
 
     def __reduce__(self) -> tuple[Callable[[bytes], RowMaker], tuple[bytes]]:
         """A worker compiles the tokenizer for its first shard, and keeps it for the others."""
-        return _revived, (self._pickled,)
+        return _unpickled, (self._pickled,)
 
     @cached_property
     def _pickled(self) -> bytes:
@@ -122,5 +145,97 @@ class RowMaker:
 
 
 @lru_cache(maxsize=1)
-def _revived(pickled: bytes) -> RowMaker:
-    return RowMaker(*cast(tuple[Tokenizer, Shape], pickle.loads(pickled)))
+def _unpickled(pickled: bytes) -> RowMaker:
+    return RowMaker(*cast(tuple[Tokenizer, RowShape], pickle.loads(pickled)))
+
+
+Integers = NDArray[np.int64]
+
+
+class Edge(IntEnum):
+    """What begins at the start of a token. The higher, the better a place it is to cut."""
+
+    NOTHING = 0
+    CHARACTER = 1
+    WORD = 2
+    LINE = 3
+
+
+class Edges:
+    """Finds the edges in a tokenizer's ids."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        spellings = tokenizer.tokens.bytes
+        line_end = NEXT_TOKEN.encode() if tokenizer.facts.form == "undertale" else b"\n"
+        self._begins = np.array([_edge_before(spelling) for spelling in spellings], np.uint8)
+        self._ends_line = np.array([spelling.endswith(line_end) for spelling in spellings])
+        self._in_triples = tokenizer.facts.form == "triples"
+
+    def before_each(self, ids: Integers) -> bytes:
+        """An `Edge` for each token of one document."""
+        edges = self._begins[ids]
+        if self._in_triples:
+            edges[::3] = Edge.LINE
+        else:
+            edges[1:][self._ends_line[ids[:-1]]] = Edge.LINE
+        return edges.tobytes()
+
+
+def _edge_before(spelling: bytes) -> Edge:
+    if b"\x80" <= spelling[:1] < b"\xc0":
+        return Edge.NOTHING
+    return Edge.WORD if spelling[:1].isspace() else Edge.CHARACTER
+
+
+def cuts(edges: bytes, length: int, *, is_code: bool) -> Iterator[int]:
+    r"""The start of each window after the first, so that none is longer than `length`.
+
+    Code is cut at the last line end that fits. Text gives up no more than half a window for it.
+
+    >>> list(cuts(b"\3\2\3\2\2\3\2", 4, is_code=True))
+    [2, 5]
+    """
+    start = 0
+    while (limit := start + length) < len(edges):
+        half = start + 1 + length // 2
+        found = edges.rfind(Edge.LINE, start + 1 if is_code else half, limit + 1)
+        if found < 0:
+            found = edges.rfind(Edge.WORD, half, limit + 1)
+        if found < 0:
+            found = start + len(edges[start : limit + 1].rstrip(b"\0")) - 1
+        start = found if found > start else limit
+        yield start
+
+
+def windows(
+    ids: Integers, offsets: Integers, edges: Edges, length: int, *, is_code: bool
+) -> tuple[Integers, int]:
+    """Where to cut the documents in `ids`, and how many of those cuts are inside a line."""
+    places, inside = [], 0
+    for start, end in pairwise(offsets.tolist()):
+        if end - start > length:
+            own = edges.before_each(ids[start:end])
+            for cut in cuts(own, length, is_code=is_code):
+                places.append(start + cut)
+                inside += own[cut] != Edge.LINE
+    return np.array(places, np.int64), inside
+
+
+def as_lists(values: NDArray[Any], offsets: Ids) -> Any:
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), values)
+
+
+def padded(
+    ids: Ids, lengths: Ids, length: int, pad_id: int, *, id_type: DTypeLike, mask_type: DTypeLike
+) -> tuple[Any, Any]:
+    """Rows that lie end to end in `ids`, each filled to `length` on the right, and their masks.
+
+    >>> rows = padded(np.array([5, 6, 7]), np.array([1, 2]), 2, 0, id_type=int, mask_type=int)
+    >>> [column.to_pylist() for column in rows]
+    [[[5, 0], [6, 7]], [[1, 0], [1, 1]]]
+    """
+    mask = np.arange(length) < lengths[:, None]
+    filled = np.full(mask.shape, pad_id, id_type)
+    filled[mask] = ids
+    offsets = np.arange(len(lengths) + 1) * length
+    return as_lists(filled.ravel(), offsets), as_lists(mask.ravel().astype(mask_type), offsets)

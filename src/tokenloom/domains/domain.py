@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -116,3 +118,24 @@ class Domain:
     recognises_binary: Callable[[bytes], bool] | None = None
     """Takes the first bytes of a file."""
     read_binary: Callable[[str, bytes, Preparation], Contents] | None = None
+
+
+ADDRESS = "ADDR"
+
+_ALWAYS = (
+    r"<\|[^\s|]+\|>",
+    r"\[(?:PAD|UNK|SEP|CLS|MASK)\]",
+    r"<[A-Z][A-Z0-9_]*>",
+    rf"(?<![\w.]){ADDRESS}(?![\w.])",
+)
+
+
+@lru_cache
+def placeholders(special_tokens: tuple[str, ...]) -> re.Pattern[str]:
+    """Finds them, in one group so that `split` keeps them.
+
+    >>> placeholders(("Ext",)).findall("call Ext <FUNC> [MASK] ADDR ADDRESS")
+    ['Ext', '<FUNC>', '[MASK]', 'ADDR']
+    """
+    longest_first = sorted(filter(str.strip, special_tokens), key=len, reverse=True)
+    return re.compile(f"({'|'.join([*map(re.escape, longest_first), *_ALWAYS])})")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,15 +11,24 @@ from tokenloom.atomic import AnyPath, new_file
 from tokenloom.corpus import Corpus
 from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
-from tokenloom.experiments import plots, storage, summaries, tables
-from tokenloom.experiments.documents import Difference, difference, worst_compressed
-from tokenloom.experiments.measurements import Measurement
-from tokenloom.experiments.metrics import Metric, Settings, metrics_for
-from tokenloom.experiments.parallel_text import reference_for, worst_off
+from tokenloom.experiments import plots, storage
+from tokenloom.experiments.metrics import Measurement, Metric, Settings, metrics_for
 from tokenloom.experiments.recommendation import Recommendation
-from tokenloom.experiments.reporting import report_html
-from tokenloom.spreadsheet import to_csv
+from tokenloom.experiments.report import report_html
+from tokenloom.experiments.results import (
+    as_frame,
+    group_rows,
+    preparation_gap,
+    reference_for,
+    summary_html,
+    summary_text,
+    summary_values,
+    tokenizer_rows,
+    worst_off,
+)
+from tokenloom.experiments.vocabulary import Difference, difference, worst_compressed
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.views.text import to_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,7 +132,7 @@ class Experiment:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each tokenizer."""
-        return tables.frame(tables.tokenizer_rows(self))
+        return as_frame(tokenizer_rows(self))
 
     @property
     def groups(self) -> list[str]:
@@ -132,7 +141,7 @@ class Experiment:
     @property
     def by_group(self) -> pd.DataFrame:
         """A row for each tokenizer and group, such as a binary or a language."""
-        return tables.frame(tables.group_rows(self))
+        return as_frame(group_rows(self))
 
     @property
     def worst_off(self) -> str | None:
@@ -144,7 +153,7 @@ class Experiment:
 
     def summary(self) -> dict[str, Any]:
         """The result as plain values, ready for JSON."""
-        return summaries.as_values(self)
+        return summary_values(self)
 
     def plot(self, metric: str | None = None) -> Figure:
         """A figure against vocabulary size: by default the number of tokens."""
@@ -178,19 +187,79 @@ class Experiment:
 
     def save(self, folder: AnyPath, *, overwrite: bool = False) -> Path:
         """Write a folder for `load_experiment`. It holds documents: to share, use `report`."""
-        storage.write(self, folder, overwrite=overwrite)
+        storage.write_experiment(self, folder, overwrite=overwrite)
         return Path(folder).expanduser()
 
     def __str__(self) -> str:
-        return summaries.as_text(self)
+        return summary_text(self)
 
     def __repr__(self) -> str:
         return f"<Experiment {self.name!r}: {', '.join(self.names)}>"
 
     def _repr_html_(self) -> str:
-        return summaries.as_html(self)
+        return summary_html(self)
 
 
 def load_experiment(folder: AnyPath) -> Experiment:
     """Open what `Experiment.save` wrote. Each tokenizer is read when it is first asked for."""
-    return storage.read(Path(folder).expanduser(), Experiment)
+    return storage.read_experiment(Path(folder).expanduser(), Experiment)
+
+
+@dataclass(frozen=True)
+class Overlay:
+    experiments: Sequence[Experiment]
+    warnings: Sequence[str]
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        first = self.experiments[0]
+        measurements = [each for one in self.experiments for each in one.measurements.values()]
+        unit = " or ".join(dict.fromkeys(one.unit for one in self.experiments))
+        return metrics_for(measurements, first.settings, unit)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return as_frame(
+            [
+                {"experiment": one.name} | row
+                for one in self.experiments
+                for row in tokenizer_rows(one)
+            ]
+        )
+
+    def plot(self, metric: str | None = None) -> Figure:
+        """By default tokens, or bytes per token where the held-out texts differ."""
+        usual = "bytes_per_token" if self.warnings else "tokens"
+        figure = plots.against_size(
+            self.experiments, choose(self.metrics, metric or usual, "figure")
+        )
+        if self.warnings:
+            # A figure travels without the page that held the warnings.
+            figure.layout.yaxis.title.text += " (on different texts)"
+        return figure
+
+
+def overlay(experiments: Iterable[Experiment]) -> Overlay:
+    """Set experiments together, all read with the first one's context length and model width."""
+    given = list(experiments)
+    if not given:
+        raise TokenloomError("There is nothing to overlay. Give at least one experiment.")
+    first, *others = given
+    alike = [
+        one.with_settings(context_length=first.context_length, model_width=first.model_width)
+        for one in given
+    ]
+    return Overlay(alike, [warning for other in others for warning in _warnings(first, other)])
+
+
+def _warnings(first: Experiment, other: Experiment) -> Iterator[str]:
+    both = f'"{first.name}" and "{other.name}"'
+    if gap := preparation_gap(
+        (first.domain, first.held_out.preparation), (other.domain, other.held_out.preparation)
+    ):
+        yield f"{both} were prepared differently ({gap}), so their figures cannot be compared."
+    elif first.held_out_fingerprint != other.held_out_fingerprint:
+        yield (
+            f"{both} were measured on different held-out text. Their token counts cannot be "
+            "compared, and their other figures only roughly."
+        )

@@ -1,23 +1,150 @@
-"""Health checks for any tokenizer. A new one is one entry in `CHECKS`."""
+"""The result of the health checks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Set
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import product
+from operator import add
 from os.path import commonprefix
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+import numpy as np
 import polars as pl
 
 from tokenloom.corpus import SAMPLES, Corpus
 from tokenloom.errors import TokenloomError
-from tokenloom.experiments.findings import Finding, Findings
-from tokenloom.experiments.reachability import unreachable_tokens
-from tokenloom.experiments.trial import Trial, characters_of, try_on
-from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.hard_strings import HARD_STRINGS
+from tokenloom.tokenizer import Token, Tokenizer
+from tokenloom.tokenizer.export import HARD_STRINGS
+from tokenloom.views.html import DisplayTable, card, escape_controls
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    title: str
+    message: str
+    example: str
+    loses_text: bool
+    """Whether some of the text that was checked is lost in this way."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    tokenizer_name: str
+    checked_on: str
+    found: tuple[Finding, ...]
+    passed: tuple[str, ...]
+    """The titles of the checks that found nothing."""
+
+    @property
+    def loses_text(self) -> bool:
+        return any(finding.loses_text for finding in self.found)
+
+    @property
+    def summary(self) -> str:
+        verdict = "loses text" if self.loses_text else "loses no text"
+        return f"{self.tokenizer_name} {verdict} on {self.checked_on}."
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.found)
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def __str__(self) -> str:
+        lines = [self.summary, ""]
+        for finding in self.found:
+            lines.append(f"{_verdict(finding):<6}{finding.title}: {finding.message}")
+            lines.append(f"{'':<6}Example: {finding.example}")
+        lines += [f"{'ok':<6}{title}" for title in self.passed]
+        return escape_controls("\n".join(lines))
+
+    def _repr_html_(self) -> str:
+        rows = [(_verdict(each), each.title, each.message, each.example) for each in self.found]
+        rows += [("ok", title, "", "") for title in self.passed]
+        table = DisplayTable(("Result", "Check", "Finding", "Example"), rows)
+        return card(
+            self.tokenizer_name, {}, kind="Health checks", notes=[self.summary], table=table
+        )
+
+
+def _verdict(finding: Finding) -> str:
+    return "LOSS" if finding.loses_text else "note"
+
+
+@dataclass(frozen=True)
+class EncodingStats:
+    documents: int = 0
+    lengths: Counter[int] = field(default_factory=Counter)
+    """How many documents take each number of tokens."""
+    produced: frozenset[int] = frozenset()
+    changed: int = 0
+    """Documents that do not come back exactly. The fields below tell of those alone."""
+    characters: frozenset[str] = frozenset()
+    unknown_tokens: int = 0
+    shortest_changed: str | None = None
+    shortest_with_unknown: str | None = None
+
+    def __add__(self, other: EncodingStats) -> EncodingStats:
+        return EncodingStats(
+            self.documents + other.documents,
+            self.lengths + other.lengths,
+            self.produced | other.produced,
+            self.changed + other.changed,
+            self.characters | other.characters,
+            self.unknown_tokens + other.unknown_tokens,
+            _shortest([self.shortest_changed, other.shortest_changed]),
+            _shortest([self.shortest_with_unknown, other.shortest_with_unknown]),
+        )
+
+
+def _encoding_stats(
+    tokenizer: Tokenizer, corpus: Corpus, executor: Executor | None
+) -> EncodingStats:
+    shards = corpus.map(partial(_shard_stats, tokenizer), stage="Checking", executor=executor)
+    return reduce(add, shards, EncodingStats())
+
+
+def characters_of(texts: pl.Series) -> frozenset[str]:
+    r"""Each character, alone and with the marks that follow it, which a normaliser may join.
+
+    >>> sorted(characters_of(pl.Series(["aa\u0301"]))) == ["a", "a\u0301", "\u0301"]
+    True
+    """
+    marked = texts.str.extract_all(r"\P{M}\p{M}+").explode().drop_nulls().unique()
+    return frozenset(marked).union(*texts)
+
+
+def _shard_stats(tokenizer: Tokenizer, shard: pl.DataFrame) -> EncodingStats:
+    encoded = tokenizer.encode_documents(shard["text"])
+    decoded = map(tokenizer.restore, tokenizer.decode_batch(encoded))
+    changed = [
+        (text, int((ids == tokenizer.unknown_id).sum()))
+        for text, ids, back in zip(shard["text"], encoded, decoded, strict=True)
+        if back != text
+    ]
+    return EncodingStats(
+        documents=len(shard),
+        lengths=Counter(map(len, encoded)),
+        produced=frozenset(np.flatnonzero(np.bincount(encoded.ids)).tolist()),
+        changed=len(changed),
+        characters=characters_of(pl.Series([text for text, _ in changed], dtype=pl.String)),
+        unknown_tokens=sum(unknown for _, unknown in changed),
+        shortest_changed=_shortest(text for text, _ in changed),
+        shortest_with_unknown=_shortest(text for text, unknown in changed if unknown),
+    )
+
+
+def _shortest(texts: Iterable[str | None]) -> str | None:
+    """The shortest that has something to read makes the clearest example."""
+    present = (text for text in texts if text is not None)
+    return min(present, key=lambda text: (text.isspace(), len(text)), default=None)
+
 
 _CONTEXT = 20
 _ESCAPED_CONTEXT = 3
@@ -34,7 +161,7 @@ class Fault(NamedTuple):
 class Check:
     name: str
     title: str
-    find: Callable[[Tokenizer, Trial], Fault | None]
+    find: Callable[[Tokenizer, EncodingStats], Fault | None]
 
 
 def check(
@@ -58,7 +185,7 @@ def check(
         corpus, checked_on = SAMPLES[tokenizer.domain].read(), f"the {tokenizer.domain} sample"
     else:
         corpus, checked_on = Corpus.from_texts(HARD_STRINGS), "strings that often go wrong"
-    trial = try_on(tokenizer, corpus, executor)
+    trial = _encoding_stats(tokenizer, corpus, executor)
     faults = {entry: entry.find(tokenizer, trial) for entry in CHECKS.values()}
     return Findings(
         tokenizer.name,
@@ -68,7 +195,7 @@ def check(
     )
 
 
-def _round_trip(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
+def _round_trip(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     if (text := trial.shortest_changed) is None:
         return None
     back = tokenizer.restore(tokenizer.decode(tokenizer.encode_documents(pl.Series([text]))[0]))
@@ -84,7 +211,7 @@ def _round_trip(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
     )
 
 
-def _dropped(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
+def _dropped(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     seen = _as_seen(tokenizer, trial.characters)
     dropped = [character for character, normal in seen.items() if not normal]
     if not dropped:
@@ -96,7 +223,7 @@ def _dropped(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
     )
 
 
-def _unknown(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
+def _unknown(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     text, unknown = trial.shortest_with_unknown, tokenizer.unknown_id
     if text is None or unknown is None:
         return None
@@ -109,7 +236,7 @@ def _unknown(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
     )
 
 
-def _normalisation(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
+def _normalisation(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     elsewhere = characters_of(pl.Series(HARD_STRINGS))
     for characters, message, loses_text in (
         (trial.characters, "Text is changed before it is encoded.", True),
@@ -135,7 +262,7 @@ def _as_seen(tokenizer: Tokenizer, characters: Iterable[str]) -> dict[str, str]:
     return dict(zip(ordered, seen, strict=True))
 
 
-def _unreachable(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
+def _unreachable(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     if not (tokens := unreachable_tokens(tokenizer, trial.produced)):
         return None
     return Fault(
@@ -146,7 +273,7 @@ def _unreachable(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
     )
 
 
-def _truncation(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
+def _truncation(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     if not (stored := _stored(tokenizer, "truncation")):
         return None
     limit, longest = stored["max_length"], max(trial.lengths, default=0)
@@ -159,7 +286,7 @@ def _truncation(tokenizer: Tokenizer, trial: Trial) -> Fault | None:
     )
 
 
-def _padding(tokenizer: Tokenizer, _: Trial) -> Fault | None:
+def _padding(tokenizer: Tokenizer, _: EncodingStats) -> Fault | None:
     if not (stored := _stored(tokenizer, "padding")):
         return None
     strategy = stored["strategy"]
@@ -188,3 +315,30 @@ CHECKS = {
         Check("padding", "Stored padding", _padding),
     )
 }
+
+# A token may need to continue a word, start one, or stand before more of its kind. Rare letters
+# serve best, as they seldom join the token.
+_BEFORE = ("", " ", "\n", "q", "Q", "z", "j", "qx", "0", "7", "(", "~", "ж", "龘")
+_AFTER = ("", " ", "\n", "q", "7", " q")
+
+
+def unreachable_tokens(tokenizer: Tokenizer, produced: Set[int]) -> list[Token]:
+    """The learned tokens that their own text does not give, alone or between other characters.
+
+    `produced` are ids already seen in real text. Tokens that hold part of a character have no
+    text to try, and are taken on trust.
+    """
+    counts = tokenizer.facts.token_counts
+    suspects = [
+        token
+        for token in tokenizer.tokens
+        if token.kind == "learned"
+        and token.id not in produced
+        and not (counts and counts[token.id])
+        and token.text.encode() == token.bytes
+    ]
+    for before, after in product(_BEFORE, _AFTER):
+        encoded = tokenizer.encode_batch(before + token.text + after for token in suspects)
+        seen = set(encoded.ids.tolist())
+        suspects = [token for token in suspects if token.id not in seen]
+    return suspects

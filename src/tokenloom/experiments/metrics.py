@@ -1,16 +1,78 @@
-"""The figures of a comparison. A new one is one entry in `METRICS`."""
+"""What is counted on held-out text. Every figure follows from these counts, with no encoding."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
 from numbers import Integral
 from typing import NamedTuple
 
 from tokenloom.errors import TokenloomError
-from tokenloom.experiments.measurements import Measurement, Tally
-from tokenloom.views.wording import figure_text
+from tokenloom.views.text import format_metric
+
+BASELINE = "baseline"
+"""Stands in place of the algorithm for a tokenizer that the experiment did not train."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One tokenizer on the held-out text, or on one group of it."""
+
+    documents: int
+    bytes: int
+    characters: int
+    units: int
+    tokens: int
+    exact: int
+    """Documents that decode to exactly themselves."""
+    unknown: int
+    split_characters: int
+    edges: int
+    """Places where two tokens meet, in code whose tokens could be laid over it."""
+    operand_edges: int
+    distinct_tokens: int
+    renyi_entropy: float
+    lengths: list[int]
+    """Each length, in tokens, that some document has."""
+    documents_of_length: list[int]
+
+
+@dataclass(frozen=True)
+class TokenizerInfo:
+    """Which tokenizer of an experiment this is, and what is known of it without held-out text."""
+
+    name: str
+    """Safe as the name of a folder."""
+    label: str
+    """A baseline's name as it was given, and otherwise `name`."""
+    algorithm: str
+    boundaries: str | None
+    family: str
+    """Shared by the tokenizers that differ only in size."""
+    vocab_size: int
+    learned: int
+    well_trained: int | None
+    """Learned tokens that are frequent in the training text, where its counts are known."""
+    training_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    identity: TokenizerInfo
+    total: Counts
+    groups: Mapping[str, Counts]
+    encoding_seconds: float
+
+    @property
+    def loses_text(self) -> bool:
+        return self.total.exact < self.total.documents
+
+
+def by_family(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
+    return [list(members) for _, members in groupby(measurements, lambda m: m.identity.family)]
+
 
 ENOUGH_OCCURRENCES = 100
 RENYI_ALPHA = 2.5
@@ -36,11 +98,11 @@ class Settings:
             object.__setattr__(self, name, int(value))
 
 
-class Evidence(NamedTuple):
+class MetricInput(NamedTuple):
     """What one value is worked out from."""
 
     measurement: Measurement
-    tally: Tally
+    tally: Counts
     """That of the whole held-out text, or of one group."""
     settings: Settings
 
@@ -52,7 +114,7 @@ class Metric:
     explanation: str
     format: str
     """Read alike by Python's `format` and by Plotly."""
-    value: Callable[[Evidence], float | None]
+    value: Callable[[MetricInput], float | None]
     """Gives `None` where the figure does not apply."""
     per_group: bool = True
     has_curve: bool = False
@@ -61,14 +123,14 @@ class Metric:
     """Depends on neither the clock nor the settings, so an export may carry it."""
 
     def show(self, value: float | None) -> str:
-        return figure_text(value, self.format)
+        return format_metric(value, self.format)
 
 
 def _ratio(part: float | None, whole: float) -> float | None:
     return part / whole if part is not None and whole else None
 
 
-def _relative_tokens(evidence: Evidence) -> float | None:
+def _relative_tokens(evidence: MetricInput) -> float | None:
     measurement, tally, settings = evidence
     if settings.reference_group is None:
         return None
@@ -79,7 +141,7 @@ def _relative_tokens(evidence: Evidence) -> float | None:
     return _ratio(tally.tokens, reference.tokens)
 
 
-def _fits_context(evidence: Evidence) -> float | None:
+def _fits_context(evidence: MetricInput) -> float | None:
     tally, limit = evidence.tally, evidence.settings.context_length
     counts = zip(tally.lengths, tally.documents_of_length, strict=True)
     return _ratio(sum(count for length, count in counts if length <= limit), tally.documents)
@@ -220,7 +282,7 @@ def metrics_for(
         "tokens_per_unit": f"Tokens per {unit}",
         "fits_context": f"Fit in {settings.context_length:,} tokens",
     }
-    evidence = [Evidence(each, each.total, settings) for each in measurements]
+    evidence = [MetricInput(each, each.total, settings) for each in measurements]
     return {
         name: replace(metric, title=titles.get(name, metric.title))
         for name, metric in METRICS.items()
@@ -232,8 +294,8 @@ _ALWAYS = ("bytes_per_token", "tokens_per_unit")
 """Columns that scripts rely on, even where text of only white space leaves them empty."""
 
 
-def lasting_figures(measurement: Measurement) -> dict[str, float]:
+def exported_metrics(measurement: Measurement) -> dict[str, float]:
     """The figures that a tokenizer takes with it."""
-    evidence = Evidence(measurement, measurement.total, Settings())
+    evidence = MetricInput(measurement, measurement.total, Settings())
     values = {metric.name: metric.value(evidence) for metric in _METRICS if metric.in_facts}
     return {name: value for name, value in values.items() if value is not None}

@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tokenloom.errors import TokenloomError, choose
-from tokenloom.experiments.measurements import BASELINE, Measurement, by_family
-from tokenloom.experiments.metrics import Evidence, Metric
+from tokenloom.experiments.metrics import BASELINE, Measurement, Metric, MetricInput, by_family
 from tokenloom.experiments.recommendation import ENOUGH_SHARE
-from tokenloom.views.figures import Family, Point, group_figure, length_figure, size_figure
+from tokenloom.views.plots import Point, Series, group_plot, length_plot, size_plot
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -32,7 +31,7 @@ def against_size(experiments: Sequence[Experiment], metric: Metric) -> Figure:
             f'No tokenizer has a value for "{metric.name}". Choose another figure.'
         )
     aim = ENOUGH_SHARE if metric.name == "well_trained" else None
-    return size_figure(families, title=metric.title, number_format=metric.format, aim=aim)
+    return size_plot(families, title=metric.title, number_format=metric.format, aim=aim)
 
 
 def lengths(experiment: Experiment, names: Sequence[str] | None) -> Figure:
@@ -47,7 +46,7 @@ def lengths(experiment: Experiment, names: Sequence[str] | None) -> Figure:
         )
         for each in chosen
     }
-    return length_figure(counts, context_length=experiment.context_length)
+    return length_plot(counts, context_length=experiment.context_length)
 
 
 def groups(experiment: Experiment, name: str | None, names: Sequence[str] | None) -> Figure:
@@ -58,14 +57,14 @@ def groups(experiment: Experiment, name: str | None, names: Sequence[str] | None
         each.identity.label: {
             group: value
             for group, tally in each.groups.items()
-            if (value := metric.value(Evidence(each, tally, experiment.settings))) is not None
+            if (value := metric.value(MetricInput(each, tally, experiment.settings))) is not None
         }
         for each in _chosen(experiment, names)
     }
     if metric.name != "relative_tokens":
-        return group_figure(values, title=metric.title, number_format=metric.format)
+        return group_plot(values, title=metric.title, number_format=metric.format)
     title = f'Tokens relative to "{experiment.reference_group}"'
-    return group_figure(values, title=title, number_format=metric.format, reference=1)
+    return group_plot(values, title=title, number_format=metric.format, reference=1)
 
 
 def featured(experiment: Experiment) -> list[Measurement]:
@@ -84,7 +83,7 @@ def _chosen(experiment: Experiment, names: Sequence[str] | None) -> list[Measure
 
 def _family(
     experiment: Experiment, index: int, members: Sequence[Measurement], metric: Metric
-) -> Family:
+) -> Series:
     chosen, settings, first = experiment.recommendation, experiment.settings, members[0]
     points = [
         Point(
@@ -96,14 +95,16 @@ def _family(
             loses_text=each.loses_text,
         )
         for each in members
-        if (value := metric.value(Evidence(each, each.total, settings))) is not None
+        if (value := metric.value(MetricInput(each, each.total, settings))) is not None
     ]
     if first.identity.algorithm == BASELINE:
-        return Family(first.identity.label, points, is_baseline=True)
+        return Series(first.identity.label, points, is_baseline=True)
     curve = [
         (size, value)
         for size, tokens in experiment.curves.get(first.identity.family, ())
         if metric.has_curve
-        and (value := metric.value(Evidence(first, replace(first.total, tokens=tokens), settings)))
+        and (
+            value := metric.value(MetricInput(first, replace(first.total, tokens=tokens), settings))
+        )
     ]
-    return Family(first.identity.family, points, curve)
+    return Series(first.identity.family, points, curve)

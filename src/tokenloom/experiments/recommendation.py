@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenloom.experiments.measurements import Identity
-from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES
+from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES, TokenizerInfo
 
 ENOUGH_SHARE = 0.9
 _NEARLY_ENOUGH = 0.85
@@ -18,7 +17,7 @@ class Recommendation:
     reason: str
 
 
-def recommend(family: Sequence[Identity], *, has_rivals: bool = False) -> Recommendation:
+def recommend(family: Sequence[TokenizerInfo], *, has_rivals: bool = False) -> Recommendation:
     """Choose among tokenizers that differ only in size, given from the smallest up."""
     qualified = [each for each in family if _share(each) >= ENOUGH_SHARE]
     chosen = qualified[-1] if qualified else max(family, key=_share)
@@ -55,12 +54,12 @@ def recommend(family: Sequence[Identity], *, has_rivals: bool = False) -> Recomm
     return Recommendation(chosen.name, reason)
 
 
-def _share(identity: Identity) -> float:
+def _share(identity: TokenizerInfo) -> float:
     """Below every real share where nothing was learned, so that any other size is preferred."""
     return (identity.well_trained or 0) / identity.learned if identity.learned else -1.0
 
 
-def _percent(identity: Identity) -> str:
+def _percent(identity: TokenizerInfo) -> str:
     # A size that falls short must never be rounded up to enough.
     share = _share(identity)
     return f"{share if share >= ENOUGH_SHARE else min(share, ENOUGH_SHARE - 0.001):.1%}"

@@ -14,12 +14,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tokenloom.atomic import AnyPath, new_folder
+from tokenloom.atomic import AnyPath, new_folder, safe_name
 from tokenloom.corpus import Corpus
 from tokenloom.errors import TokenloomError
-from tokenloom.experiments.measurements import Identity, Measurement, Tally
-from tokenloom.experiments.metrics import Settings
-from tokenloom.experiments.names import safe_name
+from tokenloom.experiments.metrics import Counts, Measurement, Settings, TokenizerInfo
 from tokenloom.experiments.recommendation import Recommendation
 from tokenloom.tokenizer import Tokenizer, load_tokenizer
 
@@ -44,7 +42,7 @@ _STORED_AS_THEY_ARE = (
 )
 
 
-def write(experiment: Experiment, folder: AnyPath, *, overwrite: bool) -> None:
+def write_experiment(experiment: Experiment, folder: AnyPath, *, overwrite: bool) -> None:
     _spare_other_work(Path(folder).expanduser())
     chosen = experiment.recommendation
     manifest = {
@@ -73,7 +71,7 @@ def _spare_other_work(folder: Path) -> None:
             )
 
 
-def read(folder: Path, build: Callable[..., Experiment]) -> Experiment:
+def read_experiment(folder: Path, build: Callable[..., Experiment]) -> Experiment:
     if not (folder / _MANIFEST).is_file():
         raise TokenloomError(
             f"{folder} is not a saved experiment: it has no {_MANIFEST}. "
@@ -130,9 +128,9 @@ def _fields(folder: Path) -> dict[str, Any]:
 
 def _measurement(stored: Mapping[str, Any]) -> Measurement:
     return Measurement(
-        Identity(**stored["identity"]),
-        Tally(**stored["total"]),
-        {group: Tally(**tally) for group, tally in stored["groups"].items()},
+        TokenizerInfo(**stored["identity"]),
+        Counts(**stored["total"]),
+        {group: Counts(**tally) for group, tally in stored["groups"].items()},
         stored["encoding_seconds"],
     )
 

@@ -1,16 +1,17 @@
 """Tokenizers: encoding, splitting, loading and exporting."""
 
-from tokenloom.tokenizer.facts import Facts
+from tokenloom.tokenizer.backends import Token
 from tokenloom.tokenizer.formats import FORMATS
-from tokenloom.tokenizer.loading import STARTERS, load_tokenizer
-from tokenloom.tokenizer.split import Piece, Split, side_by_side
+from tokenloom.tokenizer.load import STARTERS, load_tokenizer
+from tokenloom.tokenizer.metadata import Metadata
+from tokenloom.tokenizer.spans import Piece
+from tokenloom.tokenizer.split import Split, side_by_side
 from tokenloom.tokenizer.tokenizer import Tokenizer
-from tokenloom.tokenizer.tokens import Token
 
 __all__ = [
     "FORMATS",
     "STARTERS",
-    "Facts",
+    "Metadata",
     "Piece",
     "Split",
     "Token",

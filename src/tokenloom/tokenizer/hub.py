@@ -7,11 +7,11 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.config import CONFIG_FILES
-from tokenloom.tokenizer.formats.byte_level import ENCODING_FILE
-from tokenloom.tokenizer.storage import MANIFEST
+from tokenloom.tokenizer.formats.format import ENCODING_FILE
+from tokenloom.tokenizer.metadata import CONFIG_FILES
+from tokenloom.tokenizer.save import MANIFEST
 
-_CHOICES = (
+_HUB_FILES = (
     ("tokenizer.json",),
     ("vocab.json", "merges.txt"),
     ("vocab.txt",),
@@ -19,16 +19,17 @@ _CHOICES = (
     ("spiece.model",),
     ("sentencepiece.bpe.model",),
 )
-_PATIENCE = 8
+
+_HUB_TIMEOUT_SECONDS = 8
 
 
-def download(name: str) -> Path:
+def download_from_hub(name: str) -> Path:
     """The model's folder in the Hub's cache. What was fetched once is found with no network."""
     with warnings.catch_warnings():
         # In a notebook without widgets its bar falls back to text, which needs no red warning.
         warnings.filterwarnings("ignore", "IProgress not found")
         online = _is_reachable(name)
-    for files in _CHOICES:
+    for files in _HUB_FILES:
         if (first := _fetch(name, files[0], online)) is not None:
             for file in (*files[1:], *CONFIG_FILES, MANIFEST, ENCODING_FILE):
                 _fetch(name, file, online)
@@ -44,8 +45,8 @@ def download(name: str) -> Path:
 def _is_reachable(name: str) -> bool:
     """One try, as a download would retry for half a minute before giving up."""
     try:
-        url = huggingface_hub.hf_hub_url(name, _CHOICES[0][0])
-        huggingface_hub.get_hf_file_metadata(url, timeout=_PATIENCE)
+        url = huggingface_hub.hf_hub_url(name, _HUB_FILES[0][0])
+        huggingface_hub.get_hf_file_metadata(url, timeout=_HUB_TIMEOUT_SECONDS)
     except errors.EntryNotFoundError:
         return True
     except (errors.HFValidationError, errors.HfHubHTTPError) as error:

@@ -5,14 +5,27 @@ where every byte came from, and the tokens are laid along the result. A letter a
 together where normalising changes them.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import regex
 
-from tokenloom.tokenizer.models.model import Model
-from tokenloom.tokenizer.split import Piece
+from tokenloom.tokenizer.backends import Backend
+
+if TYPE_CHECKING:
+    pass
+
+
+class Piece(NamedTuple):
+    """Whole characters and their tokens. Lost text has no ids, and some tokens have no text."""
+
+    text: str
+    ids: list[int]
+
 
 # Flags come first because \X counts back over every flag before each one.
 _GRAPHEME = regex.compile(r"\r|\p{Regional_Indicator}|\X")
@@ -22,7 +35,7 @@ _REACH = 12
 
 
 def find_pieces(
-    model: Model, text: str, ids: list[int], *, plain: bool, keeps_layout: bool
+    model: Backend, text: str, ids: list[int], *, plain: bool, keeps_layout: bool
 ) -> list[Piece]:
     """Pieces that join to exactly `text` and `ids`.
 
@@ -52,7 +65,7 @@ def find_pieces(
     return pieces
 
 
-def _spans(model: Model, text: str, ids: list[int], plain: bool) -> Iterator[tuple[int, int]]:
+def _spans(model: Backend, text: str, ids: list[int], plain: bool) -> Iterator[tuple[int, int]]:
     """Where each token starts and ends. Tokens that share a character overlap."""
     characters, normalized = _normalized(model, text)
     character_ends = np.cumsum([0, *map(len, characters)])
@@ -63,7 +76,7 @@ def _spans(model: Model, text: str, ids: list[int], plain: bool) -> Iterator[tup
     return zip(first.tolist(), last.tolist(), strict=True)
 
 
-def _normalized(model: Model, text: str) -> tuple[Sequence[str], list[bytes]]:
+def _normalized(model: Backend, text: str) -> tuple[Sequence[str], list[bytes]]:
     """The text in the smallest parts that normalise on their own, and what each becomes."""
     parts = text if text.isascii() else _GRAPHEME.findall(text)
     distinct = list({*parts, *text})
@@ -74,7 +87,7 @@ def _normalized(model: Model, text: str) -> tuple[Sequence[str], list[bytes]]:
     return parts, [seen[part] for part in parts]
 
 
-def _surfaces(model: Model, text: str, ids: list[int], plain: bool) -> list[bytes]:
+def _surfaces(model: Backend, text: str, ids: list[int], plain: bool) -> list[bytes]:
     """The normalised text of each token."""
     surfaces = {}
     for token in map(model.token, set(ids)):

@@ -5,26 +5,28 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from tokenloom.domains import domain_named
-from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.drawing_panels import chips_of, panels_of
-from tokenloom.views.markup import Drawing, standalone
-from tokenloom.views.terminal import chips_ansi
-from tokenloom.views.tokens import panel_html
+from tokenloom.errors import TokenloomError, choose
+from tokenloom.tokenizer.drawing import (
+    COLOURS,
+    Page,
+    chips_of,
+    page_count,
+    pages_of,
+    places_in,
+)
+from tokenloom.tokenizer.spans import Piece
+from tokenloom.views.html import Drawing, standalone
+from tokenloom.views.text import counted, noun
+from tokenloom.views.tokens import Chip, Panel, chips_ansi, panel_html
 
 if TYPE_CHECKING:
     from tokenloom.tokenizer import Tokenizer
-
-
-class Piece(NamedTuple):
-    """Whole characters and their tokens. Lost text has no ids, and some tokens have no text."""
-
-    text: str
-    ids: list[int]
 
 
 class SplitCounts(NamedTuple):
@@ -37,7 +39,7 @@ class SplitCounts(NamedTuple):
     lost_directives: int
 
 
-class Step(NamedTuple):
+class MergeStep(NamedTuple):
     """A merge, as the smallest vocabulary size that has it and the token that it makes."""
 
     vocab_size: int
@@ -82,7 +84,7 @@ class Split:
         return is_same and not self.counts.lost_directives
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[MergeStep]:
         """The merges that this text uses, in order. Only at these sizes does its split change."""
         sizes, droppable = self.tokenizer.resizable_range, self.tokenizer.model.droppable
         if not sizes:
@@ -93,7 +95,7 @@ class Split:
             if (token := waiting.pop()) in droppable and token not in used:
                 used.add(token)
                 waiting += self.tokenizer.merges[token]
-        return [Step(sizes[droppable.index(token) + 1], token) for token in sorted(used)]
+        return [MergeStep(sizes[droppable.index(token) + 1], token) for token in sorted(used)]
 
     def draw(self, *, colour: str = "token", whitespace: bool = False, page: int = 1) -> Drawing:
         """For a notebook: coloured by `"token"`, `"role"` or `"rarity"`, a page at a time."""
@@ -138,3 +140,78 @@ def side_by_side(
     panels = panels_of(splits, colour=colour, whitespace=whitespace, page=page)
     body = f'<div class="tl-panels">{"".join(map(panel_html, panels))}</div>'
     return Drawing(standalone(body, linked=True))
+
+
+def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: int) -> list[Panel]:
+    """One page of each split."""
+    if not splits:
+        return []
+    count = page_count(splits[0])
+    if not 1 <= page <= count:
+        raise TokenloomError(f"There is no page {page}. Choose one from 1 to {count}.")
+    pages = pages_of(splits, page)
+    paging = [f"Page {page:,} of {count:,}. The counts are of the whole text."] * (count > 1)
+    return [
+        _panel(split, own, pages[0].lines, colour, whitespace, paging)
+        for split, own in zip(splits, pages, strict=True)
+    ]
+
+
+def _panel(
+    split: Split, page: Page, shared: list[str], colour: str, whitespace: bool, notes: list[str]
+) -> Panel:
+    chips = chips_of(split, page.pieces)
+    colours = choose(COLOURS, colour, "colour")(split, page, chips)
+    places = places_in(shared, page.lines)
+    special = set(split.tokenizer.special_ids)
+    drawn = []
+    start = 0
+    for (text, ids, fault, _, _), tone in zip(chips, colours.tones, strict=False):
+        first, start = places[start], start + len(text)
+        tone += "" if special.isdisjoint(ids) else " tl-control"
+        drawn.append(Chip(text, ids, fault, tone, (first, max(places[start], first + 1))))
+    return Panel(
+        title=split.tokenizer.name,
+        subtitle=f"{split.tokenizer.vocab_size:,} entries",
+        counts=_counts(split),
+        chips=drawn,
+        line_ends=list(accumulate(map(len, page.lines))),
+        first_line=page.first_line if domain_named(split.domain).is_code else None,
+        unread=split.unread,
+        roles=colours.roles,
+        legend=colours.legend,
+        notes=notes + _notes(split),
+        warnings=_warnings(split),
+        whitespace=whitespace,
+    )
+
+
+def _counts(split: Split) -> dict[str, object]:
+    counts, unit = split.counts, domain_named(split.domain).unit
+    return {
+        noun(counts.tokens, "token"): counts.tokens,
+        noun(counts.bytes, "byte"): counts.bytes,
+        noun(counts.units, unit): counts.units,
+        f"per {unit}": counts.tokens / counts.units if counts.units else None,
+    }
+
+
+def _notes(split: Split) -> list[str]:
+    notes = []
+    if split.text.rstrip("\n") != split.typed.rstrip("\n"):
+        notes.append("Preparing changed the input into the text above.")
+    if split.plain:
+        notes.append("Control tokens are read as plain text.")
+    return notes
+
+
+def _warnings(split: Split) -> list[str]:
+    faults = {
+        "unknown token": split.counts.unknown_tokens,
+        "lost character": split.counts.lost_characters,
+        "lost directive": split.counts.lost_directives,
+    }
+    found = " and ".join(counted(count, fault) for fault, count in faults.items() if count)
+    if found:
+        return [f"{found}."]
+    return [] if split.round_trips else ["These ids decode to a different text."]

@@ -13,46 +13,44 @@ from tokenloom.atomic import AnyPath
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Form, Prepared
 from tokenloom.errors import TokenloomError, choose
-from tokenloom.tokenizer.config import Config, role_token, without_ids
-from tokenloom.tokenizer.encoded import Encoded, Ids
-from tokenloom.tokenizer.facts import Facts
-from tokenloom.tokenizer.models.model import Merges, Model
-from tokenloom.tokenizer.models.resized import Resized
-from tokenloom.tokenizer.models.spec_model import SpecModel
+from tokenloom.tokenizer.backends import Backend, Tokens
+from tokenloom.tokenizer.backends.huggingface import HuggingFaceBackend
+from tokenloom.tokenizer.backends.resized import ResizedBackend
+from tokenloom.tokenizer.ids import Encoded, Ids, checked_ids, naming_bad_texts, refuse_bad_texts
+from tokenloom.tokenizer.merges import Merges
+from tokenloom.tokenizer.metadata import Config, Metadata, role_token, without_ids
 from tokenloom.tokenizer.spans import find_pieces
-from tokenloom.tokenizer.specs import Spec
+from tokenloom.tokenizer.spec import Spec
 from tokenloom.tokenizer.split import Split
-from tokenloom.tokenizer.tokens import Tokens
-from tokenloom.tokenizer.wrong_input import checked_ids, naming_bad_texts, refuse_bad_texts
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from tokenloom.corpus import Corpus
-    from tokenloom.tokenizer.exporting import Export
+    from tokenloom.tokenizer.export import Export
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tokenizer:
     """Get one from `train`, `compare` or `load_tokenizer`. Threads can share it."""
 
-    model: Model
-    facts: Facts = field(default_factory=Facts)
+    model: Backend
+    facts: Metadata = field(default_factory=Metadata)
     config: Config = field(default_factory=dict)
     """The files that came with another model's tokenizer, such as its chat template."""
 
     @classmethod
-    def from_spec(cls, spec: Spec, facts: Facts, config: Config | None = None) -> Tokenizer:
+    def from_spec(cls, spec: Spec, facts: Metadata, config: Config | None = None) -> Tokenizer:
         """From a classic `tokenizer.json` with its merges as pairs. It compiles on first use."""
-        return cls(SpecModel(spec), facts, config or {})
+        return cls(HuggingFaceBackend(spec), facts, config or {})
 
     @classmethod
     def from_sentencepiece(
-        cls, model: bytes, facts: Facts, config: Config | None = None
+        cls, model: bytes, facts: Metadata, config: Config | None = None
     ) -> Tokenizer:
-        from tokenloom.tokenizer.models.sentencepiece_model import SentencePieceModel
+        from tokenloom.tokenizer.backends.sentencepiece import SentencePieceBackend
 
-        return cls(SentencePieceModel(model), facts, config or {})
+        return cls(SentencePieceBackend(model), facts, config or {})
 
     def with_facts(self, **changes: Any) -> Tokenizer:
         return replace(self, facts=replace(self.facts, **changes))
@@ -180,7 +178,7 @@ class Tokenizer:
     def resizable_range(self) -> range | None:
         """The sizes that `resize` can give, if any."""
         droppable = len(self.model.droppable)
-        if not droppable and not isinstance(self.model, Resized):
+        if not droppable and not isinstance(self.model, ResizedBackend):
             return None
         return range(self.vocab_size - droppable, self.vocab_size + 1)
 
@@ -198,7 +196,7 @@ class Tokenizer:
                 f"{self.name} can be resized to between {sizes[0]:,} and {sizes[-1]:,} entries, "
                 f"not to {vocab_size}."
             )
-        model, counts = Resized.of(self.model, int(vocab_size)), self.facts.token_counts
+        model, counts = ResizedBackend.of(self.model, int(vocab_size)), self.facts.token_counts
         first_new = self.facts.extended_from
         facts = replace(
             self.facts,
@@ -213,9 +211,9 @@ class Tokenizer:
 
     def save(self, folder: AnyPath, *, overwrite: bool = False) -> None:
         """Write a folder that `load_tokenizer` reads."""
-        from tokenloom.tokenizer.storage import save
+        from tokenloom.tokenizer.save import save_tokenizer
 
-        save(self, folder, overwrite=overwrite)
+        save_tokenizer(self, folder, overwrite=overwrite)
 
     def export(
         self,
@@ -229,9 +227,11 @@ class Tokenizer:
 
         They are tried on hard strings, and on `verify_on`: a corpus, or prepared texts.
         """
-        from tokenloom.tokenizer.exporting import export
+        from tokenloom.tokenizer.export import export_tokenizer
 
-        return export(self, folder, format=format, verify_on=verify_on, overwrite=overwrite)
+        return export_tokenizer(
+            self, folder, format=format, verify_on=verify_on, overwrite=overwrite
+        )
 
     def __repr__(self) -> str:
         kind = f"{self.facts.algorithm}, {self.vocab_size:,} entries, for {self.domain}"

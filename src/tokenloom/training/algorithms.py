@@ -6,8 +6,8 @@ from tokenloom.domains import Domain
 from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, Seams
 from tokenloom.training.bpe import learn_bpe
 from tokenloom.training.most_common import learn_characters, learn_triples, learn_words
-from tokenloom.training.recipe import Recipe
-from tokenloom.training.sentencepiece_models import learn_sentencepiece_bpe, learn_unigram
+from tokenloom.training.sentencepiece import learn_sentencepiece_bpe, learn_unigram
+from tokenloom.training.trainer import Trainer
 from tokenloom.training.undertale import learn_undertale
 from tokenloom.training.wordpiece import learn_wordpiece
 
@@ -16,7 +16,7 @@ from tokenloom.training.wordpiece import learn_wordpiece
 class Algorithm:
     name: str
     summary: str
-    recipe: Recipe
+    recipe: Trainer
     boundaries: Boundaries | None = None
     """Those it uses instead of the domain's."""
     takes_boundaries: bool = True

@@ -6,10 +6,16 @@ from typing import Any
 import polars as pl
 
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.facts import UNKNOWN_TOKEN
-from tokenloom.tokenizer.specs import Spec, bpe_model, classic_spec, split_by
-from tokenloom.training.cutting import cut_further
-from tokenloom.training.recipe import CONTROL_AND_UNKNOWN, Learned, Order, heaviest_first, numbered
+from tokenloom.tokenizer.metadata import UNKNOWN_TOKEN
+from tokenloom.tokenizer.spec import Spec, bpe_model, classic_spec, split_by
+from tokenloom.training.counting import pre_tokenize
+from tokenloom.training.trainer import (
+    CONTROL_AND_UNKNOWN,
+    TrainedModel,
+    TrainingInput,
+    heaviest_first,
+    numbered,
+)
 
 _WORD_MODEL = {"type": "WordLevel", "unk_token": UNKNOWN_TOKEN}
 # A BPE without merges looks each character up, and needs no cutting first.
@@ -17,27 +23,27 @@ _CHARACTER_MODEL = bpe_model({}, [], unk_token=UNKNOWN_TOKEN)
 _JOIN = {"type": "Fuse"}
 
 
-def learn_words(order: Order) -> Learned:
+def learn_words(order: TrainingInput) -> TrainedModel:
     cuts = split_by(order.cutting.boundaries.pattern)
     return _most_common(order, _WORD_MODEL, pre_tokenizer=cuts, decoder=_JOIN)
 
 
-def learn_characters(order: Order) -> Learned:
+def learn_characters(order: TrainingInput) -> TrainedModel:
     return _most_common(
-        order, _CHARACTER_MODEL, lambda chunks: cut_further(chunks, "(?s)."), decoder=_JOIN
+        order, _CHARACTER_MODEL, lambda chunks: pre_tokenize(chunks, "(?s)."), decoder=_JOIN
     )
 
 
-def learn_triples(order: Order) -> Learned:
+def learn_triples(order: TrainingInput) -> TrainedModel:
     return _most_common(order, _WORD_MODEL, pre_tokenizer={"type": "WhitespaceSplit"})
 
 
 def _most_common(
-    order: Order,
+    order: TrainingInput,
     model: Spec,
     cut: Callable[[pl.DataFrame], pl.DataFrame] = lambda chunks: chunks,
     **steps: Any,
-) -> Learned:
+) -> TrainedModel:
     special = order.cutting.special_tokens
     counts = order.count()
     counted = cut(counts.chunks)
@@ -56,7 +62,7 @@ def _most_common(
         return Tokenizer.from_spec(spec, order.facts).with_facts(token_counts=token_counts)
 
     reserved = len(CONTROL_AND_UNKNOWN) + len(special)
-    return Learned(reserved + 1, f"{reserved} special tokens and one more", at_size)
+    return TrainedModel(reserved + 1, f"{reserved} special tokens and one more", at_size)
 
 
 def _token_counts(tokens: Sequence[str], occurrences: dict[str, int]) -> tuple[int, ...]:

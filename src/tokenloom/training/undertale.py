@@ -9,13 +9,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from tokenloom.tokenizer import Facts, Tokenizer
+from tokenloom.tokenizer import Metadata, Tokenizer
 from tokenloom.tokenizer.boundaries import Boundaries, Seams
 from tokenloom.tokenizer.formats.undertale import FIRST_TOKENS
-from tokenloom.tokenizer.specs import bpe_model, classic_spec
-from tokenloom.training.cutting import count_between_seams, cut_further
-from tokenloom.training.prefixed import learn_prefixed_merges, prefixed_alphabet
-from tokenloom.training.recipe import Learned, Order, heaviest_first, numbered, with_token_counts
+from tokenloom.tokenizer.spec import bpe_model, classic_spec
+from tokenloom.training.counting import count_between_seams, pre_tokenize
+from tokenloom.training.trainer import (
+    TrainedModel,
+    TrainingInput,
+    heaviest_first,
+    numbered,
+    with_token_counts,
+)
+from tokenloom.training.wordpiece import learn_prefixed_merges, prefixed_alphabet
 
 *_CONTROL_TOKENS, _NEXT_TOKEN = FIRST_TOKENS
 _PREFIX = "__"
@@ -25,7 +31,7 @@ _INTEGER = r"^[-+]?\d+(_\d+)*$"
 _AS_PYTHON_SPLITS = Boundaries("words", r"[^\s\x1c-\x1f]+", "", Seams.SPACES)
 
 
-def learn_undertale(order: Order) -> Learned:
+def learn_undertale(order: TrainingInput) -> TrainedModel:
     counts = order.count()
     words, immediates = _tell_apart(counts.chunks.filter(pl.col("weight") > 0))
     special = order.cutting.special_tokens
@@ -34,7 +40,7 @@ def learn_undertale(order: Order) -> Learned:
     # Words are encoded one by one anyway, and a few long texts are far quicker than many short.
     alike = counts.chunks.group_by("count").agg(pl.col("text").str.join(" "))
     joined = replace(counts, chunks=alike)
-    return Learned(smallest, reason, lambda size: with_token_counts(build(size), joined))
+    return TrainedModel(smallest, reason, lambda size: with_token_counts(build(size), joined))
 
 
 def count_words(texts: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -45,7 +51,7 @@ def count_words(texts: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     ([('add', 2), ('rax', 2), ('[NEXT]', 1)], [('1', 1), ('-1', 1)])
     """
     stretches = count_between_seams(texts, _AS_PYTHON_SPLITS)
-    return _tell_apart(cut_further(stretches, _AS_PYTHON_SPLITS.pattern, in_order=True))
+    return _tell_apart(pre_tokenize(stretches, _AS_PYTHON_SPLITS.pattern, in_order=True))
 
 
 def train_from_counts(
@@ -53,7 +59,7 @@ def train_from_counts(
 ) -> Tokenizer:
     """`immediates` has `text` and `count`. As in Undertale, the words come on top of the size."""
     counted = immediates.rename({"count": "weight"})
-    facts = Facts(name="undertale", domain="assembly", algorithm="undertale", form="undertale")
+    facts = Metadata(name="undertale", domain="assembly", algorithm="undertale", form="undertale")
     base = _base_tokens(_characters(counted), ())
     size = max(vocabulary_size, len(base)) + len(set(words) - set(base))
     _, build = _learn(sorted(words), counted, (), facts, size)
@@ -77,7 +83,7 @@ def _learn(
     words: Sequence[str],
     immediates: pl.DataFrame,
     special: Sequence[str],
-    facts: Facts,
+    facts: Metadata,
     largest: int,
 ) -> tuple[int, Callable[[int], Tokenizer]]:
     """The smallest size, and a function that builds any size up to `largest`."""

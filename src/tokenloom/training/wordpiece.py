@@ -1,43 +1,47 @@
 """WordPiece: tokens learned by merging, then matched longest first."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
 
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.facts import UNKNOWN_TOKEN
-from tokenloom.tokenizer.specs import classic_spec, split_by
-from tokenloom.training.cutting import cut_further
-from tokenloom.training.prefixed import learn_prefixed_merges, prefixed_alphabet
-from tokenloom.training.recipe import (
+from tokenloom.tokenizer.metadata import UNKNOWN_TOKEN
+from tokenloom.tokenizer.spec import classic_spec, split_by
+from tokenloom.training.bpe import learn_merges
+from tokenloom.training.counting import pre_tokenize
+from tokenloom.training.trainer import (
     CONTROL_AND_UNKNOWN,
-    Learned,
-    Order,
+    TrainedModel,
+    TrainingInput,
     numbered,
     with_token_counts,
 )
 
-_PREFIX = "##"
+_CONTINUES = "##"
 _LONGEST_CHUNK = 100
 # WordPiece would read a typed "##" as its prefix and drop it, and gives up on longer chunks.
 _SAFE_CHUNKS = rf"#|[^#]{{1,{_LONGEST_CHUNK}}}"
 _DECODER = {
     "type": "Sequence",
     "decoders": [
-        {"type": "Replace", "pattern": {"Regex": f"^{_PREFIX}"}, "content": ""},
+        {"type": "Replace", "pattern": {"Regex": f"^{_CONTINUES}"}, "content": ""},
         {"type": "Fuse"},
     ],
 }
 
 
-def learn_wordpiece(order: Order) -> Learned:
+def learn_wordpiece(order: TrainingInput) -> TrainedModel:
     special = order.cutting.special_tokens
     counts = order.count()
-    chunks = cut_further(counts.chunks.filter(pl.col("weight") > 0), _SAFE_CHUNKS)
+    chunks = pre_tokenize(counts.chunks.filter(pl.col("weight") > 0), _SAFE_CHUNKS)
     characters = sorted(set(chunks["text"].str.join().item()))
-    base = [*CONTROL_AND_UNKNOWN, *special, *prefixed_alphabet(characters, _PREFIX)]
+    base = [*CONTROL_AND_UNKNOWN, *special, *prefixed_alphabet(characters, _CONTINUES)]
     merges = learn_prefixed_merges(
         chunks,
         characters,
-        prefix=_PREFIX,
+        prefix=_CONTINUES,
         limit=order.largest - len(base),
         reserved=CONTROL_AND_UNKNOWN,
     )
@@ -48,7 +52,7 @@ def learn_wordpiece(order: Order) -> Learned:
         model = {
             "type": "WordPiece",
             "unk_token": UNKNOWN_TOKEN,
-            "continuing_subword_prefix": _PREFIX,
+            "continuing_subword_prefix": _CONTINUES,
             "max_input_chars_per_word": _LONGEST_CHUNK,
             "vocab": numbered(tokens[:size]),
         }
@@ -61,5 +65,52 @@ def learn_wordpiece(order: Order) -> Learned:
         )
         return with_token_counts(Tokenizer.from_spec(spec, order.facts), counts)
 
-    reason = f"the special tokens, and {len(characters):,} characters with and without {_PREFIX}"
-    return Learned(len(base), reason, at_size)
+    reason = f"the special tokens, and {len(characters):,} characters with and without {_CONTINUES}"
+    return TrainedModel(len(base), reason, at_size)
+
+
+class Merge(NamedTuple):
+    left: str
+    right: str
+    token: str
+
+
+def prefixed_alphabet(characters: Sequence[str], prefix: str) -> list[str]:
+    """Every character may both start and continue a chunk, wherever it happened to be seen."""
+    return [*characters, *(prefix + character for character in characters)]
+
+
+def learn_prefixed_merges(
+    chunks: pl.DataFrame,
+    characters: Sequence[str],
+    *,
+    prefix: str,
+    limit: int,
+    reserved: Sequence[str] = (),
+) -> list[Merge]:
+    """`characters` are in order, and hold all that occur in the `text` of `chunks`.
+
+    >>> chunks = pl.DataFrame({"text": ["abb"], "weight": [1]})
+    >>> [merge.token for merge in learn_prefixed_merges(chunks, "ab", prefix="##", limit=2)]
+    ['ab', 'abb']
+    """
+    code_points = np.frombuffer(chunks["text"].str.join().item().encode("utf-32-le"), np.uint32)
+    symbols = np.searchsorted([ord(character) for character in characters], code_points)
+    offsets = np.append(0, np.cumsum(chunks["text"].str.len_chars().to_numpy(), dtype=np.int64))
+    symbols += len(characters)
+    symbols[offsets[:-1]] -= len(characters)
+
+    learned = learn_merges(
+        [character.encode() for character in characters] * 2,
+        symbols,
+        offsets,
+        chunks.select("weight").to_numpy(),
+        limit=max(0, limit),
+        reserved=[token.encode() for token in reserved],
+    )
+    tokens = prefixed_alphabet(characters, prefix)
+    merges = []
+    for left, right in learned.pairs.tolist():
+        tokens.append(tokens[left] + tokens[right].removeprefix(prefix))
+        merges.append(Merge(tokens[left], tokens[right], tokens[-1]))
+    return merges

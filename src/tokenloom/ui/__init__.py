@@ -1,22 +1,22 @@
 """What the app's pages share. It is light to import, as the first screen waits for it."""
 
-from tokenloom.ui.messages import (
-    as_text,
-    errors_shown,
-    show_caption,
-    show_error,
-    show_note,
-    show_warning,
-)
-from tokenloom.ui.opening import (
+from tokenloom.ui.loaders import (
     keep_named_tokenizer,
     keep_uploaded_tokenizer,
     open_tokenizer,
     tokenizer_choices,
 )
+from tokenloom.ui.messages import (
+    as_text,
+    errors_shown,
+    paths_allowed,
+    show_caption,
+    show_error,
+    show_note,
+    show_warning,
+)
 from tokenloom.ui.page import start_page
-from tokenloom.ui.places import PAGES
-from tokenloom.ui.serving import paths_allowed
+from tokenloom.ui.state import PAGES
 
 __all__ = [
     "PAGES",

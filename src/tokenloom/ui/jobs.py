@@ -9,7 +9,7 @@ import time
 import streamlit as st
 
 from tokenloom.ui.messages import as_text, errors_shown, show_error
-from tokenloom.ui.places import PAGES, remember
+from tokenloom.ui.state import PAGES, remember
 from tokenloom.workspace import Workspace, reference_to
 from tokenloom.workspace.jobs import JOBS, Job
 from tokenloom.workspace.plans import Plan

@@ -21,8 +21,7 @@ from tokenloom import ui
 from tokenloom.atomic import AnyPath
 from tokenloom.bundle import BUNDLE
 from tokenloom.errors import TokenloomError
-from tokenloom.ui.messages import show_error
-from tokenloom.ui.serving import is_loopback, stay_offline
+from tokenloom.ui.messages import is_loopback, show_error, stay_offline
 from tokenloom.workspace import Workspace
 from tokenloom.workspace.jobs import warm_up
 

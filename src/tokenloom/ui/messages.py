@@ -1,13 +1,16 @@
 """Messages that show users' text as text. Streamlit reads labels and alerts as Markdown."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import ip_address
 
 import streamlit as st
+from streamlit import net_util
 
 from tokenloom.errors import TokenloomError
-from tokenloom.ui.serving import for_the_reader
+from tokenloom.workspace import Workspace
 
 _MARKUP = re.compile(r"[!-/:-@\[-`{-~\t\n\r]|^[\s\ufeff]|\s\Z")
 # Streamlit rewrites arrows, :emoji: and addresses after escapes have been undone, one run of
@@ -31,19 +34,19 @@ def as_text(text: str) -> str:
 
 
 def show_error(message: object) -> None:
-    st.error(as_text(for_the_reader(message)), icon=":material/error:")
+    st.error(as_text(without_server_paths(message)), icon=":material/error:")
 
 
 def show_warning(message: object) -> None:
-    st.warning(as_text(for_the_reader(message)), icon=":material/warning:")
+    st.warning(as_text(without_server_paths(message)), icon=":material/warning:")
 
 
 def show_note(message: object) -> None:
-    st.info(as_text(for_the_reader(message)), icon=":material/info:")
+    st.info(as_text(without_server_paths(message)), icon=":material/info:")
 
 
 def show_passing_error(message: object) -> None:
-    st.toast(as_text(for_the_reader(message)), icon=":material/error:", duration="long")
+    st.toast(as_text(without_server_paths(message)), icon=":material/error:", duration="long")
 
 
 def show_caption(text: str) -> None:
@@ -59,3 +62,40 @@ def errors_shown(*, stop: bool = False) -> Iterator[None]:
         show_error(error)
         if stop:
             st.stop()
+
+
+def is_loopback(address: str | None) -> bool:
+    """Whether only this machine can connect. No address means every interface.
+
+    >>> [is_loopback(address) for address in ("localhost", "::1", "0.0.0.0", None)]
+    [True, True, False, False]
+    """
+    try:
+        return address == "localhost" or ip_address(address or "::").is_loopback
+    except ValueError:
+        return False
+
+
+def paths_allowed() -> bool:
+    """Whether the person at the browser owns the server's files, and so may name them."""
+    return is_loopback(st.get_option("server.address"))
+
+
+def without_server_paths(message: object) -> str:
+    """Visitors to a shared app are not told where the server keeps its files."""
+    text = str(message)
+    if paths_allowed():
+        return text
+    for folder, name in ((Workspace().folder, "WORKSPACE"), (tempfile.gettempdir(), "TEMP")):
+        text = re.sub(rf"{re.escape(str(folder))}(?![\w-])", name, text)
+    return text
+
+
+def stay_offline() -> None:
+    """Stop Streamlit from asking the internet for this machine's addresses.
+
+    It does so to judge a connection from a foreign web page, and has no setting against it.
+    Without an answer it refuses the connection, which is what we want.
+    """
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, lookup, lambda: None)

@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from tokenloom.ui.jobs import show_jobs
-from tokenloom.ui.places import PAGES, enter, remember
-from tokenloom.ui.serving import stay_offline
+from tokenloom.ui.messages import stay_offline
+from tokenloom.ui.state import PAGES, enter, remember
 
 # Streamlit would fetch a Material icon for the tab from the internet.
 _TAB_ICON = "🧵"

@@ -7,15 +7,16 @@ from functools import lru_cache
 import pandas as pd
 import streamlit as st
 
+from tokenloom.atomic import safe_name
 from tokenloom.corpus import SAMPLES
 from tokenloom.domains import DOMAINS
-from tokenloom.experiments import Survey, check, survey
-from tokenloom.experiments.names import safe_name
-from tokenloom.ui.figures import show_plot, visible
+from tokenloom.experiments import survey
+from tokenloom.experiments.health import check
+from tokenloom.experiments.vocabulary import Survey
+from tokenloom.ui.loaders import documents_for, open_part_of, open_tokenizer
 from tokenloom.ui.messages import as_text
-from tokenloom.ui.opening import documents_for, open_part_of, open_tokenizer
-from tokenloom.views.characters import harmless
-from tokenloom.views.markup import escape
+from tokenloom.ui.widgets import show_plot, visible
+from tokenloom.views.html import escape, escape_controls
 from tokenloom.workspace import Workspace
 from tokenloom.workspace.plans import Source
 
@@ -120,7 +121,7 @@ def show_token(survey: Survey, id: int) -> None:
 
 
 def _html(text: str) -> str:
-    return '<span class="line-end">↵</span>'.join(map(escape, harmless(text).split("\n")))
+    return '<span class="line-end">↵</span>'.join(map(escape, escape_controls(text).split("\n")))
 
 
 def show_ranks(survey: Survey) -> None:

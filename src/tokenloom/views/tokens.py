@@ -1,18 +1,23 @@
 """Tokens as HTML: a panel for each tokenizer, with its counts, its text and its ids."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, cycle, pairwise
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import regex
 
-from tokenloom.views.cards import card_html, facts_html, notes_html
-from tokenloom.views.characters import text_html
-from tokenloom.views.markup import escape
+from tokenloom.views.html import (
+    card_html,
+    escape,
+    escape_controls,
+    facts_html,
+    notes_html,
+    text_html,
+)
 
 # As boxes of their own, tokens would lose their right-to-left order and their joined letters.
 _FLOWING = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{Mongolian}]")
@@ -166,3 +171,31 @@ def _ids_html(chips: Sequence[Chip]) -> str:
     runs = (", ".join(ids[at : at + _IDS_IN_A_RUN]) for at in range(0, len(ids), _IDS_IN_A_RUN))
     blocks = f"<div>{', </div><div>'.join(runs)}</div>"
     return f'<div class="tl-ids" tabindex="0" role="group" aria-label="Ids">{blocks}</div>'
+
+
+# Black on pale backgrounds of the 256-colour palette reads on light and dark terminals alike.
+_TONES = [f"\x1b[38;5;16;48;5;{background}m" for background in (153, 223, 158, 225, 229)]
+_FAULT = "\x1b[38;5;231;48;5;160m"
+_RESET = "\x1b[0m"
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def chips_ansi(chips: Iterable[Chip], *, colour: bool = True) -> str:
+    r"""Each token on a colour of its own or, without colour, followed by a bar.
+
+    >>> chips_ansi([Chip("織", [163, 117, 242]), Chip("る\n", [9])], colour=False)
+    '織³│る↵│\n'
+    """
+    drawn = []
+    for chip, tone in zip(chips, cycle(_TONES)):
+        start, end = (_FAULT if chip.fault else tone, _RESET) if colour else ("", "")
+        *lines, last = escape_controls(chip.text).replace("\n", "↵\n").split("\n")
+        ends_line = bool(lines) and not last
+        if ends_line:
+            last = lines.pop()
+        last += str(len(chip.ids)).translate(_RAISED) if len(chip.ids) > 1 else ""
+        last += f"‹{chip.fault}›" if chip.fault else "" if chip.text else "∅"
+        last += "" if colour else "│"
+        # A colour that is still on at a line feed would fill the rest of the row.
+        drawn.append("\n".join(start + line + end for line in [*lines, last]) + "\n" * ends_line)
+    return "".join(drawn)

@@ -18,8 +18,7 @@ import psutil
 
 from tokenloom.errors import TokenloomError
 from tokenloom.workspace.plans import Plan
-from tokenloom.workspace.uploads import FILES
-from tokenloom.workspace.workspace import Workspace
+from tokenloom.workspace.workspace import FILES, Workspace
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 

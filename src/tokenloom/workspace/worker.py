@@ -13,7 +13,7 @@ import psutil
 from tokenloom.errors import TokenloomError
 from tokenloom.progress import reported_to
 from tokenloom.workspace.jobs import end_process_tree
-from tokenloom.workspace.plans import Plan, carry_out
+from tokenloom.workspace.plans import Plan, run_plan
 from tokenloom.workspace.workspace import Workspace
 
 _HEARTBEAT_SECONDS = 0.25
@@ -34,10 +34,10 @@ def main() -> None:
     try:
         with reported_to(lambda stage, share: report(stage=stage, share=share)):
             if request["plan"]:
-                entry = carry_out(Plan.from_dict(request["plan"]), Workspace(request["workspace"]))
+                entry = run_plan(Plan.from_dict(request["plan"]), Workspace(request["workspace"]))
                 report(saved=entry.id)
             else:
-                from tokenloom.training import warm_up
+                from tokenloom.training.train import warm_up
 
                 warm_up()
     except (TokenloomError, OSError) as error:

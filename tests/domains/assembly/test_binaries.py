@@ -8,10 +8,15 @@ from hypothesis import strategies as st
 from recorded import DATA
 
 from tokenloom.domains.assembly import ARCHITECTURES, ASSEMBLY
-from tokenloom.domains.assembly.binaries.sections import Section, Start, carve
-from tokenloom.domains.assembly.binaries.stripped import arm_runs
-from tokenloom.domains.assembly.binaries.unwinding import exidx_starts
-from tokenloom.domains.assembly.functions import Function, decode_functions
+from tokenloom.domains.assembly.disassemble import decode_functions
+from tokenloom.domains.assembly.executables import exidx_starts
+from tokenloom.domains.assembly.functions import (
+    Function,
+    Section,
+    Start,
+    arm_code_blocks,
+    find_functions_in,
+)
 from tokenloom.domains.domain import Preparation
 from tokenloom.errors import TokenloomError
 
@@ -117,7 +122,7 @@ def test_damage_gives_documents_or_our_own_error(name, changes):
 
 
 def texts_of(section):
-    return {name: text for name, text, _ in decode_functions(carve(section)[0])}
+    return {name: text for name, text, _ in decode_functions(find_functions_in(section)[0])}
 
 
 def test_aliases_inner_entries_and_chained_pieces_make_one_function():
@@ -146,7 +151,9 @@ def test_without_tables_functions_are_found_from_calls(architecture, code, expec
 
 def test_much_code_outside_every_function_is_reported():
     section = Section(".text", 0, b"\xc3" + b"\x55" * 5000, X64, [Start(0, 1)])
-    assert carve(section)[1] == [(".text", "5,000 bytes of data or code are in no known function")]
+    assert find_functions_in(section)[1] == [
+        (".text", "5,000 bytes of data or code are in no known function")
+    ]
 
 
 @pytest.mark.parametrize("name", ["arm/sample-arm.elf", "arm/sample-thumb.elf"])
@@ -157,7 +164,9 @@ def test_arm_constants_and_modes_are_found_without_symbols(name):
         symbol = binary.get_symbol(function)
         address = symbol.value & ~1
         code = bytes(binary.get_content_from_virtual_address(address, symbol.size))
-        (reading,) = decode_functions([Function(function, list(arm_runs(address, code, None)))])
+        (reading,) = decode_functions(
+            [Function(function, list(arm_code_blocks(address, code, None)))]
+        )
         assert reading == (function, expected[function], None)
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from tokenloom.domains.assembly import ARCHITECTURES, ASSEMBLY
-from tokenloom.domains.assembly.canonical import without_padding
-from tokenloom.domains.assembly.decoding import decode
-from tokenloom.domains.assembly.functions import Run
+from tokenloom.domains.assembly.disassemble import decode
+from tokenloom.domains.assembly.functions import CodeBlock
+from tokenloom.domains.assembly.syntax import without_padding
 from tokenloom.domains.domain import Preparation
 
 CASES = [
@@ -40,7 +40,7 @@ CASES = [
     ("riscv64", "fd bf", "c.j 4094"),
     ("riscv32", "11 20", "c.jal 4100"),
 ]
-RUNS = [Run(4096, bytes.fromhex(code), ARCHITECTURES[name]) for name, code, _ in CASES]
+RUNS = [CodeBlock(4096, bytes.fromhex(code), ARCHITECTURES[name]) for name, code, _ in CASES]
 
 
 def test_bytes_decode_to_canonical_text_whatever_their_order():
@@ -56,8 +56,8 @@ def test_decoded_text_is_already_prepared():
 
 def test_decoding_stops_at_the_first_unknown_byte():
     x64 = ARCHITECTURES["x86-64"]
-    assert decode([Run(0, b"\xc3\x06\xc3", x64)]) == [("ret\n", 1)]
-    assert decode([Run(0, b"\x06", x64), Run(0, b"", x64)]) == [("", 0), ("", 0)]
+    assert decode([CodeBlock(0, b"\xc3\x06\xc3", x64)]) == [("ret\n", 1)]
+    assert decode([CodeBlock(0, b"\x06", x64), CodeBlock(0, b"", x64)]) == [("", 0), ("", 0)]
 
 
 @pytest.mark.parametrize(

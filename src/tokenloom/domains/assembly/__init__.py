@@ -4,10 +4,14 @@ import polars as pl
 
 from tokenloom.domains.assembly.architectures import ARCHITECTURES
 from tokenloom.domains.assembly.binaries import read_binary, recognises_binary
-from tokenloom.domains.assembly.listings import PRINTED_TEXT_NOTE, read_listing
-from tokenloom.domains.assembly.preparing import prepare, prepare_documents
-from tokenloom.domains.assembly.recognising import recognises
-from tokenloom.domains.assembly.words import NEXT, NEXT_TOKEN, roles
+from tokenloom.domains.assembly.dialects import recognises
+from tokenloom.domains.assembly.listings import (
+    PRINTED_TEXT_NOTE,
+    prepare,
+    prepare_documents,
+    read_listing,
+)
+from tokenloom.domains.assembly.syntax import NEXT, NEXT_TOKEN, roles
 from tokenloom.domains.domain import Domain, Form
 
 __all__ = ["ARCHITECTURES", "ASSEMBLY", "NEXT_TOKEN", "PRINTED_TEXT_NOTE"]

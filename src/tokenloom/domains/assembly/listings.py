@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import PurePath
 
+import polars as pl
+
 from tokenloom.domains.assembly.architectures import (
     ARCHITECTURES,
     ARM,
@@ -14,27 +16,29 @@ from tokenloom.domains.assembly.architectures import (
     chosen_architecture,
     find_architecture,
 )
-from tokenloom.domains.assembly.canonical import as_text, without_padding
-from tokenloom.domains.assembly.functions import Function, Reading, Run, contents, decode_functions
-from tokenloom.domains.assembly.inference import Sample, infer
-from tokenloom.domains.assembly.layouts import (
+from tokenloom.domains.assembly.dialects import (
     Layout,
-    Listed,
-    Row,
+    ListedFunction,
+    ListingRow,
+    is_instruction,
     layout_of,
     parse_listing,
     plain_text,
+    recognises,
+    source_functions,
 )
-from tokenloom.domains.assembly.recognising import recognises
-from tokenloom.domains.assembly.sources import written_functions
-from tokenloom.domains.assembly.statements import (
+from tokenloom.domains.assembly.functions import CodeBlock, Function, FunctionText, as_documents
+from tokenloom.domains.assembly.syntax import (
+    NEXT,
     Line,
+    as_text,
+    masked,
     read_statement,
     without_annotation,
     without_comment,
+    without_padding,
 )
-from tokenloom.domains.assembly.words import NEXT
-from tokenloom.domains.domain import Contents, Preparation, Skipped
+from tokenloom.domains.domain import Contents, Preparation, Prepared, Skipped
 from tokenloom.errors import TokenloomError
 
 PRINTED_TEXT_NOTE = (
@@ -60,17 +64,17 @@ def read_listing(file: str, text: str, preparation: Preparation) -> Contents:
     elif NEXT in text:
         readings, notes = _undertale_rows(file, text, preparation), ()
     else:
-        functions = written_functions(text, preparation.special_tokens)
+        functions = source_functions(text, preparation.special_tokens)
         readings = [_reading(name or PurePath(file).stem, lines) for name, lines in functions]
         notes = (PRINTED_TEXT_NOTE,)
     if not readings:
         return Contents([], [Skipped(file, "it holds no instructions")])
-    return contents(file, readings, preparation)._replace(notes=notes)
+    return as_documents(file, readings, preparation)._replace(notes=notes)
 
 
 def _disassembled(
     file: str, text: str, layout: Layout, preparation: Preparation
-) -> tuple[list[Reading], bool]:
+) -> tuple[list[FunctionText], bool]:
     """The functions, and whether they all show their bytes."""
     functions, data_sections, above, below = parse_listing(text, layout)
     decoded = decode_listed(functions, layout, preparation)
@@ -84,14 +88,16 @@ def _disassembled(
         decoded.get(index) or _reading(function.name, printed_lines(function))
         for index, function in enumerate(functions)
     ]
-    readings += [Reading(name, "", "it is a section of data") for name in data_sections]
+    readings += [FunctionText(name, "", "it is a section of data") for name in data_sections]
     before, bytes_before = _another_listing(file, above, preparation)
     after, bytes_after = _another_listing(file, below, preparation)
     has_bytes = bytes_before and bytes_after and len(decoded) == len(functions)
     return before + readings + after, has_bytes
 
 
-def _another_listing(file: str, rest: str, preparation: Preparation) -> tuple[list[Reading], bool]:
+def _another_listing(
+    file: str, rest: str, preparation: Preparation
+) -> tuple[list[FunctionText], bool]:
     """Listings of two tools may have been joined into one file."""
     layout = layout_of(rest)
     if layout and recognises(rest):
@@ -99,26 +105,26 @@ def _another_listing(file: str, rest: str, preparation: Preparation) -> tuple[li
     return [], True
 
 
-def _undertale_rows(file: str, text: str, preparation: Preparation) -> list[Reading]:
+def _undertale_rows(file: str, text: str, preparation: Preparation) -> list[FunctionText]:
     return [
         _reading(f"{PurePath(file).stem}:{number}", lines)
         for number, row in enumerate(text.split("\n"), start=1)
-        for _, lines in written_functions(row, preparation.special_tokens)
+        for _, lines in source_functions(row, preparation.special_tokens)
     ]
 
 
-def _reading(name: str, lines: Sequence[Line]) -> Reading:
+def _reading(name: str, lines: Sequence[Line]) -> FunctionText:
     for text, problem in lines:
         if problem:
-            return Reading(name, "", unreadable(text, problem))
-    return Reading(name, without_padding(as_text(line.text for line in lines)))
+            return FunctionText(name, "", unreadable(text, problem))
+    return FunctionText(name, without_padding(as_text(line.text for line in lines)))
 
 
 def unreadable(line: str, problem: str) -> str:
     return f'"{line.strip()[:60]}" is no instruction: {problem}'
 
 
-def printed_lines(function: Listed) -> list[Line]:
+def printed_lines(function: ListedFunction) -> list[Line]:
     """A function's instructions as the tool prints them."""
     lines = (_printed_line(row.text) for row in function.rows if not _DATA.match(row.text))
     return [line for line in lines if line.text]
@@ -131,9 +137,12 @@ def _printed_line(text: str) -> Line:
 
 
 def decode_listed(
-    functions: Sequence[Listed], layout: Layout, preparation: Preparation
-) -> dict[int, Reading] | None:
+    functions: Sequence[ListedFunction], layout: Layout, preparation: Preparation
+) -> dict[int, FunctionText] | None:
     """The functions that show their bytes, by index. None if the architecture is unknown."""
+    # Imported here, so that typed text and listings without bytes do not wait for capstone.
+    from tokenloom.domains.assembly.disassemble import decode_functions
+
     chosen = chosen_architecture(preparation.architecture)
     # A tool that cuts long instructions short would leave some functions in each spelling.
     if any(row.code.endswith((".", "+", "…")) for listed in functions for row in listed.rows):
@@ -160,28 +169,32 @@ def decode_listed(
 
 
 def _inferred(
-    functions: Sequence[Listed], layout: Layout, chosen: Architecture | None
+    functions: Sequence[ListedFunction], layout: Layout, chosen: Architecture | None
 ) -> Architecture | None:
+    from tokenloom.domains.assembly.disassemble import infer_architecture
+
     samples = _samples([row for function in functions for row in function.rows], layout)
     if not samples:
         return chosen
-    found = infer(samples, ARCHITECTURES.values(), chosen)
+    found = infer_architecture(samples, ARCHITECTURES.values(), chosen)
     # A mixture of ARM and Thumb agrees with neither, but each function is in one of them.
-    return found or infer(_samples(functions[0].rows, layout) or samples, (ARM, THUMB), None)
+    return found or infer_architecture(
+        _samples(functions[0].rows, layout) or samples, (ARM, THUMB), None
+    )
 
 
-def _samples(rows: Sequence[Row], layout: Layout) -> list[Sample]:
+def _samples(rows: Sequence[ListingRow], layout: Layout) -> list[tuple[bytes, str]]:
     spread = islice(rows, 0, None, len(rows) // _SAMPLES + 1)
     return [(_bytes(row, layout), row.text) for row in spread if not _DATA.match(row.text)]
 
 
-def _bytes(row: Row, layout: Layout) -> bytes:
+def _bytes(row: ListingRow, layout: Layout) -> bytes:
     if layout.prints_words and row.code[2:3].strip():
         return b"".join(bytes.fromhex(word)[::-1] for word in row.code.split())
     return bytes.fromhex(row.code)
 
 
-def _runs(function: Listed, layout: Layout, architecture: Architecture) -> list[Run]:
+def _runs(function: ListedFunction, layout: Layout, architecture: Architecture) -> list[CodeBlock]:
     if architecture in (ARM, THUMB):
         architecture = _arm_or_thumb(function, layout)
     runs: list[tuple[int, bytearray]] = []
@@ -194,11 +207,13 @@ def _runs(function: Listed, layout: Layout, architecture: Architecture) -> list[
         code = _bytes(row, layout)
         runs[-1][1].extend(code)
         following = row.address + len(code)
-    return [Run(address, bytes(code), architecture) for address, code in runs]
+    return [CodeBlock(address, bytes(code), architecture) for address, code in runs]
 
 
-def _arm_or_thumb(function: Listed, layout: Layout) -> Architecture:
+def _arm_or_thumb(function: ListedFunction, layout: Layout) -> Architecture:
     """One file holds both, and only Thumb has instructions, or groups, of two bytes."""
+    from tokenloom.domains.assembly.disassemble import infer_architecture
+
     rows = [row for row in function.rows if not _DATA.match(row.text)]
     if any(len(row.code) in (4, 5, 9) for row in rows):
         return THUMB
@@ -206,4 +221,101 @@ def _arm_or_thumb(function: Listed, layout: Layout) -> Architecture:
     always = sum(_bytes(row, layout)[-1] >> 4 == 0xE for row in rows)
     if 2 * always > len(rows):
         return ARM
-    return (infer(_samples(rows, layout), (ARM, THUMB), None) if rows else None) or ARM
+    return (infer_architecture(_samples(rows, layout), (ARM, THUMB), None) if rows else None) or ARM
+
+
+_MOST_READINGS = 8
+_SIGNS_OF_OTHER_TOOLS = (",", "\t", "\r", "0x", ";")
+_WORD = r"(?:[a-z_.%][a-z0-9_.]*|-?[1-9][0-9]*|0|[-+*\[\](){}!$]|ADDR)"
+_LINE = rf"[a-z][a-z0-9.]*(?: {_WORD})*\n"
+_STARTS_CANONICAL = rf"\A(?:(?:{_LINE}){{8}}|(?:{_LINE})*\z)"
+
+
+def prepare(text: str, preparation: Preparation) -> Prepared:
+    r"""Instructions in any spelling, or a pasted listing, as canonical text.
+
+    >>> prepare("MOV EAX, 0x10 ; sixteen\nadd eax,", Preparation())
+    Prepared(text='mov eax 16\nadd eax,\n', unread={1: 'an operand is missing'})
+    """
+    # With the noise round it gone, an odd line can read in another way, so read until settled.
+    for _ in range(_MOST_READINGS):
+        prepared = _prepare_once(text, preparation)
+        if prepared.text == text:
+            break
+        text = prepared.text
+    return prepared
+
+
+def _prepare_once(text: str, preparation: Preparation) -> Prepared:
+    lines = _read_lines(text, preparation)
+    read = as_text(line.text for line in lines if not line.problem)
+    if preparation.mask_addresses:
+        read = masked(pl.Series([read]), preparation.special_tokens).item()
+    instructions = iter(read.split("\n"))
+    return Prepared(
+        as_text(line.text if line.problem else next(instructions) for line in lines),
+        {number: line.problem for number, line in enumerate(lines) if line.problem},
+    )
+
+
+def prepare_documents(texts: pl.Series, preparation: Preparation) -> pl.DataFrame:
+    """Most cells need only their line breaks changed. The others are read as typed text is."""
+    cells = texts.fill_null("")
+    are_rows = cells.str.contains(NEXT, literal=True)
+    prepared = cells.str.replace_all(NEXT, "\n", literal=True) if are_rows.any() else cells.clone()
+    unended = (~prepared.str.ends_with("\n") & (prepared != "")).arg_true()
+    prepared.scatter(unended, prepared.gather(unended) + "\n")
+    # Undertale's rows keep their spelling, so that its own tokenizers give their own ids.
+    are_ready = are_rows | prepared.str.contains(_STARTS_CANONICAL)
+    # One search for each sign is many times quicker than one search for them all.
+    for sign in _SIGNS_OF_OTHER_TOOLS:
+        are_ready &= ~cells.str.contains(sign, literal=True)
+    raw = (~are_ready).arg_true()
+    problems = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    if len(raw):
+        read, why = zip(*(_document(cell, preparation) for cell in cells.gather(raw)), strict=True)
+        prepared.scatter(raw, pl.Series(read, dtype=pl.String))
+        problems.scatter(raw, pl.Series(why, dtype=pl.String))
+    if preparation.mask_addresses:
+        prepared = masked(prepared, preparation.special_tokens)
+    return pl.DataFrame({"text": prepared, "problem": problems})
+
+
+def _document(text: str, preparation: Preparation) -> tuple[str | None, str | None]:
+    lines = _read_lines(text, preparation)
+    for line in lines:
+        if line.problem:
+            return None, unreadable(line.text, line.problem)
+    return as_text(line.text for line in lines), None
+
+
+def _read_lines(text: str, preparation: Preparation) -> list[Line]:
+    text = plain_text(text)
+    if layout := layout_of(text):
+        return _read_pasted(text, layout, preparation)
+    functions = source_functions(text, preparation.special_tokens)
+    # Bare instructions are no function, so a nop at their end is meant.
+    return [line for name, lines in functions for line in (_trimmed(lines) if name else lines)]
+
+
+def _read_pasted(text: str, layout: Layout, preparation: Preparation) -> list[Line]:
+    functions, _, above, below = parse_listing(text, layout)
+    decoded = decode_listed(functions, layout, preparation) or {}
+    lines: list[Line] = []
+    for index, function in enumerate(functions):
+        reading = decoded.get(index)
+        if reading and not reading.problem:
+            lines += map(Line, reading.text.splitlines())
+        else:
+            lines += _trimmed(printed_lines(function))
+    # People type above and below what they pasted.
+    return _typed(above, preparation) + lines + _typed(below, preparation)
+
+
+def _typed(text: str, preparation: Preparation) -> list[Line]:
+    functions = source_functions(text, preparation.special_tokens)
+    return [line for _, lines in functions for line in lines if is_instruction(line)]
+
+
+def _trimmed(lines: list[Line]) -> list[Line]:
+    return lines[: without_padding(as_text(line.text for line in lines)).count("\n")]

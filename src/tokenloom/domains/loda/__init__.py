@@ -7,10 +7,8 @@ from typing import cast
 import polars as pl
 
 from tokenloom.domains.domain import Domain, Role, Span
-from tokenloom.domains.loda.preparing import prepare, prepare_documents
-from tokenloom.domains.loda.syntax import DIRECTIVES, OPERATIONS, indent, split_lines
-from tokenloom.domains.loda.triples import TRIPLES
-from tokenloom.domains.loda.validity import why_invalid
+from tokenloom.domains.loda.prepare import TRIPLES, prepare, prepare_documents
+from tokenloom.domains.loda.syntax import DIRECTIVES, OPERATIONS, indent, split_lines, why_invalid
 
 __all__ = ["LODA", "indented", "why_invalid"]
 

@@ -1,11 +1,21 @@
 """What an export format must provide, and how its files are shown to give the same ids."""
 
-from collections.abc import Callable, Iterable, Sequence
+import gzip
+import json
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.encoded import Ids
+from tokenloom.tokenizer.boundaries import find_boundaries
+from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.metadata import CONFIG_FILES, MAX_VOCAB_SIZE, SETTINGS_FILE, Config
+from tokenloom.tokenizer.spec import Spec, bpe_model, byte_level_spec, pattern_of, steps_of
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 Files = dict[str, bytes]
@@ -55,4 +65,156 @@ def difference(text: str, ours: list[int], theirs: list[int]) -> TokenloomError:
     return TokenloomError(
         f"From token {at + 1:,} of {excerpt}, the files give ids {theirs[at : at + 5]} "
         f"where the tokenizer gives {ours[at : at + 5]}."
+    )
+
+
+MAX_FILE_BYTES = 256 * 2**20
+
+
+def read_bytes(path: Path) -> bytes:
+    """The contents of a file, unpacked if its name ends in `.gz`."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise TokenloomError(f"{path.name} cannot be read: {cause}.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise _too_large(path)
+    return data
+
+
+@contextmanager
+def unzipped(archive: Path) -> Iterator[Path]:
+    """A temporary folder of its files, such as those of an export that the app has zipped."""
+    with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
+        folder = Path(scratch, archive.stem.strip(".") or "tokenizer")
+        try:
+            with zipfile.ZipFile(archive) as zipped:
+                if sum(member.file_size for member in zipped.infolist()) > MAX_FILE_BYTES:
+                    raise _too_large(archive)
+                zipped.extractall(folder)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise TokenloomError(f"{archive.name} cannot be unzipped: {error}.") from error
+        # A file manager zips the folder itself, and not only what is in it.
+        tops = list(folder.glob("[!._]*"))
+        yield tops[0] if len(tops) == 1 and tops[0].is_dir() else folder
+
+
+def _too_large(path: Path) -> TokenloomError:
+    return TokenloomError(
+        f"{path.name} holds over {MAX_FILE_BYTES // 2**20} MB, the limit for one file."
+    )
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TokenloomError(f"{path.name} is not UTF-8 text (byte {error.start:,}).") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """Only a line feed ends a line: the other breaks that Python knows can be tokens."""
+    lines = read_text(path).replace("\r\n", "\n").split("\n")
+    return lines if lines[-1] else lines[:-1]
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise TokenloomError(f"{path.name} is not valid JSON: {error}.") from error
+    if not isinstance(value, dict):
+        raise TokenloomError(f"{path.name} is not a JSON object.")
+    return value
+
+
+def read_config(folder: Path, names: Iterable[str] = CONFIG_FILES) -> Config:
+    paths = [folder / name for name in names if name in CONFIG_FILES and (folder / name).is_file()]
+    if folder / SETTINGS_FILE in paths:
+        read_object(folder / SETTINGS_FILE)
+    return {path.name: read_bytes(path) for path in paths}
+
+
+def check_ids(ids: Collection[object], path: Path) -> None:
+    """Libraries keep a table as long as the highest id, so one stray number could fill memory."""
+    numbers = [id for id in ids if type(id) is int]
+    if len(numbers) < len(ids):
+        raise TokenloomError(f"{path.name} contains a token id that is not a whole number.")
+    if min(numbers, default=0) < 0:
+        raise TokenloomError(f"{path.name} contains a negative token id.")
+    if (size := max(numbers, default=0) + 1) > MAX_VOCAB_SIZE:
+        raise TokenloomError(
+            f"{path.name} has a vocabulary of {size:,} entries. The limit is {MAX_VOCAB_SIZE:,}."
+        )
+
+
+def json_bytes(value: object, *, indent: int | None = None) -> bytes:
+    return json.dumps(value, ensure_ascii=False, indent=indent).encode() + b"\n"
+
+
+ENCODING_FILE = "encoding.json"
+"""Holds what ranks and merges leave out: the expression, and the special tokens."""
+
+NFC = {"type": "NFC"}
+
+
+def byte_level_refusal(tokenizer: Tokenizer, *, normalizers: Collection[str] = ()) -> str | None:
+    if not tokenizer.is_byte_level_bpe:
+        return "It holds only a byte-level BPE."
+    spec = tokenizer.spec
+    if pattern_of(spec) is None:
+        return (
+            "It holds one expression for the boundaries, and this tokenizer cuts in several steps."
+        )
+    if lost := [
+        s["type"] for s in steps_of(spec.get("normalizer")) if s["type"] not in normalizers
+    ]:
+        return f"It has no place for this tokenizer's normaliser ({', '.join(lost)})."
+    if any(t["lstrip"] or t["rstrip"] or t["single_word"] for t in spec["added_tokens"]):
+        return "It has no place for special tokens that depend on the text beside them."
+    return None
+
+
+def added_ids(tokenizer: Tokenizer) -> dict[str, int]:
+    return {token["content"]: token["id"] for token in tokenizer.spec["added_tokens"]}
+
+
+def encoding_file(tokenizer: Tokenizer) -> Files:
+    encoding = {
+        "pattern": pattern_of(tokenizer.spec),
+        "special_tokens": added_ids(tokenizer),
+        "always_special": [
+            t["content"] for t in tokenizer.spec["added_tokens"] if not t["special"]
+        ],
+    }
+    return {ENCODING_FILE: json_bytes(encoding, indent=2)}
+
+
+def read_encoding(folder: Path, boundaries: str | None = None) -> dict[str, Any]:
+    """Read the keywords for `spec_from_merges` from our own export, or from `boundaries`."""
+    path = folder / ENCODING_FILE
+    encoding = read_object(path) if path.is_file() else {}
+    check_ids(encoding.get("special_tokens", {}).values(), path)
+    return encoding | ({"pattern": find_boundaries(boundaries).pattern} if boundaries else {})
+
+
+def spec_from_merges(
+    vocab: Mapping[str, int],
+    merges: Sequence[Sequence[str]],
+    *,
+    pattern: str,
+    special_tokens: Mapping[str, int],
+    always_special: Collection[str] = (),
+    normalizer: Spec | None = None,
+    ignore_merges: bool = False,
+) -> Spec:
+    """Special tokens go into the vocabulary too, or tokenizers would give them other ids."""
+    return byte_level_spec(
+        bpe_model({**vocab, **special_tokens}, merges, ignore_merges=ignore_merges),
+        pattern,
+        control=[token for token in special_tokens if token not in always_special],
+        special=[token for token in special_tokens if token in always_special],
+        normalizer=normalizer,
     )

@@ -7,18 +7,26 @@ from typing import Any
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES
-from tokenloom.tokenizer.byte_alphabet import ALPHABET
-from tokenloom.tokenizer.config import settings_of
-from tokenloom.tokenizer.formats import byte_level
-from tokenloom.tokenizer.formats.files import (
+from tokenloom.tokenizer.formats.format import (
+    NFC,
+    Files,
+    Format,
+    added_ids,
+    as_lists,
+    byte_level_refusal,
     check_ids,
+    encoding_file,
     json_bytes,
     read_config,
+    read_encoding,
     read_lines,
     read_object,
+    require_same_ids,
+    spec_from_merges,
 )
-from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
-from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
+from tokenloom.tokenizer.formats.huggingface import tokenizer_of
+from tokenloom.tokenizer.metadata import settings_of
+from tokenloom.tokenizer.spec import ALPHABET
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 VOCAB_FILE = "vocab.json"
@@ -90,10 +98,10 @@ def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> 
         "special_tokens": _control_tokens(vocab, merges)
         | {t["content"]: id for id, t in added.items()},
         "always_special": [t["content"] for t in added.values() if not t.get("special")],
-        "normalizer": byte_level.NFC if is_qwen else None,
+        "normalizer": NFC if is_qwen else None,
     }
-    encoding = usual | byte_level.read_encoding(vocab_file.parent, boundaries)
-    return tokenizer_of(byte_level.spec_of(vocab, merges, **encoding), config)
+    encoding = usual | read_encoding(vocab_file.parent, boundaries)
+    return tokenizer_of(spec_from_merges(vocab, merges, **encoding), config)
 
 
 def pair_of_files(vocab: Mapping[str, int], merges: Iterable[Iterable[str]]) -> Files:
@@ -118,8 +126,8 @@ def _control_tokens(vocab: Mapping[str, int], merges: list[list[str]]) -> dict[s
 
 def _files(tokenizer: Tokenizer) -> Files:
     model = tokenizer.spec["model"]
-    vocab = model["vocab"] | byte_level.added_ids(tokenizer)
-    return pair_of_files(vocab, model["merges"]) | byte_level.encoding_file(tokenizer)
+    vocab = model["vocab"] | added_ids(tokenizer)
+    return pair_of_files(vocab, model["merges"]) | encoding_file(tokenizer)
 
 
 def _read_folder(folder: Path) -> Tokenizer:
@@ -139,7 +147,7 @@ def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
 GPT2 = Format(
     name="gpt2",
     summary="vocab.json and merges.txt, with the expression and special tokens beside them.",
-    refusal=lambda tokenizer: byte_level.refusal(tokenizer) or merges_refusal(tokenizer),
+    refusal=lambda tokenizer: byte_level_refusal(tokenizer) or merges_refusal(tokenizer),
     files=_files,
     verify=_verify,
     proof="Read back into tokenizers and compared id for id on {texts}.",

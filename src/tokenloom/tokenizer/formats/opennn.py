@@ -9,11 +9,23 @@ from pathlib import Path
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES
-from tokenloom.tokenizer.formats import byte_level, gpt2
-from tokenloom.tokenizer.formats.files import check_ids, read_lines
-from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
-from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
-from tokenloom.tokenizer.specs import pattern_of
+from tokenloom.tokenizer.formats import gpt2
+from tokenloom.tokenizer.formats.format import (
+    NFC,
+    Files,
+    Format,
+    added_ids,
+    as_lists,
+    byte_level_refusal,
+    check_ids,
+    encoding_file,
+    read_encoding,
+    read_lines,
+    require_same_ids,
+    spec_from_merges,
+)
+from tokenloom.tokenizer.formats.huggingface import tokenizer_of
+from tokenloom.tokenizer.spec import pattern_of
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 SPECIAL_FILE = "qwen3_special.tsv"
@@ -60,13 +72,13 @@ def read(folder: Path, boundaries: str | None = None) -> Tokenizer:
     """With the ids that OpenNN gives, and Qwen3's boundaries and NFC unless others are named."""
     vocab = gpt2.read_vocabulary(folder / gpt2.VOCAB_FILE)
     special = read_special_tokens(folder / SPECIAL_FILE, vocab)
-    encoding = byte_level.read_encoding(folder, boundaries)
+    encoding = read_encoding(folder, boundaries)
     encoding.setdefault("pattern", _QWEN)
     encoding["special_tokens"] = _shifted(special, 1)
-    spec = byte_level.spec_of(
+    spec = spec_from_merges(
         {PAD_TOKEN: 0} | _shifted(vocab, 1),
         gpt2.parse_merges(read_lines(folder / gpt2.MERGES_FILE)),
-        normalizer=byte_level.NFC if encoding["pattern"] == _QWEN else None,
+        normalizer=NFC if encoding["pattern"] == _QWEN else None,
         **encoding,
     )
     return tokenizer_of(spec)
@@ -83,7 +95,7 @@ def _has_pad_first(tokenizer: Tokenizer) -> bool:
 
 def _refusal(tokenizer: Tokenizer) -> str | None:
     is_qwen = tokenizer.is_byte_level_bpe and pattern_of(tokenizer.spec) == _QWEN
-    if reason := byte_level.refusal(tokenizer, normalizers=["NFC"] if is_qwen else []):
+    if reason := byte_level_refusal(tokenizer, normalizers=["NFC"] if is_qwen else []):
         return reason
     if not is_qwen and pattern_of(tokenizer.spec) != _GPT2:
         return "OpenNN cuts text only by the qwen or gpt2 boundaries. Train with one of those."
@@ -92,12 +104,12 @@ def _refusal(tokenizer: Tokenizer) -> str | None:
 
 def _files(tokenizer: Tokenizer) -> Files:
     model, by = tokenizer.spec["model"], -_has_pad_first(tokenizer)
-    special = _shifted(byte_level.added_ids(tokenizer), by)
+    special = _shifted(added_ids(tokenizer), by)
     table = "".join(f"{id}\t{token}\n" for token, id in special.items())
     return {
         **gpt2.pair_of_files(_shifted(model["vocab"], by) | special, model["merges"]),
         SPECIAL_FILE: table.encode(),
-        **byte_level.encoding_file(tokenizer),
+        **encoding_file(tokenizer),
     }
 
 
@@ -124,7 +136,7 @@ def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
 def _snippets(tokenizer: Tokenizer) -> list[str]:
     if pattern_of(tokenizer.spec) == _QWEN:
         return [_QWEN3_SNIPPET]
-    return [_BYTE_PAIR_SNIPPET.format(special=list(byte_level.added_ids(tokenizer)))]
+    return [_BYTE_PAIR_SNIPPET.format(special=list(added_ids(tokenizer)))]
 
 
 OPENNN = Format(

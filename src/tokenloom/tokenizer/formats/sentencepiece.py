@@ -2,9 +2,15 @@
 
 from pathlib import Path
 
-from tokenloom.tokenizer.facts import Facts
-from tokenloom.tokenizer.formats.files import check_ids, read_bytes
-from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
+from tokenloom.tokenizer.formats.format import (
+    Files,
+    Format,
+    as_lists,
+    check_ids,
+    read_bytes,
+    require_same_ids,
+)
+from tokenloom.tokenizer.metadata import Metadata
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FILE = "tokenizer.model"
@@ -25,11 +31,11 @@ _ONE_LINE = str.maketrans({"\t": r"\t", "\r": r"\r", "\n": r"\n"})
 
 def read(path: Path) -> Tokenizer:
     # Imported here, so that other kinds of tokenizer do not wait for protobuf.
-    from tokenloom.tokenizer.models.sentencepiece_model import SentencePieceModel
+    from tokenloom.tokenizer.backends.sentencepiece import SentencePieceBackend
 
-    model = SentencePieceModel(read_bytes(path))
+    model = SentencePieceBackend(read_bytes(path))
     check_ids([model.size - 1], path)
-    return Tokenizer(model, Facts(algorithm=model.algorithm))
+    return Tokenizer(model, Metadata(algorithm=model.algorithm))
 
 
 def _refusal(tokenizer: Tokenizer) -> str | None:

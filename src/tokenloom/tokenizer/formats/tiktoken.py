@@ -4,14 +4,24 @@ from base64 import b64decode, b64encode
 from pathlib import Path
 
 from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.backends.huggingface import library_errors
 from tokenloom.tokenizer.boundaries import BOUNDARIES
-from tokenloom.tokenizer.byte_alphabet import ALPHABET, to_bytes, to_stored
-from tokenloom.tokenizer.engine import plain_failures
-from tokenloom.tokenizer.formats import byte_level
-from tokenloom.tokenizer.formats.files import check_ids, read_lines
-from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
-from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
-from tokenloom.tokenizer.models.ranks import merges_from_ranks
+from tokenloom.tokenizer.formats.format import (
+    Files,
+    Format,
+    added_ids,
+    as_lists,
+    byte_level_refusal,
+    check_ids,
+    encoding_file,
+    read_encoding,
+    read_lines,
+    require_same_ids,
+    spec_from_merges,
+)
+from tokenloom.tokenizer.formats.huggingface import tokenizer_of
+from tokenloom.tokenizer.merges import merges_from_ranks
+from tokenloom.tokenizer.spec import ALPHABET, to_bytes, to_stored
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FILE = "tokenizer.tiktoken"
@@ -37,7 +47,7 @@ ids = tokenizer.encode(text, allowed_special="all")"""
 
 def read(path: Path, boundaries: str | None = None) -> Tokenizer:
     ranks = {to_stored(token): rank for token, rank in _read_ranks(path).items()}
-    encoding = byte_level.read_encoding(path.parent, boundaries)
+    encoding = read_encoding(path.parent, boundaries)
     encoding.setdefault("special_tokens", {})
     if "pattern" not in encoding:
         raise TokenloomError(
@@ -47,7 +57,7 @@ def read(path: Path, boundaries: str | None = None) -> Tokenizer:
     merges = merges_from_ranks(ranks)
     # tiktoken looks a whole chunk up first. That matters only for tokens that no merge makes.
     unmade = len(merges) < sum(len(token) > 1 for token in ranks)
-    return tokenizer_of(byte_level.spec_of(ranks, merges, ignore_merges=unmade, **encoding))
+    return tokenizer_of(spec_from_merges(ranks, merges, ignore_merges=unmade, **encoding))
 
 
 def _read_ranks(path: Path) -> dict[bytes, int]:
@@ -66,7 +76,7 @@ def _read_ranks(path: Path) -> dict[bytes, int]:
 
 
 def _refusal(tokenizer: Tokenizer) -> str | None:
-    if reason := byte_level.refusal(tokenizer):
+    if reason := byte_level_refusal(tokenizer):
         return reason
     if not all(byte in tokenizer.spec["model"]["vocab"] for byte in ALPHABET):
         return "It needs a token for each of the 256 bytes, and this tokenizer lacks some."
@@ -76,18 +86,18 @@ def _refusal(tokenizer: Tokenizer) -> str | None:
 
 
 def _files(tokenizer: Tokenizer) -> Files:
-    added = byte_level.added_ids(tokenizer)
+    added = added_ids(tokenizer)
     vocab = tokenizer.spec["model"]["vocab"]
     ranks = sorted((id, to_bytes(stored)) for stored, id in vocab.items() if stored not in added)
     lines = [b"%b %d\n" % (b64encode(token), id) for id, token in ranks]
-    return {FILE: b"".join(lines)} | byte_level.encoding_file(tokenizer)
+    return {FILE: b"".join(lines)} | encoding_file(tokenizer)
 
 
 def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
     import tiktoken
 
-    encoding = byte_level.read_encoding(folder)
-    with plain_failures("tiktoken fails with these files"):
+    encoding = read_encoding(folder)
+    with library_errors("tiktoken fails with these files"):
         encoder = tiktoken.Encoding(
             "tokenloom",
             pat_str=encoding["pattern"],

@@ -4,9 +4,14 @@ from pathlib import Path
 
 from tokenloom.domains.assembly import NEXT_TOKEN
 from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
-from tokenloom.tokenizer.formats.huggingface import FILE, TOKENIZERS_SNIPPET, ids_from_file
-from tokenloom.tokenizer.formats.tokenizer_json import read_spec, tokenizer_of
-from tokenloom.tokenizer.specs import Spec, as_json
+from tokenloom.tokenizer.formats.huggingface import (
+    FILE,
+    TOKENIZERS_SNIPPET,
+    ids_from_file,
+    read_spec,
+    tokenizer_of,
+)
+from tokenloom.tokenizer.spec import Spec, as_json
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FIRST_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]", NEXT_TOKEN)

@@ -6,8 +6,7 @@ from typing import NoReturn
 import polars as pl
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.formats.files import json_bytes, read_bytes, read_object
-from tokenloom.tokenizer.formats.format import Files, Format
+from tokenloom.tokenizer.formats.format import Files, Format, json_bytes, read_bytes, read_object
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 _TABLE = "vocabulary.csv"
@@ -42,7 +41,7 @@ def _words(tokenizer: Tokenizer) -> dict[str, int]:
 
 
 def _files(tokenizer: Tokenizer) -> Files:
-    from tokenloom.spreadsheet import to_csv
+    from tokenloom.views.text import to_csv
 
     return {_TABLE: to_csv(tokenizer.vocabulary()), _WORDS: json_bytes(_words(tokenizer), indent=0)}
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.config import settings_of
-from tokenloom.tokenizer.formats.files import check_ids, read_config, read_lines
-from tokenloom.tokenizer.formats.tokenizer_json import tokenizer_of
-from tokenloom.tokenizer.specs import classic_spec
+from tokenloom.tokenizer.formats.format import check_ids, read_config, read_lines
+from tokenloom.tokenizer.formats.huggingface import tokenizer_of
+from tokenloom.tokenizer.metadata import settings_of
+from tokenloom.tokenizer.spec import classic_spec
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FILE = "vocab.txt"

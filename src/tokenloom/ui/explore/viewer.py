@@ -4,33 +4,41 @@ It is a component of our own, as Streamlit's text area and slider report only wh
 """
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
-from tokenloom.tokenizer import Tokenizer
-from tokenloom.ui.explore.choosing import Options, sizes_in_url, write_sizes
-from tokenloom.ui.explore.desk import Desk, current_desk, put_desk, rearrange
-from tokenloom.ui.explore.scene import scene_of
-from tokenloom.views.markup import asset
+from tokenloom.domains import domain_named
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer import Split, Tokenizer
+from tokenloom.tokenizer.drawing import page_count, token_html
+from tokenloom.tokenizer.ids import samples_in
+from tokenloom.tokenizer.split import panels_of
+from tokenloom.ui.explore.controls import MOST_TOKENIZERS, DisplayOptions, sizes_in_url, write_sizes
+from tokenloom.ui.explore.state import ExploreState, current_state, put_state, update_state
+from tokenloom.views.html import asset, card_html, facts_html, notes_html, text_html
+from tokenloom.views.tokens import panel_html
 
 _KEY = "explore-viewer"
 
 
-def show_tokens(tokenizers: Mapping[str, Tokenizer], domain: str, options: Options) -> None:
+def show_tokens(tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions) -> None:
     sizes = sizes_in_url()
-    if sizes != current_desk().sizes and not current_desk().dragging:
-        rearrange(sizes=sizes)
+    if sizes != current_state().sizes and not current_state().dragging:
+        update_state(sizes=sizes)
     _follow_the_user(tokenizers, domain, options)
 
 
 @st.fragment
-def _follow_the_user(tokenizers: Mapping[str, Tokenizer], domain: str, options: Options) -> None:
+def _follow_the_user(
+    tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions
+) -> None:
     def take_the_change() -> None:
-        desk = Desk(**st.session_state[_KEY]["desk"])
-        if desk.edition == current_desk().edition:
-            put_desk(desk)
+        desk = ExploreState(**st.session_state[_KEY]["desk"])
+        if desk.edition == current_state().edition:
+            put_state(desk)
             if not desk.dragging:
                 write_sizes(list(tokenizers), desk.sizes)
 
@@ -40,7 +48,7 @@ def _follow_the_user(tokenizers: Mapping[str, Tokenizer], domain: str, options: 
         css=asset("cards.css") + asset("tokens.css") + _source("viewer.css"),
         js=asset("tokens.js") + "".join(map(_source, ("redraw.js", "slider.js", "viewer.js"))),
     )
-    scene = scene_of(current_desk(), tokenizers, domain, options)
+    scene = render_payload(current_state(), tokenizers, domain, options)
     # Given a bare dict, Streamlit imports pandas to look for tables in it.
     mount(key=_KEY, data=[scene], on_desk_change=take_the_change)
 
@@ -48,3 +56,106 @@ def _follow_the_user(tokenizers: Mapping[str, Tokenizer], domain: str, options: 
 @cache
 def _source(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+MOST_CHARACTERS = 4_000_000
+_MOST_DETAILS = 32
+
+
+def render_payload(
+    desk: ExploreState, tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions
+) -> dict[str, Any]:
+    resized = {name: _resized(whole, desk.sizes.get(name)) for name, whole in tokenizers.items()}
+    columns = {name: _column(name, tokenizers[name], resized[name]) for name in tokenizers}
+    splits = {}
+    for name, column in columns.items():
+        try:
+            _refuse_too_much(desk.ids if desk.decoding else desk.text)
+            if desk.decoding:
+                column["html"] = decoded_html(resized[name], desk.ids, domain, options.whitespace)
+                continue
+            splits[name] = _split(resized[name], desk.text, domain, options.plain)
+            column["ids"] = splits[name].ids
+            column["steps"] = _split(tokenizers[name], desk.text, domain, options.plain).steps
+        except TokenloomError as error:
+            column["html"] = card_html(resized[name].name, notes_html([str(error)], warning=True))
+    pages = page_count(next(iter(splits.values()))) if splits else 1
+    page = max(1, min(desk.page, pages))
+    panels = panels_of(
+        list(splits.values()), colour=options.colour, whitespace=options.whitespace, page=page
+    )
+    for name, panel in zip(splits, panels, strict=True):
+        columns[name]["html"] = panel_html(panel)
+    return {
+        "desk": vars(desk) | {"page": page},
+        "isCode": domain_named(domain).is_code,
+        "pages": pages,
+        "columns": list(columns.values()),
+        "details": _details(desk, resized),
+    }
+
+
+def _column(reference: str, whole: Tokenizer, resized: Tokenizer) -> dict[str, Any]:
+    sizes = whole.resizable_range
+    return {
+        "reference": reference,
+        "size": resized.vocab_size,
+        "limits": (sizes[0], sizes[-1]) if sizes else None,
+        "steps": [],
+        "ids": [],
+    }
+
+
+def _details(desk: ExploreState, tokenizers: Mapping[str, Tokenizer]) -> str:
+    if not desk.chosen or desk.chosen[0] not in tokenizers:
+        return ""
+    tokenizer = tokenizers[desk.chosen[0]]
+    ids = [token for token in dict.fromkeys(desk.chosen[1]) if token < tokenizer.vocab_size]
+    return "".join(token_html(tokenizer, token) for token in ids[:_MOST_DETAILS])
+
+
+def _refuse_too_much(typed: str) -> None:
+    if len(typed) > MOST_CHARACTERS:
+        raise TokenloomError(
+            f"This is {len(typed):,} characters, and Explore takes up to {MOST_CHARACTERS:,}. "
+            "Paste less, or measure the whole file on the Compare page."
+        )
+
+
+@lru_cache(maxsize=2 * MOST_TOKENIZERS)
+def _resized(whole: Tokenizer, size: int | None) -> Tokenizer:
+    """A link can ask for any size, and gets the nearest that there is."""
+    sizes = whole.resizable_range
+    return whole.resize(max(sizes[0], min(size, sizes[-1]))) if sizes and size else whole
+
+
+# Turning a page or choosing a token must not split a long text again.
+@lru_cache(maxsize=2 * MOST_TOKENIZERS)
+def _split(tokenizer: Tokenizer, text: str, domain: str, plain: bool) -> Split:
+    return tokenizer.split(text, domain=domain, plain=plain)
+
+
+def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool) -> str:
+    samples = samples_in(typed)
+    body = facts_html({"samples": len(samples), "tokens": sum(map(len, samples))})
+    if domain == "loda" and tokenizer.domain != "assembly":
+        # Imported late, as it brings pyarrow with it.
+        from tokenloom.datasets import decode_programs
+
+        valid, rejected = decode_programs(tokenizer, samples)
+        blocks = [("A valid program:", False, program) for program in valid]
+        blocks += [(f"Not a valid program: {bad.reason}", True, bad.text) for bad in rejected]
+        shown = "".join(
+            notes_html([verdict], warning=is_bad) + _block(program, whitespace)
+            for verdict, is_bad, program in blocks
+        )
+    else:
+        texts = (tokenizer.restore(tokenizer.decode(ids)) for ids in samples)
+        shown = "".join(_block(text, whitespace) for text in texts)
+    empty = '<p class="tl-empty">Paste ids to see the text that they stand for.</p>'
+    body += f'<div class="tl-text">{shown}</div>' if shown else empty
+    return card_html(tokenizer.name, body, kind=f"{tokenizer.vocab_size:,} entries")
+
+
+def _block(text: str, whitespace: bool) -> str:
+    return f'<div class="tl-decoded">{text_html(text, whitespace=whitespace)}</div>'

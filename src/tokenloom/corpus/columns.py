@@ -1,0 +1,231 @@
+"""What the user chose about reading."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import polars as pl
+
+from tokenloom.corpus.shard import SHARD_BYTES, strings
+from tokenloom.domains import ASSEMBLY, LODA, recognise
+from tokenloom.domains.domain import Preparation, Skipped
+from tokenloom.errors import TokenloomError
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    domain: str | None
+    column: str | None
+    group_column: str | None
+    encoding: str
+    lines: bool
+    preparation: Preparation
+
+
+PLACE = "\0place"
+"""The column that says where a row stands, under a name that no table of a user's has."""
+NESTED = "\0nested"
+"""Stands for a cell that holds a list, an object or bytes, in which the real text might be."""
+
+_MOST_ROWS = 100_000
+_MOST_KEYS = 200
+
+
+class TableRow(NamedTuple):
+    place: str
+    cells: Mapping[str, str | None]
+
+
+class RowBatch(NamedTuple):
+    """Some rows of a file, and those among them that could not be read."""
+
+    rows: pl.DataFrame
+    skipped: list[Skipped]
+
+
+def in_batches(rows: Iterable[TableRow | Skipped]) -> Iterator[RowBatch]:
+    kept: list[TableRow] = []
+    skipped: list[Skipped] = []
+    size = 0
+    for row in rows:
+        if isinstance(row, Skipped):
+            skipped.append(row)
+            continue
+        kept.append(row)
+        size += sum(map(len, filter(None, row.cells.values())))
+        if size > SHARD_BYTES or len(kept) == _MOST_ROWS:
+            yield RowBatch(_frame(kept), skipped)
+            kept, skipped, size = [], [], 0
+    if kept or skipped:
+        yield RowBatch(_frame(kept), skipped)
+
+
+def _frame(rows: list[TableRow]) -> pl.DataFrame:
+    places = [row.place for row in rows]
+    # In JSON each row may bring keys of its own, which must not all become columns.
+    keys = Counter(chain.from_iterable(row.cells for row in rows))
+    common = {*rows[0].cells, *dict(keys.most_common(_MOST_KEYS))} if rows else set()
+    names = filter(common.__contains__, keys)
+    columns = {
+        name: strings([row.cells.get(name) or None for row in rows], places) for name in names
+    }
+    return pl.DataFrame({PLACE: pl.Series(places, dtype=pl.String), **columns})
+
+
+TEXT_COLUMNS = ("disassembly", "program", "text")
+_NESTED_TEXT_COLUMNS = (
+    *TEXT_COLUMNS,
+    "body",
+    "content",
+    "conversation",
+    "conversations",
+    "messages",
+)
+_NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
+_ROWS_LOOKED_AT = 200
+_CELLS_RECOGNISED = 15
+_LONGER_THAN_A_LABEL = 40
+_MOST_LABELS = 30
+_DATE = r"^(?:\w+,? )?(?:\d\d?\w*\.? \p{L}+\.?|\p{L}+\.? \d\d?\w*),? \d{4}(?:\W+[\d:]+\W*\w*)?$"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Used only by position, since Polars takes a name such as "^a$" or "*" for a pattern."""
+
+    text: str
+    name: str
+    group: str | None
+    domain: str
+    header: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def documents(self, file: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """The `name`, `group` and `text` of each row."""
+
+        def cells(column: str | None) -> pl.Expr:
+            found = pl.nth(rows.columns.index(column)) if column in rows.columns else pl.lit(None)
+            return found.cast(pl.String).replace(NESTED, None)
+
+        return rows.select(
+            name=cells(self.name).fill_null(cells(PLACE)),
+            group=cells(self.group).str.strip_chars().fill_null(pl.lit(file)),
+            text=cells(self.text),
+        )
+
+
+def key_of(column: str) -> str:
+    return column.strip().casefold()
+
+
+def choose_columns(file: str, rows: pl.DataFrame, choices: ReadSettings) -> Columns:
+    spread = rows.gather_every(len(rows) // _ROWS_LOOKED_AT + 1)
+    strings = {
+        column.name: column.alias("cells").drop_nulls()
+        for column in spread
+        if column.name != PLACE and column.dtype == pl.String
+    }
+    nested = [name for name, cells in strings.items() if 2 * (cells == NESTED).sum() > len(cells)]
+    strings = {name: cells for name, cells in strings.items() if name not in nested}
+    others = [column for column in rows.columns if column != PLACE]
+    group = choices.group_column and _named(file, choices.group_column, others, "--group-column")
+    candidates = {name: cells for name, cells in strings.items() if name != group}
+    if choices.column:
+        text = _named(file, choices.column, list(strings), "--column")
+    else:
+        text = _text_column(file, candidates, nested)
+    domain = choices.domain or _domain_of(text, strings[text])
+
+    known = {key_of(name): name for name in others if name not in (text, group)}
+    if not group and domain == ASSEMBLY.name and known.get("binary") in strings:
+        group = known["binary"]
+    # Row numbers name nothing, unless they tie the groups' translations together.
+    names = [
+        known[key]
+        for key in _NAME_COLUMNS
+        if key in known and (choices.group_column or _has_letters(strings.get(known[key])))
+    ]
+    notes = []
+    if not choices.column and key_of(text) not in TEXT_COLUMNS:
+        notes.append(f'The documents are those of the column "{text}".')
+    labels = [name for name, cells in strings.items() if name != text and _is_a_few_labels(cells)]
+    if labels and not group:
+        notes.append(f'For figures by "{labels[0]}", name that column with --group-column.')
+    name = names[0] if names else PLACE
+    return Columns(text, name, group or None, domain, tuple(others), tuple(notes))
+
+
+def _named(file: str, asked: str, columns: list[str], flag: str) -> str:
+    alike = [column for column in columns if key_of(column) == key_of(asked)]
+    if not alike:
+        raise TokenloomError(
+            f'{file} has no column "{asked}" for {flag}. It has: {_quoted(columns) or "none"}.'
+        )
+    return asked if asked in alike else alike[0]
+
+
+def _text_column(file: str, columns: dict[str, pl.Series], nested: list[str]) -> str:
+    by_name = [name for name, cells in columns.items() if _is_text_by_name(name, cells)]
+    worded = [name for name, cells in columns.items() if _has_letters(cells)]
+    prose = [name for name in worded if _is_prose(columns[name])]
+    unlike_labels = [name for name in worded if key_of(name) not in _NAME_COLUMNS]
+    fitting = by_name or prose or unlike_labels or (list(columns) if len(columns) == 1 else [])
+
+    # The documents may be in a column that cannot be judged, and a label must not pass for them.
+    unseen = nested + [
+        name for name, cells in columns.items() if not len(cells) and not name.isdigit()
+    ]
+    is_likely = any(key_of(name) in _NESTED_TEXT_COLUMNS for name in unseen)
+    if unseen and not by_name and (is_likely or not any(_is_long(columns[name]) for name in prose)):
+        raise TokenloomError(
+            f"{file} may have its text in {_quoted(unseen)}, where the first rows hold lists, "
+            "objects, bytes or nothing. Choose a column of strings with --column, "
+            "or save the text as one."
+        )
+    if not fitting:
+        raise TokenloomError(f"{file} has no column of text. Choose one with --column.")
+    if len(fitting) > 1:
+        count = "two" if len(fitting) == 2 else len(fitting)
+        raise TokenloomError(
+            f"{file} has {count} columns of text, {_quoted(fitting)}. Choose one with --column."
+        )
+    return fitting[0]
+
+
+def _is_text_by_name(column: str, cells: pl.Series) -> bool:
+    if key_of(column) == "program":  # It may as well be a course of study.
+        return _domain_of(column, cells) == LODA.name
+    return key_of(column) in TEXT_COLUMNS
+
+
+def _is_a_few_labels(cells: pl.Series) -> bool:
+    return 1 < cells.n_unique() <= min(_MOST_LABELS, len(cells) // 5)
+
+
+def _is_long(cells: pl.Series) -> bool:
+    return cells.str.len_bytes().sum() > _LONGER_THAN_A_LABEL * len(cells)
+
+
+def _has_letters(cells: pl.Series | None) -> bool:
+    return cells is not None and 2 * cells.str.contains(r"\p{L}\p{L}|\p{L}\d").sum() > len(cells)
+
+
+def _is_prose(cells: pl.Series) -> bool:
+    """Several words, or a script that is written without spaces."""
+    words = r"\p{L}\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{4}"
+    return 3 * (cells.str.contains(words) & ~cells.str.contains(_DATE)).sum() > len(cells)
+
+
+def _domain_of(column: str, cells: pl.Series) -> str:
+    if key_of(column) == "disassembly":
+        return ASSEMBLY.name
+    spread = cells.gather_every(len(cells) // _CELLS_RECOGNISED + 1)
+    votes = Counter(recognise(cell).name for cell in spread)
+    return votes.most_common(1)[0][0] if votes else recognise("").name
+
+
+def _quoted(names: list[str]) -> str:
+    quoted = [f'"{name}"' for name in names[:20]]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

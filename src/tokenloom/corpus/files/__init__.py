@@ -1,1 +1,0 @@
-"""From what a user names to prepared documents: find, unpack, decode, pick columns, prepare."""

@@ -1,0 +1,240 @@
+"""What reading gives, a little at a time."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, islice
+from typing import IO, Any, NamedTuple
+
+import polars as pl
+
+from tokenloom.corpus import limits
+from tokenloom.corpus.cluster import stop_if_abandoned
+from tokenloom.corpus.columns import (
+    NESTED,
+    PLACE,
+    Columns,
+    ReadSettings,
+    RowBatch,
+    TableRow,
+    choose_columns,
+    in_batches,
+)
+from tokenloom.corpus.files import File, Member, decoded, lines_of
+from tokenloom.corpus.shard import SHARD_BYTES, Budget, Loader, Shard, prepare_rows
+from tokenloom.corpus.text_tables import read_delimited, read_json, read_json_lines
+from tokenloom.domains.domain import Preparation, Skipped
+from tokenloom.errors import TokenloomError
+
+_PARQUET_SIGNATURE = re.compile(rb"PAR1[\x00-\x1f]")
+
+_FIRST_STEP, _FIRST_STEPS = 25, 8
+
+
+@dataclass(frozen=True)
+class _RowGroups:
+    """Neighbouring row groups, and how to read them."""
+
+    groups: range
+    first_row: int
+    rows_at_a_time: int
+
+
+class FileInfo(NamedTuple):
+    """A file that gave documents."""
+
+    name: str
+    domain: str
+    outright: bool
+    columns: Columns | None = None
+    """For a table."""
+
+
+class ReadResult(NamedTuple):
+    domain: str | None = None
+    shard: Shard | None = None
+    seen: Sequence[FileInfo] = ()
+    skipped: Sequence[Skipped] = ()
+    notes: Sequence[str] = ()
+
+
+def spill(parts: Iterable[ReadResult]) -> list[ReadResult]:
+    """All the parts, with no more of their documents in memory than the budget allows."""
+    budget, kept = Budget(), []
+    for part in parts:
+        stop_if_abandoned()
+        kept.append(part._replace(shard=part.shard and budget.hold(part.shard)))
+    return kept
+
+
+def prepared_result(
+    written: pl.DataFrame, domain: str, preparation: Preparation, source: Loader | None = None
+) -> ReadResult:
+    documents, skipped = prepare_rows(written, domain, preparation)
+    return ReadResult(
+        domain, Shard.of(documents, source) if len(documents) else None, skipped=skipped
+    )
+
+
+_Rows = Iterator[TableRow | Skipped]
+_NOT_IN_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[|\{\r?\n)")
+_MOST_FRAMES_TO_PASS_OVER = 16
+"""A worker that reads a frame for itself must decode those before it in the row group."""
+
+
+def _delimited(member: Member, choices: ReadSettings) -> _Rows:
+    return read_delimited(member.name, lines_of(member, choices.encoding), choices.column)
+
+
+def _json(member: Member, choices: ReadSettings) -> _Rows:
+    data = member.whole(way_out="Save it as JSON Lines.")
+    text = "".join(decoded(member.name, [data], choices.encoding))
+    return read_json(member.name, text, choices.column)
+
+
+def _json_lines(member: Member, choices: ReadSettings) -> _Rows:
+    if _NOT_IN_LINES.match(member.head):
+        return _json(member, choices)
+    return read_json_lines(member.name, lines_of(member, choices.encoding))
+
+
+TEXT_TABLES: dict[str, Callable[[Member, ReadSettings], _Rows]] = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".json": _json,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+}
+
+
+def read_table(file: File, member: Member, choices: ReadSettings) -> Iterator[ReadResult] | None:
+    """None if the member is no table."""
+    ending = member.name[member.name.rfind(".") :].lower()
+    if _PARQUET_SIGNATURE.match(member.head) or ending == ".parquet":
+        return _read_parquet(file, member, choices)
+    if rows_of := TEXT_TABLES.get(ending):
+        return read_batches(
+            member.name, member.outright, in_batches(rows_of(member, choices)), choices
+        )
+    return None
+
+
+def read_batches(
+    name: str, outright: bool, tables: Iterable[RowBatch], choices: ReadSettings
+) -> Iterator[ReadResult]:
+    columns = None
+    for rows, skipped in tables:
+        if skipped:
+            yield ReadResult(skipped=skipped)
+        if len(rows):
+            if not columns:
+                columns = choose_columns(name, rows, choices)
+                yield _opening(name, outright, columns)
+            yield prepared_result(
+                columns.documents(name, rows), columns.domain, choices.preparation
+            )
+    if not columns:
+        yield ReadResult(skipped=[Skipped(name, "It has no rows.")])
+
+
+def _opening(name: str, outright: bool, columns: Columns) -> ReadResult:
+    return ReadResult(seen=[FileInfo(name, columns.domain, outright, columns)], notes=columns.notes)
+
+
+def _read_parquet(file: File, member: Member, choices: ReadSettings) -> Iterator[ReadResult]:
+    name = member.name
+    is_the_file = name == file.name and member.stream.seekable()
+    path = file.origin if is_the_file and isinstance(file.origin, str) else None
+    with _open_parquet(name, path or io.BytesIO(member.whole())) as table:
+        first = _first_parquet_rows(name, table)
+        if not len(first):
+            yield ReadResult(skipped=[Skipped(name, "It has no rows of text.")])
+            return
+        columns, size = choose_columns(name, first, choices), 0
+        yield _opening(name, member.outright, columns)
+        for run in _row_groups(name, table, file.size, first):
+            for number, documents in enumerate(_documents_in(name, table, run, columns)):
+                size += int(documents["text"].str.len_bytes().cast(pl.Int64).sum())
+                limits.check_expansion(name, file.size, size)
+                source: Loader | None = None
+                if path and number < _MOST_FRAMES_TO_PASS_OVER:
+                    source = partial(_read_again, name, path, run, number, columns, choices)
+                yield prepared_result(documents, columns.domain, choices.preparation, source)
+
+
+def _documents_in(
+    name: str, table: object, run: _RowGroups, columns: Columns
+) -> Iterator[pl.DataFrame]:
+    needed = sorted({columns.text, columns.name, columns.group or PLACE} - {PLACE})
+    return (columns.documents(name, rows) for rows in _parquet_frames(name, table, run, needed))
+
+
+def _read_again(
+    name: str, path: str, run: _RowGroups, number: int, columns: Columns, choices: ReadSettings
+) -> pl.DataFrame:
+    with _open_parquet(name, path) as table:
+        documents = next(islice(_documents_in(name, table, run, columns), number, None))
+    return prepare_rows(documents, columns.domain, choices.preparation).documents
+
+
+@contextmanager
+def _open_parquet(name: str, source: IO[bytes] | str) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20) as file:
+            yield file
+    except (pa.ArrowException, OSError, ValueError, pl.exceptions.PolarsError) as error:
+        raise TokenloomError(f"{name} is a damaged Parquet file: {error}") from error
+
+
+def _first_parquet_rows(name: str, file: Any) -> pl.DataFrame:
+    """With every column. Those that are nested are not read, and bytes are not kept."""
+    import pyarrow as pa
+
+    plain = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+    first: list[pl.DataFrame] = []
+    for frame in _parquet_frames(
+        name, file, _RowGroups(range(file.num_row_groups), 1, _FIRST_STEP), plain
+    ):
+        first.append(frame)
+        if len(first) == _FIRST_STEPS or sum(one.estimated_size() for one in first) > SHARD_BYTES:
+            break
+    if not first:
+        return pl.DataFrame()
+    rows = pl.concat(first)
+    unread = [
+        name for name in file.schema_arrow.names if rows.schema.get(name, pl.Binary) == pl.Binary
+    ]
+    return rows.with_columns(pl.lit(NESTED).alias(name) for name in unread)
+
+
+def _row_groups(name: str, file: Any, packed: int, first: pl.DataFrame) -> Iterator[_RowGroups]:
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    limits.check_expansion(name, packed, sum(group.total_byte_size for group in groups))
+    # Repeated values are stored once, so a group can be far larger than it says.
+    seen_per_row = first.estimated_size() / len(first)
+    starts = [1, *(1 + end for end in accumulate(group.num_rows for group in groups))]
+    start, size = 0, 0.0
+    for end, group in enumerate(groups, start=1):
+        size += max(group.total_byte_size, group.num_rows * seen_per_row)
+        if size > SHARD_BYTES or end == len(groups):
+            rows, parts = starts[end] - starts[start], max(1, round(size / SHARD_BYTES))
+            yield _RowGroups(range(start, end), starts[start], rows // parts + 1)
+            start, size = end, 0
+
+
+def _parquet_frames(
+    name: str, file: Any, run: _RowGroups, columns: list[str]
+) -> Iterator[pl.DataFrame]:
+    start = run.first_row
+    for batch in file.iter_batches(run.rows_at_a_time, run.groups, columns, use_threads=False):
+        batch.validate(full=True)
+        numbers = pl.int_range(start, start + len(batch))
+        place = pl.concat_str(pl.lit(f"{name}, row "), numbers).alias(PLACE)
+        yield pl.DataFrame(batch).cast({pl.Categorical: pl.String}).with_columns(place)
+        start += len(batch)

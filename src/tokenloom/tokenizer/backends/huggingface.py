@@ -1,0 +1,309 @@
+"""The only module that imports tokenizers. It serves 1.0, and the 0.23 that transformers needs."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import tokenizers
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.backends import Kind, Token
+from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.merges import Merges, last_merges
+from tokenloom.tokenizer.spec import (
+    ALPHABET,
+    BYTE_LEVEL,
+    Spec,
+    StoredForm,
+    as_json,
+    bpe_model,
+    classic_spec,
+    steps_of,
+    to_bytes,
+    to_stored,
+    vocabulary_of,
+)
+
+_COMPILES = hasattr(tokenizers.Tokenizer, "compile")
+
+
+@contextmanager
+def library_errors(what: str) -> Iterator[None]:
+    """Rust libraries raise bare `Exception`s, and their panics are not even that."""
+    try:
+        yield
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"
+        if is_panic or type(error) in (Exception, ValueError, RuntimeError):
+            raise TokenloomError(f"{what}: {str(error).rstrip('.')}.") from error
+        raise
+
+
+def compile_json(text: str) -> Any:
+    """The library's own encoder for a `tokenizer.json`, stored padding and truncation included.
+
+    Both versions give it `encode`, `encode_batch`, `decode`, `token_to_id`, `id_to_token`,
+    `get_vocab` and `get_vocab_size`, and give its encodings `ids` and `attention_mask`.
+    """
+    with library_errors(f"tokenizers {tokenizers.__version__} cannot use this tokenizer"):
+        loaded: Any = tokenizers.Tokenizer.from_str(text)
+        return loaded.compile() if _COMPILES else loaded
+
+
+class Engine:
+    """Encodes with a spec and adds nothing: no start or end token, padding or truncation."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec | {"padding": None, "truncation": None, "post_processor": None}
+        self._encoder = self._compile()
+
+    def encode(self, text: str, *, plain: bool = False) -> list[int]:
+        with library_errors("tokenizers cannot encode this text"):
+            encoder, options = self._reading(plain)
+            ids: list[int] = encoder.encode(text, **options).ids
+        return ids
+
+    def encode_batch(self, texts: list[str], *, plain: bool = False) -> list[Ids]:
+        with library_errors("tokenizers cannot encode these texts"):
+            encoder, options = self._reading(plain)
+            if _COMPILES:
+                encodings = encoder.encode_batch(texts, **options)
+                return cast(list[Ids], [np.from_dlpack(found.ids_dlpack) for found in encodings])
+            encodings = encoder.encode_batch_fast(texts)
+            return [np.array(found.ids, np.int64) for found in encodings]
+
+    def decode(self, ids: Ids) -> str:
+        with library_errors("tokenizers cannot decode these ids"):
+            text: str = self._encoder.decode(ids.tolist(), skip_special_tokens=False)
+        return text
+
+    def added_ids(self) -> dict[str, int]:
+        """The ids that added tokens really get, which need not be those that the spec states."""
+        added = (
+            self._encoder.added_tokens if _COMPILES else self._encoder.get_added_tokens_decoder()
+        )
+        return {token.content: id for id, token in added.items()}
+
+    def _compile(self) -> Any:
+        return compile_json(as_json(self._spec).decode())
+
+    def _reading(self, plain: bool) -> tuple[Any, dict[str, bool]]:
+        if _COMPILES:
+            return self._encoder, {"encode_special_tokens": plain}
+        return (self._plain_encoder if plain else self._encoder), {}
+
+    @cached_property
+    def _plain_encoder(self) -> Any:
+        # In 0.23 the reading is a setting, which threads could not share.
+        encoder = self._compile()
+        encoder.encode_special_tokens = True
+        return encoder
+
+
+class HuggingFaceBackend:
+    """Nothing is worked out or compiled until it is needed."""
+
+    sentencepiece = None
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self._model = spec["model"]
+        self._spelling = StoredForm.of(spec)
+        self.is_byte_level_bpe = (
+            self._model["type"] == "BPE"
+            and self._spelling.byte_level
+            and not (self._spelling.prefix or self._spelling.suffix)
+        )
+        self._added = {token["id"]: token for token in spec["added_tokens"]}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HuggingFaceBackend, (self.spec,)
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self.spec)
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + max(max(self._ids.values(), default=-1), max(self._added, default=-1))
+
+    @cached_property
+    def reserved(self) -> Mapping[str, int]:
+        ids = {*self._added, self.unknown_id}
+        tokens = map(self.token, sorted(id for id in ids if id is not None))
+        return {token.stored: token.id for token in tokens if token.kind != "learned"}
+
+    @cached_property
+    def unknown_id(self) -> int | None:
+        id: int | None = self._model.get("unk_id", self._ids.get(self._model.get("unk_token")))
+        return id
+
+    @cached_property
+    def merges(self) -> Merges:
+        ids, skip = self._ids, len(self._spelling.prefix)
+        merges: dict[int, tuple[int, int]] = {}
+        for left, right in self._model.get("merges", ()):
+            merges.setdefault(ids[left + right[skip:]], (ids[left], ids[right]))
+        return merges
+
+    @cached_property
+    def droppable(self) -> range:
+        if self._model.get("ignore_merges") or len(self.merges) < len(
+            self._model.get("merges", ())
+        ):
+            return range(0)
+        run = last_merges(self.merges)
+        adds_tokens = any(
+            step["type"] != "ByteLevel" for step in steps_of(self.spec.get("post_processor"))
+        )
+        # A post-processor names its tokens by id, so those may not move.
+        if (adds_tokens and run.stop < self.size) or any(id in run for id in self._added):
+            return range(0)
+        return run
+
+    @cached_property
+    def spaces_words(self) -> bool:
+        decoders = [step["type"] for step in steps_of(self.spec.get("decoder"))]
+        return not decoders or "WordPiece" in decoders or bool(self._spelling.suffix)
+
+    @cached_property
+    def all_tokens(self) -> list[Token]:
+        return list(map(self.token, range(self.size)))
+
+    def token(self, id: int) -> Token:
+        kind: Kind
+        if added := self._added.get(id):
+            stored, data = added["content"], added["content"].encode()
+            # Ordinary words that were added to a vocabulary are matched after normalising.
+            kind = (
+                "control" if added["special"] else "learned" if added["normalized"] else "special"
+            )
+        else:
+            stored = self._stored.get(id, "")
+            data = self._spelling.bytes_of(stored)
+            symbols = len(data if self._spelling.byte_level else data.decode(errors="replace"))
+            kind = "learned" if symbols > 1 or self._model["type"] == "WordLevel" else "base"
+        return Token(id, data, stored, "unknown" if id == self.unknown_id else kind)
+
+    def encode(self, text: str, plain: bool) -> list[int]:
+        return self.engine.encode(text, plain=plain)
+
+    def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]:
+        return self.engine.encode_batch(texts, plain=plain)
+
+    def decode(self, ids: Ids) -> str:
+        return self.engine.decode(ids)
+
+    def normalize(self, characters: list[str]) -> list[bytes]:
+        if self.spec.get("normalizer"):
+            encoded = self._normalizer.encode_batch(characters)
+            characters = [bytes(ids.tolist()).decode() for ids in encoded]
+        return [self._seen_of(character) for character in characters]
+
+    def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
+        alphabet = b"".join(self.normalize([*set(text), text])).decode(errors="ignore")
+        chunks = _chunks_of(self.spec, text, alphabet, plain)
+        ids = self.encode(text, plain)
+        tokens = {id: self.token(id) for id in set(ids)}
+        return _unknown_texts(self._model, chunks, [tokens[id] for id in ids])
+
+    def without(self, dropped: range) -> HuggingFaceBackend:
+        def moved(id: int) -> int:
+            return id if id < dropped.start else id - len(dropped)
+
+        kept = [*range(dropped.start), *range(dropped.stop, self.size)]
+        model = self._model | {
+            "vocab": {self._stored[id]: moved(id) for id in kept if id in self._stored},
+            "merges": self._model["merges"][: len(self.merges) - len(dropped)],
+        }
+        added = [token | {"id": moved(token["id"])} for token in self.spec["added_tokens"]]
+        return HuggingFaceBackend(
+            self.spec | {"model": model, "added_tokens": added, "padding": None}
+        )
+
+    @cached_property
+    def _ids(self) -> Mapping[str, int]:
+        return vocabulary_of(self._model)
+
+    @cached_property
+    def _stored(self) -> dict[int, str]:
+        return dict(zip(self._ids.values(), self._ids, strict=True))
+
+    @cached_property
+    def _normalizer(self) -> Engine:
+        return _normalizer_probe(self.spec)
+
+    def _seen_of(self, text: str) -> bytes:
+        """A BPE with no unknown token and no byte fallback drops the symbols that it lacks."""
+        spelling = self._spelling
+        if self.unknown_id is not None or spelling.byte_fallback:
+            return text.replace(spelling.space, " ").encode()
+        if spelling.byte_level:
+            return to_bytes("".join(s for s in to_stored(text.encode()) if s in self._ids))
+        marked = text.replace(" ", spelling.space)
+        return spelling.unmarked("".join(s for s in marked if s in self._ids or s.isspace()))
+
+
+# These act on the ends of a whole text or on its spelling, not on what a character is.
+_NOT_BY_CHARACTER = ("Prepend", "Strip", "ByteLevel")
+_CONTINUES = "##"
+_UNSEEN = "\U0010ffff"
+
+
+def _normalizer_probe(spec: Spec) -> Engine:
+    """An engine whose ids are the bytes of the normalised text."""
+    steps = [s for s in steps_of(spec.get("normalizer")) if s["type"] not in _NOT_BY_CHARACTER]
+    return Engine(
+        classic_spec(
+            model=bpe_model({stored: byte for byte, stored in enumerate(ALPHABET)}, []),
+            normalizer={"type": "Sequence", "normalizers": steps} if steps else None,
+            pre_tokenizer=BYTE_LEVEL,
+        )
+    )
+
+
+def _chunks_of(spec: Spec, text: str, alphabet: Iterable[str], plain: bool) -> list[bytes]:
+    """The normalised chunks that the model is handed. An added token is a chunk of its own."""
+    spelling = StoredForm.of(spec)
+    added = [token["content"] for token in spec["added_tokens"]]
+    symbols = {*alphabet, *ALPHABET, " ", spelling.space, _UNSEEN}
+    stored = list({*added, *symbols, *(_CONTINUES + symbol for symbol in symbols)})
+    vocab = {token: id for id, token in enumerate(stored)}
+    model = bpe_model(vocab, [], continuing_subword_prefix=_CONTINUES, unk_token=_UNSEEN)
+    chunks: list[list[str]] = []
+    for id in Engine(spec | {"model": model}).encode(text, plain=plain):
+        if stored[id][:-1] == _CONTINUES and chunks:
+            chunks[-1].append(stored[id][-1])
+        else:
+            chunks.append([stored[id]])
+    return [spelling.unmarked("".join(chunk)) for chunk in chunks]
+
+
+def _unknown_texts(model: Spec, chunks: Sequence[bytes], tokens: Sequence[Token]) -> list[bytes]:
+    """Lay `tokens` along `chunks`, and give what falls to each unknown one."""
+    stream = b"".join(chunks)
+    ends = [0]
+    for chunk in chunks:
+        ends.append(ends[-1] + len(chunk))
+    whole_chunks = model["type"] in ("WordPiece", "WordLevel")
+    fuses = model["type"] == "Unigram" or model.get("fuse_unk")
+    texts, at = [], 0
+    for token, following in zip(tokens, [*tokens[1:], None], strict=True):
+        if token.kind != "unknown":
+            at += len(token.bytes)
+            continue
+        end = ends[min(bisect_right(ends, at), len(chunks))]
+        is_literal = end - at == len(token.bytes) and stream.startswith(token.bytes, at)
+        if not (whole_chunks or is_literal):
+            if not fuses:
+                end = at + len(stream[at : at + 4].decode(errors="ignore")[:1].encode() or b"?")
+            elif following and (found := stream.find(following.bytes, at + 1, end)) >= 0:
+                end = found
+        texts.append(stream[at:end])
+        at = end
+    return texts

@@ -1,0 +1,108 @@
+"""A BPE as it was before its last merges."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from tokenloom.tokenizer.backends import Backend, Token
+from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.merges import Merges
+from tokenloom.tokenizer.spec import Spec
+
+
+class ResizedBackend:
+    """A view of `whole`, which costs nothing to make.
+
+    Compiling a large vocabulary is too slow for a slider, so one text is encoded by the whole
+    model, and the dropped merges are undone. Batches and files get a model of their own.
+    """
+
+    def __init__(self, whole: Backend, dropped: range) -> None:
+        self._whole = whole
+        self._dropped = dropped
+        self.size = whole.size - len(dropped)
+        self.droppable = range(whole.droppable.start, dropped.start)
+        self.is_byte_level_bpe = whole.is_byte_level_bpe
+        self.spaces_words = whole.spaces_words
+        self.unknown_id = None if whole.unknown_id is None else self._new(whole.unknown_id)
+
+    @classmethod
+    def of(cls, model: Backend, size: int) -> ResizedBackend:
+        whole = model._whole if isinstance(model, ResizedBackend) else model
+        return cls(whole, whole.droppable[len(whole.droppable) - (whole.size - size) :])
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return self._own.__reduce__()
+
+    @property
+    def spec(self) -> Spec:
+        return self._own.spec
+
+    @property
+    def sentencepiece(self) -> bytes | None:
+        return self._whole.sentencepiece and self._own.sentencepiece
+
+    @cached_property
+    def reserved(self) -> Mapping[str, int]:
+        return {text: self._new(id) for text, id in self._whole.reserved.items()}
+
+    @cached_property
+    def merges(self) -> Merges:
+        merges = self._whole.merges
+        kept = islice(merges.items(), len(merges) - len(self._dropped))
+        return {id: (self._new(left), self._new(right)) for id, (left, right) in kept}
+
+    @cached_property
+    def all_tokens(self) -> list[Token]:
+        first = self._dropped.start
+        return [*self._whole.all_tokens[:first], *map(self.token, range(first, self.size))]
+
+    def token(self, id: int) -> Token:
+        token = self._whole.token(id if id < self._dropped.start else id + len(self._dropped))
+        return token if token.id == id else token._replace(id=id)
+
+    def encode(self, text: str, plain: bool) -> list[int]:
+        merges, ids = self._whole.merges, []
+        waiting = self._whole.encode(text, plain)[::-1]
+        while waiting:
+            if (id := waiting.pop()) in self._dropped:
+                waiting += merges[id][::-1]
+            else:
+                ids.append(self._new(id))
+        return ids
+
+    def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]:
+        return self._own.encode_batch(texts, plain)
+
+    def decode(self, ids: Ids) -> str:
+        return self._whole.decode(ids + len(self._dropped) * (ids >= self._dropped.start))
+
+    def normalize(self, characters: list[str]) -> list[bytes]:
+        return self._whole.normalize(characters)
+
+    def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
+        return self._whole.unknown_texts(text, plain)
+
+    def without(self, dropped: range) -> Backend:
+        return self._own.without(dropped)
+
+    def unmerged(self, counts: Sequence[int]) -> tuple[int, ...]:
+        """Token counts at this size, from those at a larger one."""
+        first, merges = self._dropped.start, self._whole.merges
+        after = first + len(counts) - self.size
+        by_old_id = [*counts[:after], *[0] * (self._dropped.stop - after), *counts[after:]]
+        for id in reversed(range(first, after)):
+            left, right = merges[id]
+            by_old_id[left] += by_old_id[id]
+            by_old_id[right] += by_old_id[id]
+        return (*by_old_id[:first], *by_old_id[self._dropped.stop :])
+
+    @cached_property
+    def _own(self) -> Backend:
+        return self._whole.without(self._dropped)
+
+    def _new(self, old: int) -> int:
+        return old if old < self._dropped.start else old - len(self._dropped)

@@ -1,0 +1,206 @@
+"""A model that sentencepiece encodes with."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sentencepiece
+from google.protobuf.message import DecodeError
+from sentencepiece import sentencepiece_model_pb2
+
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.backends import Kind, Token
+from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.merges import Merges, last_merges, merges_from_ranks
+from tokenloom.tokenizer.metadata import CONTROL_TOKENS, UNKNOWN_TOKEN
+from tokenloom.tokenizer.spec import SPACE_MARK, Spec, StoredForm, bpe_model, classic_spec
+
+_Proto: Any = vars(sentencepiece_model_pb2)["ModelProto"]
+_Piece = _Proto.SentencePiece
+_RESERVED: dict[int, Kind] = {
+    _Piece.CONTROL: "control",
+    _Piece.USER_DEFINED: "special",
+    _Piece.UNKNOWN: "unknown",
+}
+_ALGORITHMS = {1: "unigram", 2: "sentencepiece-bpe", 3: "word", 4: "char"}
+
+
+class SentencePieceBackend:
+    is_byte_level_bpe = False
+    spaces_words = False
+
+    def __init__(self, model: bytes) -> None:
+        self.sentencepiece = model
+        try:
+            self.proto = _Proto.FromString(model)
+            self._processor = _processor_of(model)
+        except (DecodeError, RuntimeError, ValueError) as error:
+            raise TokenloomError("It is not a SentencePiece model, or is damaged.") from error
+        self.size = len(self.proto.pieces)
+        self.algorithm = _ALGORITHMS[self.proto.trainer_spec.model_type]
+        self.unknown_id: int = self._processor.unk_id()
+        self._spelling = StoredForm(
+            byte_fallback=self.proto.trainer_spec.byte_fallback, space=SPACE_MARK
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SentencePieceBackend, (self.sentencepiece,)
+
+    @cached_property
+    def spec(self) -> Spec:
+
+        return _as_spec(self)
+
+    @cached_property
+    def reserved(self) -> Mapping[str, int]:
+        return {p.piece: id for id, p in enumerate(self.proto.pieces) if p.type in _RESERVED}
+
+    @cached_property
+    def merges(self) -> Merges:
+        if self.algorithm != "sentencepiece-bpe":
+            return {}
+        ids = {piece.piece: id for id, piece in enumerate(self.proto.pieces)}
+        ranks = {p.piece: -p.score for p in self.proto.pieces if p.type == _Piece.NORMAL}
+        return {
+            ids[left + right]: (ids[left], ids[right])
+            for left, right in merges_from_ranks(ranks)
+            if left in ids and right in ids
+        }
+
+    @cached_property
+    def droppable(self) -> range:
+        return last_merges(self.merges)
+
+    @cached_property
+    def all_tokens(self) -> list[Token]:
+        return list(map(self.token, range(self.size)))
+
+    def token(self, id: int) -> Token:
+        piece = self.proto.pieces[id]
+        is_base = len(piece.piece) == 1 or piece.type == _Piece.BYTE
+        kind = _RESERVED.get(piece.type, "base" if is_base else "learned")
+        return Token(id, self._spelling.bytes_of(piece.piece), piece.piece, kind)
+
+    def encode(self, text: str, plain: bool) -> list[int]:
+        ids: list[int] = []
+        for place, part in enumerate([text] if plain else self._control.split(text)):
+            ids += [self.reserved[part]] if place % 2 else self._processor.encode(part)
+        return ids
+
+    def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]:
+        arrays: list[Ids] = self._processor.encode(texts, return_type="numpy") if texts else []
+        for place, text in enumerate(() if plain else texts):
+            if self._control.search(text):
+                arrays[place] = np.array(self.encode(text, plain), np.int32)
+        return arrays
+
+    def decode(self, ids: Ids) -> str:
+        text: str = self._decoder.decode(ids.tolist()) if len(ids) else ""
+        return text
+
+    def normalize(self, characters: list[str]) -> list[bytes]:
+        return [self._spelling.unmarked(self._normalizer.normalize(c)) for c in characters]
+
+    def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
+        pieces = self._processor.encode(text, return_type=str)
+        ids = self._processor.encode(text)
+        unknown = [piece for piece, id in zip(pieces, ids, strict=True) if id == self.unknown_id]
+        return [self._spelling.unmarked(piece) for piece in unknown]
+
+    def without(self, dropped: range) -> SentencePieceBackend:
+        proto = _Proto.FromString(self.sentencepiece)
+        del proto.pieces[dropped.start : dropped.stop]
+        proto.trainer_spec.vocab_size = len(proto.pieces)
+        return SentencePieceBackend(proto.SerializeToString())
+
+    @cached_property
+    def _control(self) -> re.Pattern[str]:
+        """sentencepiece never finds control tokens in text. Ours are found, as in any algorithm."""
+        ours = [re.escape(t) for t in (*CONTROL_TOKENS, UNKNOWN_TOKEN) if t in self.reserved]
+        return re.compile(f"({'|'.join(ours) or '(?!)'})")
+
+    @cached_property
+    def _decoder(self) -> Any:
+        """A processor that spells out control and unknown tokens."""
+        proto = _Proto.FromString(self.sentencepiece)
+        proto.trainer_spec.unk_surface = proto.pieces[self.unknown_id].piece
+        for id in self.reserved.values():
+            if id != self.unknown_id:
+                proto.pieces[id].type = _Piece.USER_DEFINED
+        return _processor_of(proto.SerializeToString())
+
+    @cached_property
+    def _normalizer(self) -> Any:
+        """A processor that leaves the ends of a text alone, to normalise one character."""
+        proto = _Proto.FromString(self.sentencepiece)
+        proto.normalizer_spec.add_dummy_prefix = False
+        proto.normalizer_spec.remove_extra_whitespaces = False
+        return _processor_of(proto.SerializeToString())
+
+
+def _processor_of(model: bytes) -> Any:
+    processor = sentencepiece.SentencePieceProcessor()
+    processor.LoadFromSerializedProto(model)
+    return processor
+
+
+def _as_spec(source: SentencePieceBackend) -> Spec:
+    reserved = [source.token(id) for id in source.reserved.values()]
+    decoders = [_replace({"String": SPACE_MARK}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    if source.proto.normalizer_spec.add_dummy_prefix:
+        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    spec = classic_spec(
+        model=_model_spec(source),
+        control=[token.stored for token in reserved if token.kind != "special"],
+        special=[token.stored for token in reserved if token.kind == "special"],
+        normalizer={"type": "Sequence", "normalizers": _normalizers(source)},
+        decoder={"type": "Sequence", "decoders": decoders},
+    )
+    for token in spec["added_tokens"]:
+        # A special token that holds a space is only found once spaces are marked.
+        token["normalized"] = SPACE_MARK in token["content"] and not token["special"]
+    return spec
+
+
+def _model_spec(source: SentencePieceBackend) -> Spec:
+    stored = [piece.piece for piece in source.proto.pieces]
+    byte_fallback = source.proto.trainer_spec.byte_fallback
+    if source.algorithm == "unigram":
+        return {
+            "type": "Unigram",
+            "unk_id": source.unknown_id,
+            "vocab": [[piece.piece, piece.score] for piece in source.proto.pieces],
+            "byte_fallback": byte_fallback,
+        }
+    if source.algorithm == "word":
+        raise TokenloomError("A SentencePiece word model has no equal in tokenizers.")
+    return bpe_model(
+        {token: id for id, token in enumerate(stored)},
+        [(stored[left], stored[right]) for left, right in source.merges.values()],
+        unk_token=stored[source.unknown_id],
+        fuse_unk=True,
+        byte_fallback=byte_fallback,
+    )
+
+
+def _normalizers(source: SentencePieceBackend) -> list[Spec]:
+    rules = source.proto.normalizer_spec
+    steps: list[Spec] = []
+    if rules.precompiled_charsmap:
+        table = b64encode(rules.precompiled_charsmap).decode()
+        steps.append({"type": "Precompiled", "precompiled_charsmap": table})
+    if rules.remove_extra_whitespaces:
+        steps.append(_replace({"Regex": " {2,}"}, " "))
+        steps.append(_replace({"Regex": r"\A | \z"}, ""))
+    if rules.add_dummy_prefix:
+        steps.append({"type": "Prepend", "prepend": SPACE_MARK})
+    return [*steps, _replace({"String": " "}, SPACE_MARK)]
+
+
+def _replace(pattern: Spec, content: str) -> Spec:
+    return {"type": "Replace", "pattern": pattern, "content": content}

@@ -1,0 +1,241 @@
+"""Exports: files for another library, handed over only once they have given the same ids."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from tokenloom.atomic import AnyPath
+from tokenloom.corpus import Corpus
+from tokenloom.domains import domain_named
+from tokenloom.errors import TokenloomError, choose
+from tokenloom.progress import stage
+from tokenloom.tokenizer.formats import FORMATS, formats_for
+from tokenloom.tokenizer.formats.format import Format
+from tokenloom.tokenizer.ids import refuse_bad_texts
+from tokenloom.tokenizer.save import CARD_FILE, own_files, tokenizer_folder, write_files
+from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.views.text import counted, format_metric
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    files: tuple[str, ...]
+    """The names of the files in it."""
+    card: str = field(repr=False)
+    """The Markdown of its `README.md`."""
+    verified: str
+    """A sentence on how it was tried."""
+    limits: tuple[str, ...]
+    """What its users should know about the format, as the card lists it."""
+
+
+def export_tokenizer(
+    tokenizer: Tokenizer,
+    folder: AnyPath,
+    *,
+    format: str,
+    verify_on: Iterable[str] | Corpus,
+    overwrite: bool,
+) -> Export:
+    chosen = choose(FORMATS, format, "format")
+    if reason := chosen.refusal(tokenizer):
+        raise _refusal(tokenizer, format, reason)
+    if isinstance(verify_on, Corpus):
+        verify_on = verify_on.texts()
+    documents = [verify_on] if isinstance(verify_on, str) else list(verify_on)
+    refuse_bad_texts(documents)
+    # A token's own text finds a fault in any merge, however rare it is in documents.
+    texts = [
+        *HARD_STRINGS,
+        *tokenizer.respell(pl.Series(documents, dtype=pl.String)),
+        *(token.bytes.decode(errors="ignore") for token in tokenizer.tokens),
+    ]
+    tried = counted(len(HARD_STRINGS), "hard string")
+    if documents:
+        tried += f", {counted(len(documents), 'document')}"
+    verified = chosen.proof.format(texts=f"{tried} and the text of every token")
+
+    with tokenizer_folder(folder, overwrite=overwrite) as draft, stage("Verifying the export"):
+        files = chosen.files(tokenizer)
+        write_files(draft, files)
+        try:
+            limits = chosen.verify(tokenizer, draft, texts)
+        except TokenloomError as error:
+            raise _refusal(tokenizer, format, str(error)) from error
+        card = write_card(tokenizer, chosen, verified, limits)
+        rest = own_files(tokenizer, format, files) | {CARD_FILE: card.encode()}
+        write_files(draft, rest)
+    return Export(Path(folder).expanduser(), (*sorted(files | rest),), card, verified, (*limits,))
+
+
+def _refusal(tokenizer: Tokenizer, format: str, reason: str) -> TokenloomError:
+    others = [name for name in formats_for(tokenizer) if name != format]
+    return TokenloomError(
+        f"{tokenizer.name} cannot be exported as {format}. {reason} "
+        f"Formats that can hold it: {', '.join(others)}."
+    )
+
+
+# A card is read away from the app and its explanations, so each label must explain itself.
+METRIC_LABELS = {
+    "tokens": ("tokens in the held-out text", ",.0f"),
+    "bytes_per_token": ("bytes per token", ".2f"),
+    "tokens_per_unit": ("tokens per {unit}", ".2f"),
+    "well_trained": ("learned tokens seen 100 times or more in training", ".1%"),
+    "round_trip": ("documents that decode to exactly themselves", ".1%"),
+    "unknown_rate": ("tokens that are the unknown token", ".1%"),
+    "split_characters": ("characters that are split over several tokens", ".1%"),
+    "operand_edges": ("token edges that cut no mnemonic, register or number", ".1%"),
+    "vocabulary_used": ("entries that the held-out text uses", ".1%"),
+    "renyi_efficiency": ("Rényi efficiency, 1 if all tokens are equally common", ".3f"),
+    "added_tokens": ("tokens added by extending", ",.0f"),
+    "held_out_saving": ("tokens saved by extending", ".1%"),
+}
+
+
+def write_card(tokenizer: Tokenizer, format: Format, verified: str, limits: list[str]) -> str:
+    example = tokenizer.prepare(domain_named(tokenizer.domain).example)
+    snippets = [_with_text(snippet, example) for snippet in format.snippets(tokenizer)]
+    figures = _metrics(tokenizer)
+    sections = [
+        f"# {_code(tokenizer.name)}",
+        f"Exported by tokenloom in the `{format.name}` format.",
+        _listed(_description(tokenizer)),
+        *map(_escaped, tokenizer.facts.notes),
+        *(["## Figures", _listed(figures)] if figures else []),
+        "## Input",
+        _input(tokenizer),
+        "## Loading",
+        "Run this in the folder.",
+        "\n\nOr:\n\n".join(f"```python\n{snippet}\n```" for snippet in snippets),
+        "## Verified",
+        verified,
+        *(["## Limits", "\n".join(f"- {limit}" for limit in limits)] if limits else []),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _description(tokenizer: Tokenizer) -> list[tuple[str, str]]:
+    facts = tokenizer.facts
+    reserved = [f"{_code(text)} {id}" for text, id in tokenizer.model.reserved.items()]
+    rows = {
+        "algorithm": _code(facts.algorithm),
+        "domain": facts.domain,
+        "entries": f"{tokenizer.vocab_size:,}",
+        "entries asked for": facts.requested_size and f"{facts.requested_size:,}",
+        "boundaries": facts.boundaries and _code(facts.boundaries),
+        "control and special tokens": ", ".join(reserved[:8]) + (", ..." if reserved[8:] else ""),
+        "training tokens": facts.token_counts and f"{sum(facts.token_counts):,}",
+        "corpus fingerprint": facts.corpus_fingerprint and _code(facts.corpus_fingerprint),
+        "extended from": facts.extended_from
+        and f"{facts.extended_from:,} entries; `new_tokens.json` has each new id's old ids",
+    }
+    return [(name, str(value)) for name, value in rows.items() if value]
+
+
+def _metrics(tokenizer: Tokenizer) -> list[tuple[str, str]]:
+    unit = domain_named(tokenizer.domain).unit
+    rows = []
+    for name, value in tokenizer.facts.figures.items():
+        label, number_format = METRIC_LABELS.get(name, (name, ",g"))
+        rows.append((label.replace("{unit}", unit), _escaped(format_metric(value, number_format))))
+    return rows
+
+
+def _input(tokenizer: Tokenizer) -> str:
+    facts, domain = tokenizer.facts, domain_named(tokenizer.domain)
+    sentences = [domain.description]
+    if facts.form:
+        sentences.append(domain.forms[facts.form].description)
+    if facts.preparation.mask_addresses:
+        sentences.append("Addresses are replaced by `ADDR`.")
+    if domain.is_code:
+        sentences.append(
+            "These files do not prepare text, and other spellings give poor tokens. "
+            "In tokenloom, `tokenizer.prepare(text)` and `tokenloom encode` do it."
+        )
+    return " ".join(sentences)
+
+
+def _with_text(snippet: str, example: str) -> str:
+    *setup, encoding = snippet.split("\n")
+    return "\n".join([*setup, f"text = {example!r}", encoding])
+
+
+def _listed(rows: list[tuple[str, str]]) -> str:
+    return "\n".join(f"- {_escaped(name)}: {value}" for name, value in rows)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_<>\[\]$|~#&])", r"\\\1", " ".join(text.split()))
+
+
+def _code(text: str) -> str:
+    """Markdown that shows any text as it is, on one line."""
+    line = text.replace("\r", r"\r").replace("\n", r"\n")
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+HARD_STRINGS = (
+    # Whitespace
+    "",
+    " ",
+    "\n",
+    "    four spaces lead",
+    "three trail   ",
+    "wide    gaps  in   it",
+    "\tif ready:\n\t\tgo( ) \n\n\n",
+    "dos\r\nlines\r\n\r\nand a lone\rreturn",
+    " \n \n  \t \n",
+    "no\u00a0break\u2009thin\u3000wide\u200bzero",
+    "line\u2028paragraph\u2029next\x85form\x0cvertical\x0b",
+    # Control characters
+    "nul\x00bell\x07end\x04escape\x1b[1mdelete\x7f",
+    "\x1c\x1d\x1e\x1f",
+    "\ufeffmark first, and\ufeffinside",
+    "\u202eright to left\u202c \u2066isolated\u2069",
+    # Spellings that tokenizers use themselves
+    "<|endoftext|>",
+    "before<|pad|>between <|mask|> after<|unk|>",
+    "<|endof <| |> <|ENDOFTEXT|>",
+    "[CLS] [MASK] [SEP] [PAD] [UNK] [NEXT]",
+    "<s>start</s> <unk> <pad>",
+    "<0x0A> and <0xFF>",
+    "low\u2581block \u2581 \u2585",
+    "Ġ Ċ ĉ Ã©",
+    "## ##ing __init__ end</w> #version: 0.2",
+    # Numbers and punctuation
+    "7 42 512 4096 65536 1048576 18446744073709551615",
+    "-8 +8 0.125 6.02e23 0xDEADBEEF 1,000,000 007",
+    "٣١٤ ३१४ ３１４ ½ Ⅻ x²",
+    "she'll've IT'S won't ’tis rock'n'roll",
+    "==>>> ...!? ``quoted'' \"\\\" // /* */\n/",
+    # Scripts
+    "Ångström naïve façade",
+    "A\u030angstro\u0308m nai\u0308ve",
+    "\u0301starts with an accent, z\u0351\u036b\u0343\u0318",
+    "İstanbul ıI ß ẞ ǅ ﬃ ＡＢＣ",
+    "ΟΔΥΣΣΕΥΣ και ο αργαλειός",
+    "Ткацкий станок",
+    "نَوْل النسيج ונול",
+    "करघे पर बुनाई, กี่ทอผ้า",
+    "机で布を織ります。ｶﾀｶﾅ",
+    "베틀 \u1107\u1166\u1110\u1173\u11af",
+    "🧵 👩🏽\u200d🔧 🇬🇷🇯🇵 1\ufe0f\u20e3",
+    "𠮷 𝔘 \ue000 \ufffd \U0010fffd",
+    # Code
+    "push rbp\nmov rbp rsp\nmov dword [ rbp - 20 ] edi\ncall 4198694\nret\n",
+    "ldr x1, [sp, #24]\n\tb.ne .L7 // again",
+    "mov $2,$0\nlpb $2\n  add $$1,-3\nlpe\n",
+    '{"path": "C:\\\\new", "html": "<b>&amp;</b>", "cell": "=A1"}',
+    # Length
+    "w" * 1500,
+    " " * 700 + "end",
+    "9" * 301,
+    "ab " * 700,
+)

@@ -1,0 +1,217 @@
+"""Unigram and BPE as sentencepiece trains them, set up to lose nothing and to span a chunk."""
+
+import io
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tokenloom.errors import TokenloomError
+from tokenloom.processes import run_alone
+from tokenloom.progress import stage
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.spec import SPACE_MARK
+from tokenloom.training.counting import pre_tokenize
+from tokenloom.training.trainer import (
+    CONTROL_AND_UNKNOWN,
+    TrainedModel,
+    TrainingInput,
+    with_token_counts,
+)
+
+UNIGRAM_SAMPLE_BYTES = 4_000_000
+"""Unigram trains anew for every size, and slowly."""
+_CANDIDATES_FOR_EACH_ENTRY = 4
+"""More take longer to thin out, and move the held-out tokens by a few percent either way."""
+_LONGEST_PIECE = 64
+_SEEDS_FILE = "candidates.tsv"
+
+_PAD, _END, _MASK, _UNKNOWN = CONTROL_AND_UNKNOWN
+_OPTIONS = {
+    "normalization_rule_name": "identity",
+    "remove_extra_whitespaces": False,
+    "add_dummy_prefix": False,
+    "byte_fallback": True,
+    "allow_whitespace_only_pieces": True,
+    "character_coverage": 1.0,
+    # The items are chunks already, so a piece may span the whole of one.
+    "split_by_whitespace": False,
+    "split_by_unicode_script": False,
+    "split_by_number": False,
+    "max_sentencepiece_length": _LONGEST_PIECE,
+    "input_format": "tsv",
+    "hard_vocab_limit": False,
+    # Unigram's result depends on the number of threads.
+    "num_threads": 4,
+    "pad_id": 0,
+    "pad_piece": _PAD,
+    "eos_id": 1,
+    "eos_piece": _END,
+    "control_symbols": [_MASK],
+    "unk_id": 3,
+    "unk_piece": _UNKNOWN,
+    "bos_id": -1,
+}
+# The trainer skips items that are long or hold U+2585, and can learn nothing from a NUL.
+_ITEMS = "[^\u2585\\x00]{1,256}"
+# It also strips line ends and takes tabs for separators, so those go in disguised.
+_DISGUISED = "\n\r\t"
+_FIRST_PRIVATE_CHARACTER = 0xF0000
+_TEXT = pl.col("text")
+# Byte pieces are in the vocabulary already, so their spellings are cut in two.
+_WITHOUT_BYTE_PIECES = _TEXT.str.replace_all("(<0x[0-9A-F]{2})>", "$1\0>")
+_MARKED = _TEXT.str.replace_all(" ", SPACE_MARK, literal=True)
+
+
+class _Items:
+    """The chunks as the trainer must be given them, and the way back to a tokenizer."""
+
+    def __init__(self, order: TrainingInput) -> None:
+        self.order = order
+        self.counts = order.count()
+        chunks = self.counts.chunks.filter(pl.col("weight") > 0)
+        items = pre_tokenize(chunks.with_columns(_WITHOUT_BYTE_PIECES), _ITEMS)
+        if items.is_empty():
+            raise TokenloomError(
+                f"{order.corpus.name} holds only characters that sentencepiece cannot learn from. "
+                "Choose another algorithm."
+            )
+        seen = set(items["text"].str.join().item())
+        unused = (chr(code) for code in count(_FIRST_PRIVATE_CHARACTER) if chr(code) not in seen)
+        self.disguises = dict(zip(_DISGUISED, unused, strict=False))
+        self.table = items.with_columns(_TEXT.str.replace_many(self.disguises)).sort("text")
+
+    def train(
+        self, counted: pl.DataFrame, size: int, folder: str = ".", **options: object
+    ) -> Tokenizer:
+        special = [token.replace(" ", SPACE_MARK) for token in self.order.cutting.special_tokens]
+        options |= {"vocab_size": size} | ({"user_defined_symbols": special} if special else {})
+        with stage(f"Training {self.order.facts.algorithm} at {size:,}"):
+            try:
+                model = self._undisguised(
+                    train_model(_as_rows(counted), _OPTIONS | options, folder)
+                )
+            except (RuntimeError, ValueError) as error:
+                raise TokenloomError(
+                    f"sentencepiece cannot train this: {error}. Change the special tokens, "
+                    "or choose another algorithm."
+                ) from error
+        return with_token_counts(Tokenizer.from_sentencepiece(model, self.order.facts), self.counts)
+
+    def learned(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> TrainedModel:
+        characters = len(set(texts.str.join().item().replace(" ", SPACE_MARK)))
+        special = len(CONTROL_AND_UNKNOWN) + len(self.order.cutting.special_tokens)
+        reason = f"{special} special tokens, 256 bytes and {characters:,} characters"
+        return TrainedModel(special + 256 + characters, reason, at_size)
+
+    def _undisguised(self, serialised: bytes) -> bytes:
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+        model = ModelProto.FromString(serialised)
+        back = {ord(disguise): character for character, disguise in self.disguises.items()}
+        for piece in model.pieces:
+            piece.piece = piece.piece.translate(back)
+        return bytes(model.SerializeToString())
+
+
+def learn_unigram(order: TrainingInput) -> TrainedModel:
+    items = _Items(order)
+    sample, share = _even_sample(items.table)
+    note = f"Trained on an even sample of {share:.1%} of the text, because Unigram is slow."
+    candidates = frequent_substrings(sample.with_columns(_MARKED), _LONGEST_PIECE)
+
+    def at_size(size: int) -> Tokenizer:
+        seeds = _as_rows(candidates.head(_CANDIDATES_FOR_EACH_ENTRY * size))
+        with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
+            Path(scratch, _SEEDS_FILE).write_bytes("".join(f"{row}\n" for row in seeds).encode())
+            tokenizer = items.train(
+                sample, size, scratch, model_type="unigram", seed_sentencepieces_file=_SEEDS_FILE
+            )
+        return tokenizer.with_facts(notes=(note,)) if share < 1 else tokenizer
+
+    return items.learned(sample["text"], at_size)
+
+
+def learn_sentencepiece_bpe(order: TrainingInput) -> TrainedModel:
+    items = _Items(order)
+    counted = items.table.select("text", "weight")
+    largest = cache(lambda: items.train(counted, order.largest, model_type="bpe"))
+    return items.learned(
+        counted["text"], lambda size: largest().resize(min(size, largest().vocab_size))
+    )
+
+
+def _as_rows(counted: pl.DataFrame) -> list[str]:
+    return counted.select(pl.concat_str(pl.all(), separator="\t")).to_series().to_list()
+
+
+def _even_sample(items: pl.DataFrame) -> tuple[pl.DataFrame, float]:
+    """Each `text` with a `count` in proportion to its weight, and the share that they make."""
+    lengths = items["text"].str.len_bytes().to_numpy().astype(np.float64)
+    weights, size = items["weight"].to_numpy(), lengths @ items["count"].to_numpy()
+    share = min(1.0, UNIGRAM_SAMPLE_BYTES / size)
+    taken = np.ceil(np.cumsum(weights) * (share * size / (lengths @ weights))).astype(np.int64)
+    sample = items.select("text", count=np.diff(taken, prepend=0))
+    return sample.filter(pl.col("count") > 0), share
+
+
+_COUNT = pl.col("count")
+_LENGTH = _TEXT.str.len_chars()
+
+
+def frequent_substrings(counted: pl.DataFrame, longest: int) -> pl.DataFrame:
+    """Each `text` with the characters that it `covers` in all, the most first.
+
+    One that only ever occurs inside the same longer one is left out.
+
+    >>> counted = pl.DataFrame({"text": ["weaving", "dyeing"], "count": [2, 1]})
+    >>> frequent_substrings(counted, 64).rows()
+    [('weaving', 14), ('ing', 9)]
+    """
+    tails = (
+        counted.with_columns(start=pl.int_ranges(_LENGTH.cast(pl.Int64) - 1))
+        .explode("start", empty_as_null=False)
+        .group_by(_TEXT.str.slice("start", longest))
+        .agg(_COUNT.sum())
+    )
+    found = [tails]
+    for length in range(2, longest + 1):
+        head = _TEXT.str.head(length)
+        tails = tails.filter(length <= _LENGTH).filter(head.is_duplicated())
+        found.append(tails.group_by(head).agg(_COUNT.sum()))
+    recurring = pl.concat(found).filter(_COUNT > 1).group_by("text").max()
+    parts = [recurring.select(part, _COUNT) for part in (_TEXT.str.head(-1), _TEXT.str.tail(-1))]
+    return (
+        recurring.join(pl.concat(parts), on=["text", "count"], how="anti")
+        .select(_TEXT, covers=_COUNT * _LENGTH)
+        .sort("covers", "text", descending=True)
+    )
+
+
+def train_model(
+    sentences: Sequence[str] | None, options: Mapping[str, object], folder: str = "."
+) -> bytes:
+    """The serialised model. Without `sentences`, the option `input` names the files to read.
+
+    sentencepiece's own errors come through as they are. It opens only names in UTF-8, so files
+    can be named from a `folder`.
+    """
+    return run_alone(_train, sentences, options, folder)
+
+
+def _train(sentences: Sequence[str] | None, options: Mapping[str, object], folder: str) -> bytes:
+    import sentencepiece
+
+    os.chdir(folder)
+    model = io.BytesIO()
+    arguments: dict[str, Any] = {"minloglevel": 2, **options, "model_writer": model}
+    if sentences is not None:
+        arguments["sentence_iterator"] = iter(sentences)
+    sentencepiece.SentencePieceTrainer.train(**arguments)
+    return model.getvalue()

@@ -1,0 +1,228 @@
+"""A training run: one algorithm on one corpus, at one size or at many."""
+
+import math
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cache
+from numbers import Integral
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tokenloom.corpus import Corpus
+from tokenloom.domains import domain_named
+from tokenloom.domains.domain import Domain
+from tokenloom.errors import TokenloomError, choose
+from tokenloom.progress import reported_to, stage
+from tokenloom.tokenizer import Metadata, Tokenizer
+from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, find_boundaries
+from tokenloom.tokenizer.metadata import MAX_VOCAB_SIZE
+from tokenloom.tokenizer.spec import byte_level_bpe
+from tokenloom.training.algorithms import ALGORITHMS, Algorithm
+from tokenloom.training.bpe import learn_merges
+from tokenloom.training.counting import Cutting, count_between_seams
+from tokenloom.training.trainer import CONTROL_AND_UNKNOWN, TrainingInput
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """Results by the size that was asked for. A corpus may not fill that size."""
+
+    tokenizers: dict[int, Tokenizer]
+    refused: dict[int, str]
+    seconds: dict[int, float]
+    """The work that all sizes shared, and that of the one size."""
+    curve: NDArray[np.int64] | None
+    """For `bpe`, rows of (size, held-out tokens) at every size."""
+
+
+def train(
+    corpus: Corpus,
+    *,
+    vocab_size: int,
+    algorithm: str = "bpe",
+    boundaries: str | None = None,
+    special_tokens: Sequence[str] = (),
+    group_weights: Mapping[str, float] | None = None,
+    executor: Executor | None = None,
+) -> Tokenizer:
+    """Train a tokenizer on the whole corpus. The same input always gives the same tokenizer.
+
+    >>> tokenizer = train(Corpus.from_texts(["the warp and the weft"]), vocab_size=300)
+    >>> [piece.text for piece in tokenizer.split("the weft").pieces]
+    ['the', ' weft']
+    """
+    run = train_sizes(
+        corpus,
+        [vocab_size],
+        algorithm=algorithm,
+        boundaries=boundaries,
+        special_tokens=special_tokens,
+        group_weights=group_weights,
+        executor=executor,
+    )
+    if run.refused:
+        raise TokenloomError(run.refused[vocab_size])
+    return run.tokenizers[vocab_size]
+
+
+def train_sizes(
+    corpus: Corpus,
+    sizes: Iterable[int],
+    *,
+    algorithm: str = "bpe",
+    boundaries: str | None = None,
+    special_tokens: Sequence[str] = (),
+    group_weights: Mapping[str, float] | None = None,
+    held_out: Corpus | None = None,
+    executor: Executor | None = None,
+) -> TrainingRun:
+    """Train at several sizes, doing once whatever they can share."""
+    require_corpus(corpus)
+    wanted = checked_sizes(sizes)
+    chosen = choose(ALGORITHMS, algorithm, "algorithm")
+    domain = domain_named(corpus.domain)
+    cutting = Cutting(
+        checked_boundaries(boundaries, chosen, domain),
+        _checked_special_tokens(special_tokens, corpus),
+        domain.forms[chosen.form].respell if chosen.form else None,
+        _whole_weights(group_weights, corpus),
+    )
+    facts = Metadata(
+        domain=domain.name,
+        algorithm=chosen.name,
+        boundaries=cutting.boundaries.name if chosen.takes_boundaries else None,
+        form=chosen.form,
+        preparation=replace(corpus.preparation, special_tokens=cutting.special_tokens),
+        corpus_fingerprint=corpus.fingerprint,
+    )
+    warm_up()
+    started = time.perf_counter()
+    learned = chosen.recipe(TrainingInput(corpus, cutting, wanted[-1], facts, held_out, executor))
+    shared = time.perf_counter() - started
+
+    run = TrainingRun({}, {}, {}, learned.curve)
+    filled: Tokenizer | None = None
+    for size in wanted:
+        if size < learned.smallest:
+            run.refused[size] = (
+                f"A vocabulary of {size:,} is too small for {chosen.name}, which needs "
+                f"{learned.base}. The smallest size that works is {learned.smallest}."
+            )
+            continue
+        if filled is None:
+            started = time.perf_counter()
+            tokenizer = learned.at_size(size)
+            seconds = shared + time.perf_counter() - started
+            filled = tokenizer if tokenizer.vocab_size < size else None
+        run.tokenizers[size], run.seconds[size] = _named(tokenizer, size), seconds
+    return run
+
+
+def _named(tokenizer: Tokenizer, asked: int) -> Tokenizer:
+    facts, real = tokenizer.facts, tokenizer.vocab_size
+    short = f"The corpus fills only {real:,} of the {asked:,} entries that were asked for."
+    return tokenizer.with_facts(
+        name=f"{facts.algorithm}-{real}",
+        requested_size=asked,
+        notes=(*facts.notes, short) if real < asked else facts.notes,
+    )
+
+
+def require_corpus(corpus: object) -> None:
+    if not isinstance(corpus, Corpus):
+        raise TokenloomError(
+            f"Training needs a Corpus, not a {type(corpus).__name__}. "
+            "Make one with read_corpus(path) or Corpus.from_texts(strings)."
+        )
+
+
+def checked_sizes(asked: Iterable[int]) -> list[int]:
+    """The distinct sizes, smallest first."""
+    found: set[int] = set()
+    for size in asked:
+        if not isinstance(size, Integral) or int(size) > MAX_VOCAB_SIZE:
+            raise TokenloomError(
+                f"A vocabulary size is a whole number up to {MAX_VOCAB_SIZE:,}, not {size!r}."
+            )
+        found.add(int(size))
+    if not found:
+        raise TokenloomError("No vocabulary size was given. Name at least one.")
+    return sorted(found)
+
+
+def parse_sizes(typed: str) -> list[int]:
+    """A list of sizes as a person types it.
+
+    >>> parse_sizes("512,1024 4096")
+    [512, 1024, 4096]
+    """
+    words = typed.replace(",", " ").split()
+    # "16,384" is refused, and not read as the sizes 16 and 384.
+    has_thousands = re.search(r"\b\d\d?,\d{3}\b", typed)
+    if has_thousands or not all(re.fullmatch("[0-9]{1,9}", word) for word in words):
+        raise TokenloomError(f'"{typed}" is not a list of sizes. Write them like 512,4096,16384.')
+    return [int(word) for word in words]
+
+
+def checked_boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) -> Boundaries:
+    if algorithm.domains and domain.name not in algorithm.domains:
+        raise TokenloomError(
+            f"The {algorithm.name} algorithm is for {' or '.join(algorithm.domains)}, but this "
+            f"corpus is {domain.name}. Choose another algorithm, or give --domain."
+        )
+    if asked is None:
+        return algorithm.default_boundaries(domain)
+    if not algorithm.takes_boundaries:
+        raise TokenloomError(f"The {algorithm.name} algorithm takes no boundaries. Leave them out.")
+    found = find_boundaries(asked)
+    if found.name not in BOUNDARIES:
+        # tokenizers reads expressions by rules of its own, so ask it now and not after training.
+        Tokenizer.from_spec(byte_level_bpe((), (), (), found.pattern), Metadata()).encode("a")
+    return found
+
+
+def _checked_special_tokens(asked: Sequence[str], corpus: Corpus) -> tuple[str, ...]:
+    """Those asked for, after any that the corpus was read with."""
+    tokens = (*corpus.preparation.special_tokens, *([asked] if isinstance(asked, str) else asked))
+    for token in tokens:
+        if not isinstance(token, str) or not token.strip() or token in CONTROL_AND_UNKNOWN:
+            raise TokenloomError(
+                f"{token!r} cannot be added as a special token. It must hold more than whitespace, "
+                f"and be none of the control tokens ({', '.join(CONTROL_AND_UNKNOWN)})."
+            )
+    corpus.require_intact(tokens)
+    return tuple(dict.fromkeys(tokens))
+
+
+def _whole_weights(asked: Mapping[str, float] | None, corpus: Corpus) -> dict[str, int]:
+    """Every group's weight, 1 by default, as whole numbers so that sums are exact in any order.
+
+    >>> _whole_weights({"el": 2.5}, Corpus.from_texts(["a", "α"], groups=["en", "el"]))
+    {'el': 5, 'en': 2}
+    """
+    if not asked:
+        return {}
+    for group, weight in asked.items():
+        if group not in corpus.groups:
+            some = ", ".join(sorted(corpus.groups)[:20])
+            raise TokenloomError(f'There is no group "{group}" to weight. The groups are: {some}.')
+        if not 0 <= weight <= 1000:
+            raise TokenloomError(f'The weight of "{group}" must be from 0 to 1,000, not {weight}.')
+    whole = {group: round(1000 * asked.get(group, 1)) for group in sorted(corpus.groups)}
+    if not (common := math.gcd(*whole.values())):
+        raise TokenloomError("Every group has the weight 0, which leaves nothing to train on.")
+    return {group: weight // common for group, weight in whole.items()}
+
+
+@cache
+def warm_up() -> None:
+    """numba takes some seconds the first time on a machine, and then keeps its work on disk."""
+    with stage("Compiling the trainer, once") as advance, reported_to(lambda *_: None):
+        count_between_seams(pl.Series(["warm up"]), BOUNDARIES["word"])
+        advance(0.4)
+        learn_merges([b"a"], np.array([0, 0]), np.array([0, 2]), np.array([[1]]), limit=1)

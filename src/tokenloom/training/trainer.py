@@ -1,0 +1,74 @@
+"""What an algorithm is given, what it gives back, and the steps that several of them share."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tokenloom.corpus import Corpus
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer import Metadata, Tokenizer
+from tokenloom.tokenizer.metadata import CONTROL_TOKENS, UNKNOWN_TOKEN
+from tokenloom.training.counting import ChunkCounts, Cutting, count_chunks
+
+CONTROL_AND_UNKNOWN = (*CONTROL_TOKENS, UNKNOWN_TOKEN)
+
+
+@dataclass(frozen=True)
+class TrainingInput:
+    """What is to be learned, and from what."""
+
+    corpus: Corpus
+    cutting: Cutting
+    largest: int
+    facts: Metadata
+    held_out: Corpus | None
+    executor: Executor | None
+
+    def count(self, held_out: Corpus | None = None) -> ChunkCounts:
+        counts = count_chunks(self.corpus, self.cutting, held_out=held_out, executor=self.executor)
+        if not counts.chunks["weight"].sum():
+            raise TokenloomError(f"There is nothing to train on: {self.corpus.name} holds no text.")
+        return counts
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """The work that all sizes share."""
+
+    smallest: int
+    base: str
+    """What the smallest vocabulary consists of, to explain a refusal."""
+    at_size: Callable[[int], Tokenizer]
+    curve: NDArray[np.int64] | None = None
+
+
+Trainer = Callable[[TrainingInput], TrainedModel]
+
+
+def numbered(tokens: Sequence[str]) -> dict[str, int]:
+    """Ids in order. A repeated token keeps its first place.
+
+    >>> numbered(["a", "b", "a", "c"])
+    {'a': 0, 'b': 1, 'c': 2}
+    """
+    return {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+
+
+def heaviest_first(counted: pl.DataFrame) -> list[str]:
+    ranked = counted.filter(pl.col("weight") > 0).sort("weight", "text", descending=[True, False])
+    return ranked["text"].to_list()
+
+
+def with_token_counts(tokenizer: Tokenizer, counts: ChunkCounts) -> Tokenizer:
+    """Record how often each token occurs in training, by encoding each distinct chunk once."""
+    counted = pl.concat(
+        table.select("text", "count") for table in (counts.chunks, counts.special_tokens)
+    )
+    encoded = tokenizer.encode_batch(counted["text"].to_list(), plain=True)
+    repeats = np.repeat(counted["count"].to_numpy(), np.diff(encoded.offsets))
+    totals = np.bincount(encoded.ids, repeats, tokenizer.vocab_size).astype(np.int64)
+    return tokenizer.with_facts(token_counts=tuple(totals.tolist()))

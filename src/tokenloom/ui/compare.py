@@ -1,0 +1,351 @@
+"""The row above an experiment: which one is open, and what can be done with it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import streamlit as st
+from plotly.graph_objects import Figure
+
+from tokenloom.atomic import safe_name
+from tokenloom.experiments import overlay
+from tokenloom.experiments.experiment import Experiment, load_experiment
+from tokenloom.experiments.plots import featured
+from tokenloom.experiments.results import RELATIVE_ONLY
+from tokenloom.experiments.vocabulary import Difference
+from tokenloom.tokenizer import side_by_side
+from tokenloom.ui.corpus_picker import document_label, path_from
+from tokenloom.ui.explore.state import put_text
+from tokenloom.ui.forms import start_afresh, start_from
+from tokenloom.ui.loaders import open_experiment, problem_with
+from tokenloom.ui.messages import (
+    as_text,
+    errors_shown,
+    paths_allowed,
+    show_caption,
+    show_note,
+    show_warning,
+)
+from tokenloom.ui.state import PAGES, choose, link_to_pages, remember
+from tokenloom.ui.widgets import (
+    clicked_in_plot,
+    pick_metric,
+    rename_and_delete,
+    show_code,
+    show_metrics,
+    show_plot,
+    visible,
+)
+from tokenloom.workspace import Entry, Workspace, reference_to
+from tokenloom.workspace.plans import Plan
+
+
+def saved_experiments() -> list[Entry]:
+    """Those that open. The others are named, and left as they are."""
+    entries = Workspace().experiments.entries()
+    problems = {entry.id: problem for entry in entries if (problem := problem_with(entry))}
+    with st.container():
+        for problem in problems.values():
+            show_warning(problem)
+    return [entry for entry in entries if entry.id not in problems]
+
+
+def pick_experiment(entries: list[Entry]) -> Entry:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        id = choose("Experiment", {entry.id: entry.name for entry in entries}, "experiment")
+        entry = next(entry for entry in entries if entry.id == id)
+        st.button(
+            "Repeat",
+            icon=":material/replay:",
+            type="tertiary",
+            on_click=start_from,
+            args=(entry, open_experiment(entry)),
+        )
+        rename_and_delete(entry)
+        offer_to_import()
+        st.button("New comparison", icon=":material/add:", on_click=start_afresh)
+    return entry
+
+
+def offer_to_import() -> None:
+    if paths_allowed() and st.button("Open a folder", icon=":material/folder:", type="tertiary"):
+        _import()
+
+
+@st.dialog("Open an experiment's folder")
+def _import() -> None:
+    with st.form("import", border=False):
+        typed = st.text_input("A folder that was saved from the shell or a notebook")
+        st.caption("It is copied into the workspace, and the original is left as it is.")
+        if st.form_submit_button("Open", type="primary"):
+            with errors_shown():
+                entry = Workspace().add_experiment(load_experiment(path_from(typed)))
+                st.query_params.from_dict({"experiment": entry.id})
+                st.rerun()
+
+
+TOKENIZER_COLUMNS = {"label": "Tokenizer", "vocab_size": "Size"}
+_CURVE_HEIGHT = 370
+_TARGETS = ("Explore", "Vocabulary", "Export")
+
+
+def show_recommendation(entry: Entry) -> None:
+    experiment = open_experiment(entry)
+    chosen = experiment.recommendation
+    reference = reference_to(entry, chosen.name if chosen else experiment.names[0])
+    remember("tokenizer", reference)
+    with st.container(key="recommendation", horizontal=True, vertical_alignment="center"):
+        if chosen:
+            size = experiment.measurement(chosen.name).identity.vocab_size
+            with st.container(gap=None):
+                st.header(f"Start from {size:,} entries", anchor=False)
+                st.markdown(as_text(chosen.reason))
+            link_to_pages(reference, *_TARGETS)
+        else:
+            st.markdown("Only existing tokenizers were measured, so no size is recommended.")
+    for name, reason in experiment.failures.items():
+        show_warning(f"{name} failed, and the others were kept. {reason}")
+
+
+def read_for_model(entry: Entry) -> Experiment:
+    """The experiment under the user's context length and width, which need no new encoding."""
+    experiment = open_experiment(entry)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        context_length = _pick_number("Context length", experiment.context_length, entry)
+        model_width = _pick_number("Model width", experiment.model_width, entry)
+        reference_group = None
+        if experiment.reference_group is not None:
+            at = experiment.groups.index(experiment.reference_group)
+            reference_group = st.selectbox("Reference group", experiment.groups, at, width=170)
+        st.space("stretch")
+        st.segmented_control(
+            "Clicking a point opens it in",
+            _TARGETS,
+            default=_TARGETS[0],
+            required=True,
+            key="click-target",
+            persist_state="session",
+        )
+    return experiment.with_settings(
+        context_length=context_length, model_width=model_width, reference_group=reference_group
+    )
+
+
+def _pick_number(label: str, saved: int, entry: Entry) -> int:
+    key = f"{label}-{entry.id}"
+    return st.number_input(label, 1, None, saved, 128, key=key, width=150, persist_state="session")
+
+
+def show_worst_off(experiment: Experiment) -> None:
+    """Bytes per token mislead across scripts, so parallel text leads with this."""
+    if experiment.worst_off:
+        show_note(experiment.worst_off)
+        show_plot(experiment.plot_groups(), "Tokens of each group, relative to the reference")
+        show_caption(f"{RELATIVE_ONLY} For that, choose Tokens under By group, below.")
+
+
+def show_curves(entry: Entry, experiment: Experiment) -> None:
+    usual = ("tokens", "well_trained" if experiment.recommendation else "fits_context")
+    for at, column in enumerate(st.columns(2, gap="medium")):
+        with column, errors_shown():
+            metric = experiment.metrics[pick_metric(experiment.metrics, usual[at], f"figure-{at}")]
+            figure = experiment.plot(metric.name).update_layout(height=_CURVE_HEIGHT)
+            show_clickable(figure, [entry], f"curve-{at}")
+            show_caption(metric.explanation)
+
+
+def show_clickable(figure: Figure, entries: Sequence[Entry], key: str) -> None:
+    if clicked := clicked_in_plot(figure, "A figure against vocabulary size", key):
+        name, at = clicked
+        page = PAGES[st.session_state["click-target"]]
+        reference = reference_to(entries[int(at)], name)
+        st.switch_page(page.script, query_params={"tokenizer": reference})
+
+
+def show_table(experiment: Experiment) -> None:
+    chosen = experiment.recommendation
+    marked = chosen.name if chosen else None
+    show_metrics(experiment.table, TOKENIZER_COLUMNS, experiment.metrics, marked)
+    stem = safe_name(experiment.name)
+    with st.container(horizontal=True):
+        st.caption(as_text("\n".join(experiment.notes)), width="stretch")
+        st.download_button(
+            "Table (CSV)",
+            experiment.to_csv,
+            f"{stem}.csv",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        st.download_button(
+            "Report (HTML)",
+            experiment.report_html,
+            f"{stem}.html",
+            on_click="ignore",
+            icon=":material/download:",
+            help="One file that opens offline. It holds no document of the corpus.",
+        )
+
+
+_MOST_GROUP_ROWS = 2000
+_CHARACTERS_SPLIT = 200_000
+_TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second_id": "Second's id"}
+_ONE_CHARACTER_OR_BYTE = r"(?s).|\\x.."
+
+
+def show_details(entry: Entry, experiment: Experiment) -> None:
+    tabs = st.tabs(list(_DETAILS), key="details", on_change="rerun")
+    for tab, show in zip(tabs, _DETAILS.values(), strict=True):
+        if tab.open:
+            with tab, errors_shown():
+                show(entry, experiment)
+
+
+def _labels(experiment: Experiment) -> dict[str, str]:
+    return {name: each.identity.label for name, each in experiment.measurements.items()}
+
+
+def _pick_tokenizers(experiment: Experiment) -> list[str]:
+    labels = _labels(experiment)
+    return st.multiselect(
+        "Tokenizers",
+        labels,
+        format_func=labels.__getitem__,
+        placeholder="Choose the tokenizers to show",
+        label_visibility="collapsed",
+    )
+
+
+def _show_lengths(entry: Entry, experiment: Experiment) -> None:
+    figure = experiment.plot_lengths(_pick_tokenizers(experiment))
+    show_plot(figure, "The share of documents that fit in each number of tokens")
+
+
+def _show_groups(entry: Entry, experiment: Experiment) -> None:
+    metrics = {name: metric for name, metric in experiment.metrics.items() if metric.per_group}
+    usual = "relative_tokens" if experiment.reference_group else "bytes_per_token"
+    with st.container(horizontal=True):
+        metric = pick_metric(metrics, usual, "group-figure")
+        names = _pick_tokenizers(experiment)
+    show_plot(experiment.plot_groups(metric, names), "A figure for each group")
+    table = experiment.by_group
+    table = table[table["name"].isin(names)] if names else table
+    if len(table) > _MOST_GROUP_ROWS:
+        st.caption(f"The first {_MOST_GROUP_ROWS:,} of {len(table):,} rows.")
+    titles = {"group": "Group", "name": "Tokenizer", "documents": "Documents", "bytes": "Bytes"}
+    show_metrics(table.head(_MOST_GROUP_ROWS), titles, metrics)
+
+
+def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
+    labels = _labels(experiment)
+    names = list(labels)
+    if len(names) < 2:
+        st.caption("This experiment has one tokenizer. Repeat it with more sizes or a baseline.")
+        return
+    chosen = names.index(experiment.recommendation.name) if experiment.recommendation else 0
+    # Another algorithm at the same size is the fairest match, and failing that the largest size.
+    rivals = [*(each.identity.name for each in featured(experiment)), *reversed(names)]
+    other = names.index(next(name for name in rivals if name != names[chosen]))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        first = st.selectbox("First", names, chosen, format_func=labels.__getitem__)
+        second = st.selectbox("Second", names, other, format_func=labels.__getitem__)
+        to_explore = st.button("Explore both", icon=PAGES["Explore"].icon)
+    difference = _difference(experiment, entry.id, experiment.created, first, second)
+    st.markdown(as_text(difference.summary))
+    tables = {
+        "Shared": difference.shared,
+        "Only the first": difference.only_first,
+        "Only the second": difference.only_second,
+    }
+    for column, (title, table) in zip(st.columns(3), tables.items(), strict=True):
+        # Single characters come last, since they say the least about a vocabulary.
+        table = table.sort_values(
+            "text", key=lambda texts: texts.str.fullmatch(_ONE_CHARACTER_OR_BYTE), kind="stable"
+        )
+        table = table.assign(text=visible(table["text"])).rename(columns=_TOKEN_COLUMNS)
+        column.caption(title)
+        column.dataframe(table, hide_index=True, height=240)
+
+    documents = difference.documents.to_dict("records")
+    choices = [
+        f"{document_label(at, row['name'], row['group'])} · "
+        f"{row['first']:,} against {row['second']:,}"
+        for at, row in enumerate(documents)
+    ]
+    if choice := st.selectbox("The documents on which they differ most", choices):
+        text = documents[choices.index(choice)]["text"]
+        if len(text) > _CHARACTERS_SPLIT:
+            st.caption(f"Below are the first {_CHARACTERS_SPLIT:,} of {len(text):,} characters.")
+            text = text[:_CHARACTERS_SPLIT]
+        if to_explore:
+            put_text(text, choice, experiment.domain)
+        else:
+            splits = [
+                experiment.tokenizer(name).split(text, plain=True, domain=experiment.domain)
+                for name in (first, second)
+            ]
+            st.html(side_by_side(*splits).to_html(), unsafe_allow_javascript=True)
+    if to_explore:
+        both = [reference_to(entry, first), reference_to(entry, second)]
+        place = {"tokenizer": both, "domain": [experiment.domain]}
+        st.switch_page(PAGES["Explore"].script, query_params=place)
+
+
+@st.cache_resource(max_entries=8, show_spinner="Encoding the held-out documents")
+def _difference(
+    _experiment: Experiment, id: str, created: str, first: str, second: str
+) -> Difference:
+    return _experiment.difference(first, second)
+
+
+def _show_overlay(entry: Entry, experiment: Experiment) -> None:
+    saved = Workspace().experiments.entries()
+    others = {
+        other.id: other for other in saved if other.id != entry.id and not problem_with(other)
+    }
+    if not others:
+        st.caption("Once you have a second experiment, you can draw it on the same axes here.")
+        return
+    menus = st.container(horizontal=True)
+    ids = menus.multiselect(
+        "Other experiments",
+        others,
+        format_func=lambda id: others[id].name,
+        placeholder="Choose experiments to draw beside this one",
+        label_visibility="collapsed",
+    )
+    if not ids:
+        return
+    together = overlay([experiment, *(open_experiment(others[id]) for id in ids)])
+    with menus:
+        metric = pick_metric(together.metrics, "bytes_per_token", "overlay-figure")
+    for warning in together.warnings:
+        show_warning(warning)
+    show_clickable(together.plot(metric), [entry, *(others[id] for id in ids)], "overlay")
+    show_metrics(together.table, TOKENIZER_COLUMNS | {"experiment": "Experiment"}, together.metrics)
+
+
+def _show_method(entry: Entry, experiment: Experiment) -> None:
+    show_caption(f"{experiment.corpus_name} · {experiment.domain} · {experiment.created}")
+    st.markdown(as_text(experiment.method))
+    st.markdown(
+        "\n".join(
+            f"- **{as_text(metric.title)}:** {as_text(metric.explanation)}"
+            for metric in experiment.metrics.values()
+        )
+    )
+    if entry.origin:
+        plan = Plan.from_dict(entry.origin)
+        model = {
+            "context_length": experiment.context_length,
+            "model_width": experiment.model_width,
+            **({"reference_group": group} if (group := experiment.reference_group) else {}),
+        }
+        show_code(replace(plan, name=entry.name, options={**plan.options, **model}), expanded=True)
+
+
+_DETAILS = {
+    "Document lengths": _show_lengths,
+    "By group": _show_groups,
+    "Side by side": _show_side_by_side,
+    "Overlay": _show_overlay,
+    "Method and code": _show_method,
+}

@@ -1,0 +1,243 @@
+"""Choosing a corpus, and seeing its prepared documents before anything is trained."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from tokenloom.corpus import SAMPLES, Corpus
+from tokenloom.domains import DOMAINS
+from tokenloom.domains.assembly import ARCHITECTURES
+from tokenloom.errors import TokenloomError
+from tokenloom.ui.jobs import is_busy, start_job
+from tokenloom.ui.loaders import open_corpus
+from tokenloom.ui.messages import errors_shown, paths_allowed, show_caption
+from tokenloom.ui.state import choose
+from tokenloom.ui.widgets import rename_and_delete
+from tokenloom.views.html import escape
+from tokenloom.workspace import Workspace
+from tokenloom.workspace.plans import Plan, Source
+
+_DOCUMENTS_SHOWN = 200
+_TELLING_CHARACTERS = 300
+_CHARACTERS_SHOWN = 20_000
+
+
+@dataclass(frozen=True)
+class ChosenCorpus:
+    name: str
+    source: Source
+    corpus: Corpus
+
+
+def pick_and_preview() -> ChosenCorpus | None:
+    """Nothing is chosen while the user is still bringing a corpus in."""
+    st.subheader("Corpus", anchor=False)
+    if chosen := _pick_corpus():
+        _preview_corpus(chosen.corpus)
+    return chosen
+
+
+def _pick_corpus() -> ChosenCorpus | None:
+    origins = ["Samples", "Saved", "Upload files", "Upload a folder"]
+    st.session_state.setdefault("corpus-origin", origins[0])
+    origin = st.segmented_control(
+        "Where the corpus comes from",
+        [*origins, "Path"] if paths_allowed() else origins,
+        key="corpus-origin",
+        required=True,
+        label_visibility="collapsed",
+        persist_state="session",
+    )
+    with errors_shown():
+        match origin:
+            case "Samples":
+                return _pick_sample()
+            case "Saved":
+                return _pick_saved()
+            case "Path":
+                add_path()
+            case _:
+                add_uploads(folder=origin == "Upload a folder")
+    return None
+
+
+def _pick_sample() -> ChosenCorpus | None:
+    name = choose("Sample", {name: sample.title for name, sample in SAMPLES.items()}, "sample")
+    sample, source = SAMPLES[name], Source([f"sample/{name}"])
+    show_caption(sample.summary)
+    for entry in Workspace().corpora.entries():
+        if entry.origin.get("paths") == source.paths:
+            return ChosenCorpus(sample.title, Source.of(entry), open_corpus(Source.of(entry)))
+    # Each domain has a small sample of the same name. The others take a while to read.
+    if name in DOMAINS:
+        return ChosenCorpus(sample.title, source, open_corpus(source))
+    if st.button("Read", type="primary", disabled=is_busy("read")):
+        start_job(Plan("read", sample.title, source))
+    return None
+
+
+def _pick_saved() -> ChosenCorpus | None:
+    entries = {entry.id: entry for entry in Workspace().corpora.entries()}
+    if not entries:
+        st.info("Every corpus that you bring in is kept here. Upload one, or try a sample.")
+        return None
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        entry = entries[
+            choose("Corpus", {id: entry.name for id, entry in entries.items()}, "corpus")
+        ]
+        rename_and_delete(entry)
+    return ChosenCorpus(entry.name, Source.of(entry), open_corpus(Source.of(entry)))
+
+
+def _preview_corpus(corpus: Corpus) -> None:
+    totals = {
+        "Domain": corpus.domain,
+        "Documents": f"{len(corpus):,}",
+        "Size": size_in_words(corpus.bytes),
+        "Groups": f"{len(corpus.groups):,}",
+        "Left out": f"{len(corpus.skipped):,}",
+    }
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        for label, value in totals.items():
+            st.metric(label, value, width="content")
+    for note in corpus.notes:
+        show_caption(note)
+    documents, groups, skipped = st.tabs(
+        ["Prepared documents", "Groups", "Left out"], key="preview", on_change="rerun"
+    )
+    if documents.open:
+        with documents, errors_shown():
+            _show_documents(corpus)
+    elif groups.open:
+        table = pl.DataFrame({"Group": corpus.groups.keys(), "Bytes": corpus.groups.values()})
+        bytes_column = st.column_config.NumberColumn(format="localized")
+        groups.dataframe(table, column_config={"Bytes": bytes_column})
+    elif corpus.skipped:
+        skipped.dataframe(pl.DataFrame(corpus.skipped, schema=["Place", "Reason"], orient="row"))
+    else:
+        skipped.caption("Nothing was left out.")
+
+
+def _show_documents(corpus: Corpus) -> None:
+    first = _first_documents(corpus).rows()
+    labels = [document_label(at, name, group) for at, (name, group, _) in enumerate(first)]
+    # A program's first functions are mostly stubs, which show little of how it was prepared.
+    telling = next((at for at, row in enumerate(first) if len(row[2]) >= _TELLING_CHARACTERS), 0)
+    label = st.selectbox("Document", labels, telling, label_visibility="collapsed")
+    text = first[labels.index(label)][2]
+    st.html(f'<div class="document" tabindex="0">{escape(text[:_CHARACTERS_SHOWN])}</div>')
+    if len(text) > _CHARACTERS_SHOWN:
+        st.caption(f"The first {_CHARACTERS_SHOWN:,} of its {len(text):,} characters.")
+
+
+@lru_cache(maxsize=8)
+def _first_documents(corpus: Corpus) -> pl.DataFrame:
+    return corpus.head(_DOCUMENTS_SHOWN).select("name", "group", "text")
+
+
+def document_label(at: int, name: str, group: str) -> str:
+    """
+    >>> document_label(0, "main", "bash"), document_label(1, "a.txt", "a.txt")
+    ('1. main · bash', '2. a.txt')
+    """
+    return f"{at + 1}. {name}" + ("" if group in name else f" · {group}")
+
+
+def size_in_words(size: float) -> str:
+    """
+    >>> [size_in_words(size) for size in (999, 12_345, 140_000_000)]
+    ['999 bytes', '12.3 kB', '140 MB']
+    """
+    for unit in ("bytes", "kB", "MB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} GB"
+
+
+_KINDS = "Binaries, listings, LODA programs, text, CSV, JSON, Parquet, or archives of those."
+
+
+def add_uploads(*, folder: bool) -> None:
+    files = st.file_uploader(
+        _KINDS, accept_multiple_files="directory" if folder else True, key=f"uploads-{folder}"
+    )
+    options = _reading_options()
+    if _read_clicked(ready=bool(files)):
+        with errors_shown():
+            start_job(_keep(files, options, folder=folder))
+
+
+def add_path() -> None:
+    typed = st.text_input(
+        "A file, folder or glob on this machine", placeholder="~/firmware/*.so", help=_KINDS
+    )
+    options = _reading_options()
+    # The text is sent along with the click, so the button cannot wait for it.
+    if _read_clicked(ready=True):
+        with errors_shown():
+            path = path_from(typed)
+            start_job(Plan("read", path.name or str(path), Source([str(path)], options)))
+
+
+def path_from(typed: str) -> Path:
+    """A path as it was typed or pasted: file managers put quotes round it."""
+    if not paths_allowed():
+        raise TokenloomError("This app is shared, so it opens no paths. Upload the files instead.")
+    if not (path := typed.strip().strip('"')):
+        raise TokenloomError("Type a path first.")
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on ~nobody)
+
+
+def _keep(files: list[UploadedFile], options: dict[str, Any], *, folder: bool) -> Plan:
+    name = files[0].name.split("/")[0]
+    if len(files) > 1 and not folder:
+        name += f" and {len(files) - 1:,} more"
+    upload, paths = Workspace().add_upload(name, ((file.name, file.getvalue()) for file in files))
+    if folder:
+        # In a folder, what cannot be read is left out. A file that was chosen outright is an error.
+        paths = [Path(os.path.commonpath([path.parent for path in paths]))]
+    return Plan("read", name, Source([str(path) for path in paths], options, upload=upload.id))
+
+
+def _read_clicked(*, ready: bool) -> bool:
+    return st.button("Read", type="primary", disabled=not ready or is_busy("read"))
+
+
+def _reading_options() -> dict[str, Any]:
+    """The keywords of `read_corpus` that the user has set."""
+    with st.expander("Reading options", icon=":material/tune:"), st.grid(3, min_column_width=160):
+        options = {
+            "column": st.text_input(
+                "Column", placeholder="Found if only one fits", help="A table's column of text."
+            ),
+            "group_column": st.text_input(
+                "Group column",
+                placeholder="Each file is a group",
+                help="The column that names each document's group, such as a binary or language.",
+            ),
+            "encoding": st.text_input(
+                "Encoding", placeholder="utf-8", help="Such as windows-1252."
+            ),
+            "domain": st.selectbox("Domain", DOMAINS, index=None, placeholder="Recognised"),
+            "architecture": st.selectbox(
+                "Architecture",
+                ARCHITECTURES,
+                index=None,
+                placeholder="Recognised",
+                help="For listings that do not state theirs.",
+            ),
+        }
+        with st.container(gap=None):
+            switches = {
+                "lines": st.checkbox("Lines", help="Each line of a text file is a document."),
+                "mask_addresses": st.checkbox("Mask addresses", help="Write addresses as ADDR."),
+                "deduplicate": st.checkbox("Deduplicate", help="Keep one of identical documents."),
+            }
+    return {keyword: value for keyword, value in (options | switches).items() if value}

@@ -1,0 +1,101 @@
+"""The parts of the Export page."""
+
+import io
+import tempfile
+import zipfile
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import streamlit as st
+
+from tokenloom.atomic import safe_name
+from tokenloom.corpus import Corpus
+from tokenloom.tokenizer import FORMATS, Tokenizer
+from tokenloom.tokenizer.formats import formats_for
+from tokenloom.ui.loaders import documents_for, open_tokenizer, source_of
+from tokenloom.ui.messages import as_text, show_caption, show_warning
+from tokenloom.ui.widgets import show_snippets
+from tokenloom.workspace.plans import export_as_command, export_as_python
+
+
+class Packed(NamedTuple):
+    """A verified export, ready to download."""
+
+    archive: bytes
+    files: tuple[str, ...]
+    card: str
+    verified: str
+
+
+def pick_size(tokenizer: Tokenizer) -> int | None:
+    """A smaller size for a BPE, if the user wants one."""
+    if not (sizes := tokenizer.resizable_range):
+        return None
+    return st.number_input(
+        "Cut down to",
+        sizes[0],
+        sizes[-1],
+        None,
+        step=256,
+        placeholder=f"All {tokenizer.vocab_size:,} entries",
+        help="Keeps the first merges, as if training had stopped there.",
+    )
+
+
+def pick_format(tokenizer: Tokenizer) -> str:
+    """Every format is listed. One that cannot hold this tokenizer says why."""
+    refusals = {name: format.refusal(tokenizer) for name, format in FORMATS.items()}
+    captions = [
+        f":orange[Not for this tokenizer.] {as_text(reason)}" if reason else as_text(format.summary)
+        for format, reason in zip(FORMATS.values(), refusals.values(), strict=True)
+    ]
+    return st.radio("Format", FORMATS, captions=captions, key="format", bind="query-params")
+
+
+def show_export_code(reference: str, size: int | None, format: str) -> None:
+    source = source_of(reference)
+    show_snippets(export_as_python(source, size, format), export_as_command(source, size, format))
+
+
+def offer_download(reference: str, size: int | None, format: str) -> None:
+    tokenizer = open_tokenizer(reference)
+    if reason := FORMATS[format].refusal(tokenizer):
+        able = ", ".join(formats_for(tokenizer))
+        show_warning(f"{reason} Formats that can hold this tokenizer: {able}.")
+        return
+    corpus, phrase = documents_for(reference)
+    with st.spinner("Writing the files, and loading them back"):
+        packed = _pack(tokenizer, corpus, size, format)
+    name = f"{safe_name(tokenizer.resize(size).name if size else tokenizer.name)}-{format}.zip"
+    with st.container(key="verified"):
+        st.markdown(f":green[:material/verified:] **Verified.** {as_text(packed.verified)}")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.download_button(
+                "Download the zip",
+                packed.archive,
+                name,
+                on_click="ignore",
+                type="primary",
+                icon=":material/download:",
+            )
+            show_caption(", ".join(packed.files))
+    show_caption(f"It was tried on {phrase}. The export holds tokens, but no documents.")
+    st.caption("To write a corpus as ids, run `tokenloom encode THE.zip INPUT -o DIR`.")
+    with st.container(border=True, key="card"):
+        # The card opens with the tokenizer's name, which the page has already given.
+        st.markdown(packed.card.partition("\n")[2])
+
+
+@lru_cache(maxsize=4)
+def _pack(tokenizer: Tokenizer, corpus: Corpus, size: int | None, format: str) -> Packed:
+    archive = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(archive, "w") as zipped:
+        resized = tokenizer.resize(size) if size else tokenizer
+        export = resized.export(Path(scratch) / "export", format=format, verify_on=corpus.texts())
+        for name in export.files:
+            # A ZipInfo has a fixed date, so the same tokenizer gives the same archive.
+            member = zipfile.ZipInfo(name)
+            member.external_attr = 0o644 << 16
+            zipped.writestr(member, (export.folder / name).read_bytes(), zipfile.ZIP_DEFLATED)
+    return Packed(archive.getvalue(), export.files, export.card, export.verified)

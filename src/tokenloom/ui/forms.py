@@ -1,0 +1,232 @@
+"""The settings that training and comparing share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from tokenloom.corpus import SAMPLES, Corpus
+from tokenloom.domains import domain_named
+from tokenloom.experiments.compare import DEFAULT_SIZES, default_algorithms
+from tokenloom.experiments.experiment import Experiment
+from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.training import ALGORITHMS
+from tokenloom.training.train import parse_sizes
+from tokenloom.ui.corpus_picker import ChosenCorpus, size_in_words
+from tokenloom.ui.jobs import is_busy, start_job
+from tokenloom.ui.loaders import source_of, tokenizer_choices
+from tokenloom.ui.messages import as_text
+from tokenloom.ui.state import remember
+from tokenloom.ui.widgets import add_tokenizer, show_code
+from tokenloom.workspace import Entry, Workspace, reference_to
+from tokenloom.workspace.plans import Plan, Source
+
+LARGE_BYTES = 200_000_000
+_SAMPLE_MEGABYTES = 50
+_MOST_WEIGHTED_GROUPS = 1000
+
+ALGORITHM_HELP = "\n".join(f"- **{a.name}**: {as_text(a.summary)}" for a in ALGORITHMS.values())
+BOUNDARIES_HELP = "No token crosses these cuts. You can type a regular expression.\n\n" + "\n".join(
+    f"- **{each.name}**: {as_text(each.summary)}" for each in BOUNDARIES.values()
+)
+
+
+def algorithms_for(domain: str) -> list[str]:
+    return [name for name, each in ALGORITHMS.items() if domain in (each.domains or [domain])]
+
+
+def default_boundaries(algorithm: str, domain: str) -> str:
+    return ALGORITHMS[algorithm].default_boundaries(domain_named(domain)).name
+
+
+def pick_sample_size(corpus: Corpus, before: int | None = None) -> int | None:
+    """For a very large corpus, offer to try a part of it first."""
+    if corpus.bytes < LARGE_BYTES and not before:
+        return None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        wanted = st.toggle(f"Try a sample of the {size_in_words(corpus.bytes)} first", value=True)
+        megabytes = st.number_input(
+            "Megabytes",
+            min_value=1,
+            value=max(1, before // 10**6) if before else _SAMPLE_MEGABYTES,
+            step=10,
+            disabled=not wanted,
+            width=130,
+        )
+    return megabytes * 10**6 if wanted else None
+
+
+def pick_special_tokens(before: Sequence[str] = ()) -> list[str]:
+    typed = st.text_area(
+        "Special tokens, one a line",
+        "\n".join(before),
+        placeholder="<FUNC>",
+        help="Each is always one token. Pad, end-of-text and mask tokens are there already.",
+        height=68,
+    )
+    return [line.strip() for line in typed.split("\n") if line.strip()]
+
+
+def pick_group_weights(corpus: Corpus, before: Mapping[str, float]) -> dict[str, float]:
+    if not 1 < len(corpus.groups) <= _MOST_WEIGHTED_GROUPS:
+        return {}
+    st.caption("Group weights: how many times each group counts in training.")
+    groups = list(corpus.groups)
+    edited = st.data_editor(
+        pd.DataFrame({"Group": groups, "Weight": [float(before.get(g, 1)) for g in groups]}),
+        column_config={"Weight": st.column_config.NumberColumn(min_value=0, required=True)},
+        disabled=["Group"],
+        hide_index=True,
+        height=min(len(groups), 4) * 33 + 36,
+    )
+    weights = zip(groups, edited["Weight"].tolist(), strict=True)
+    return {group: weight for group, weight in weights if weight != 1}
+
+
+def offer_to_start(plan: Plan) -> None:
+    """The button that starts the job, and the code that would do the same."""
+    label, busy = plan.command.capitalize(), is_busy(plan.command)
+    if st.button(label, type="primary", width="stretch", disabled=busy, key="start"):
+        start_job(plan)
+    show_code(plan)
+
+
+def given(**options: object) -> dict[str, Any]:
+    """Without those that were left empty, so that the code shown is as short as it can be."""
+    return {keyword: value for keyword, value in options.items() if value}
+
+
+_USUAL_SHARE = 0.1
+
+
+def start_afresh() -> None:
+    _open_form({})
+
+
+def start_from(entry: Entry, experiment: Experiment) -> None:
+    """Fill the form as this experiment had it. The user may change anything before starting."""
+    table = experiment.table
+    before = {
+        **experiment.options,
+        "baselines": [
+            reference_to(entry, name) for name in table.name[table.algorithm == "baseline"]
+        ],
+    }
+    if entry.origin:
+        plan = Plan.from_dict(entry.origin)
+        before["sample"] = plan.sample
+        if plan.held_out:
+            before["second_corpus"] = plan.held_out.saved
+        samples = {f"sample/{name}": name for name in SAMPLES}
+        st.session_state["corpus-origin"] = "Saved" if plan.corpus.saved else "Samples"
+        if plan.corpus.saved:
+            remember("corpus", plan.corpus.saved)
+        else:
+            remember("sample", samples[plan.corpus.paths[0]])
+    _open_form(before)
+
+
+def _open_form(before: Mapping[str, Any]) -> None:
+    st.session_state["comparison-before"] = before
+    st.session_state.pop("baselines", None)
+    st.query_params.from_dict({"new": "1"})
+
+
+def plan_comparison(chosen: ChosenCorpus) -> Plan:
+    corpus = chosen.corpus
+    before = st.session_state.get("comparison-before", {})
+    offered = algorithms_for(corpus.domain)
+    wanted = before.get("algorithms", default_algorithms(corpus.domain))
+    algorithms = st.multiselect(
+        "Algorithms",
+        offered,
+        [name for name in wanted if name in offered],
+        placeholder="None: only measure the baselines",
+        help="The size is recommended for the first.\n\n" + ALGORITHM_HELP,
+    )
+    sizes = st.text_input(
+        "Vocabulary sizes",
+        " ".join(map(str, before.get("vocab_sizes") or ())),
+        placeholder=f"Powers of two, {DEFAULT_SIZES[0]} to {DEFAULT_SIZES[-1]}",
+        help="For example 1000 4000 16000. All the sizes of a BPE come from one training run.",
+        disabled=not algorithms,
+    )
+    baselines = _pick_baselines(before)
+    name = st.text_input("Name", placeholder=chosen.name, key="experiment-name") or chosen.name
+    sample = pick_sample_size(corpus, before.get("sample"))
+    with st.expander("More options", icon=":material/tune:"):
+        more = _pick_more(corpus, before)
+        share, second_corpus = _pick_held_out(chosen, before, trains=bool(algorithms))
+    options = {"algorithms": algorithms} | given(
+        vocab_sizes=parse_sizes(sizes),
+        baselines=baselines,
+        held_out=share != _USUAL_SHARE and share,
+        **more,
+    )
+    return Plan("compare", name, chosen.source, options, sample, second_corpus)
+
+
+def _pick_baselines(before: Mapping[str, Any]) -> list[str]:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        menu = st.container()
+        added = add_tokenizer()
+    choices = tokenizer_choices()
+    wanted = [*st.session_state.get("baselines", before.get("baselines", ())), added]
+    st.session_state["baselines"] = [each for each in dict.fromkeys(wanted) if each in choices]
+    references = menu.multiselect(
+        "Baselines",
+        choices,
+        format_func=choices.__getitem__,
+        key="baselines",
+        placeholder="Existing tokenizers to measure too",
+        select_all=False,
+        # A box that shrinks on losing the focus would move Compare from under the pointer.
+        wrap=False,
+    )
+    return [source_of(reference) for reference in references]
+
+
+def _pick_more(corpus: Corpus, before: Mapping[str, Any]) -> dict[str, Any]:
+    earlier = before.get("boundaries", [])
+    return {
+        "boundaries": st.multiselect(
+            "Boundaries",
+            dict.fromkeys([*BOUNDARIES, *earlier]),
+            earlier,
+            placeholder=f"The usual: {default_boundaries('bpe', corpus.domain)}",
+            accept_new_options=True,
+            help=BOUNDARIES_HELP,
+        ),
+        "special_tokens": pick_special_tokens(before.get("special_tokens", ())),
+        "group_weights": pick_group_weights(corpus, before.get("group_weights", {})),
+    }
+
+
+def _pick_held_out(
+    chosen: ChosenCorpus, before: Mapping[str, Any], *, trains: bool
+) -> tuple[float | None, Source | None]:
+    """A share of the corpus, or else a second corpus."""
+    others = {e.id: e for e in Workspace().corpora.entries() if e.id != chosen.source.saved}
+    left, right = st.columns(2)
+    earlier = before.get("second_corpus")
+    second = right.selectbox(
+        "Or measure on",
+        others,
+        index=list(others).index(earlier) if earlier in others else None,
+        format_func=lambda id: others[id].name,
+        placeholder="Another saved corpus",
+    )
+    share = before.get("held_out")
+    most = 90.0 if trains else 100.0
+    percent = left.number_input(
+        "Held out, in percent",
+        0.01,
+        most,
+        min(100 * share, most) if isinstance(share, float) else 10.0 if trains else most,
+        step=5.0,
+        format="%g",
+        help="Every figure is measured on this part, which no tokenizer is trained on.",
+        disabled=second is not None,
+    )
+    return (None, Source.of(others[second])) if second else (round(percent / 100, 6), None)

@@ -1,0 +1,128 @@
+"""The parts of the Train page."""
+
+from datetime import datetime
+
+import streamlit as st
+
+from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.tokenizer.metadata import MAX_VOCAB_SIZE
+from tokenloom.training import ALGORITHMS
+from tokenloom.ui.corpus_picker import ChosenCorpus
+from tokenloom.ui.forms import (
+    ALGORITHM_HELP,
+    BOUNDARIES_HELP,
+    algorithms_for,
+    default_boundaries,
+    given,
+    pick_group_weights,
+    pick_sample_size,
+    pick_special_tokens,
+)
+from tokenloom.ui.loaders import open_tokenizer, source_of, tokenizer_choices
+from tokenloom.ui.messages import as_text, errors_shown, show_caption
+from tokenloom.ui.state import link_to_pages
+from tokenloom.ui.widgets import add_tokenizer, rename_and_delete
+from tokenloom.workspace import Entry, Workspace, reference_to
+from tokenloom.workspace.plans import Plan
+
+_TOKENIZERS_A_PAGE = 5
+
+
+def plan_training(chosen: ChosenCorpus) -> Plan:
+    corpus = chosen.corpus
+    left, right = st.columns(2)
+    algorithm = left.selectbox("Algorithm", algorithms_for(corpus.domain), help=ALGORITHM_HELP)
+    vocab_size = right.number_input(
+        "Vocabulary size",
+        1,
+        MAX_VOCAB_SIZE,
+        4096,
+        step=512,
+        help="Special tokens included. If you are unsure, the Compare page recommends a size.",
+    )
+    takes_boundaries = ALGORITHMS[algorithm].takes_boundaries
+    default = default_boundaries(algorithm, corpus.domain)
+    boundaries = st.selectbox(
+        "Boundaries",
+        BOUNDARIES,
+        index=list(BOUNDARIES).index(default) if takes_boundaries else None,
+        placeholder=f"{algorithm} has its own",
+        accept_new_options=True,
+        disabled=not takes_boundaries,
+        help=BOUNDARIES_HELP,
+    )
+    name = _pick_name(f"{algorithm}-{vocab_size} on {chosen.name}")
+    sample = pick_sample_size(corpus)
+    with st.expander("More options", icon=":material/tune:"):
+        more = given(
+            special_tokens=pick_special_tokens(),
+            group_weights=pick_group_weights(corpus, {}),
+        )
+    options = given(
+        vocab_size=vocab_size,
+        algorithm=algorithm,
+        boundaries=boundaries if boundaries != default else None,
+    )
+    return Plan("train", name, chosen.source, options | more, sample)
+
+
+def plan_extension(chosen: ChosenCorpus) -> Plan:
+    st.caption("Adds tokens for this corpus to a byte-level BPE. Every old id keeps its meaning.")
+    choices = tokenizer_choices()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        menu = st.container()
+        if added := add_tokenizer():
+            choices = tokenizer_choices()
+            st.session_state["extended"] = added
+    reference = menu.selectbox(
+        "Tokenizer to extend", choices, format_func=choices.__getitem__, key="extended"
+    )
+    new_tokens = st.number_input("New tokens, at most", 1, MAX_VOCAB_SIZE, 1000, step=100)
+    name = _pick_name(f"{choices[reference]} extended on {chosen.name}")
+    sample = pick_sample_size(chosen.corpus)
+    options = {"new_tokens": new_tokens}
+    return Plan("extend", name, chosen.source, options, sample, tokenizer=source_of(reference))
+
+
+def _pick_name(usual: str) -> str:
+    return st.text_input("Name", placeholder=usual, key="tokenizer-name") or usual
+
+
+def show_trained() -> None:
+    """The tokenizer that this tab has just made, if any."""
+    reference = st.query_params.get("tokenizer")
+    entry = next(
+        (e for e in Workspace().tokenizers.entries() if reference_to(e) == reference), None
+    )
+    if not reference or not entry:
+        return
+    with st.container(key="trained"), errors_shown():
+        tokenizer = open_tokenizer(reference)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(
+                f":green[:material/check_circle:] **{as_text(entry.name)}** is ready, "
+                f"with {tokenizer.vocab_size:,} entries.",
+                width="stretch",
+            )
+            link_to_pages(reference, "Explore", "Vocabulary", "Export")
+        for note in tokenizer.facts.notes:
+            show_caption(note)
+
+
+def list_tokenizers() -> None:
+    if not (entries := Workspace().tokenizers.entries()):
+        return
+    st.subheader("Your tokenizers", anchor=False)
+    rows = st.container(gap="xsmall", key="rows")
+    pages = -(-len(entries) // _TOKENIZERS_A_PAGE)
+    first = (st.pagination(pages) - 1) * _TOKENIZERS_A_PAGE if pages > 1 else 0
+    for entry in entries[first : first + _TOKENIZERS_A_PAGE]:
+        with rows.container(horizontal=True, vertical_alignment="center", border=True):
+            _show_row(entry)
+
+
+def _show_row(entry: Entry) -> None:
+    saved = as_text(f"{datetime.fromtimestamp(entry.saved):%d %b %Y, %H:%M}")
+    st.markdown(f"**{as_text(entry.name)}** :gray[· {saved}]", width="stretch")
+    link_to_pages(reference_to(entry), "Explore", "Vocabulary", "Export", quiet=True)
+    rename_and_delete(entry)

@@ -1,0 +1,200 @@
+"""Choosing a tokenizer, and bringing in someone else's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.ui.loaders import keep_named_tokenizer, keep_uploaded_tokenizer, tokenizer_choices
+from tokenloom.ui.messages import as_text, errors_shown, paths_allowed
+from tokenloom.ui.state import choose
+from tokenloom.views.html import escape_controls
+from tokenloom.workspace import Entry, Workspace
+from tokenloom.workspace.plans import Plan, as_command, as_python
+
+# The first screen uses some of these widgets, and must not wait for pandas or Plotly.
+if TYPE_CHECKING:
+    import pandas as pd
+    from plotly.graph_objects import Figure
+
+    from tokenloom.experiments.metrics import Metric
+
+# Plotly's own bar offers to upload the plot, and its logo links out.
+_PLOT_CONFIG = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
+
+_MARKED = "background-color: rgba(99, 112, 230, 0.18); font-weight: 600"
+
+_ROW_HEIGHT = 33
+
+_MOST_ROWS = 16
+
+
+def pick_tokenizer(label: str = "Tokenizer") -> str:
+    """The reference of the one that is chosen."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        reference = choose(label, tokenizer_choices(), "tokenizer")
+        if added := add_tokenizer():
+            st.query_params["tokenizer"] = added
+            st.rerun()
+    return reference
+
+
+def add_tokenizer() -> str | None:
+    """A button that takes a Hub name or files. Gives the reference of one that was just added."""
+    place = st.empty()
+    edition = st.session_state.setdefault("additions", 0)
+    if added := _ask_for_tokenizer(place, edition):
+        # Under new keys it is closed and empty, so an old file cannot pass for the next choice.
+        st.session_state["additions"] = edition + 1
+        _ask_for_tokenizer(place, edition + 1)
+    return added
+
+
+def _ask_for_tokenizer(place: DeltaGenerator, edition: int) -> str | None:
+    with (
+        place.popover("Add", icon=":material/add:", key=f"add-{edition}"),
+        st.form(f"add-form-{edition}", border=False, width=380),
+    ):
+        source = st.text_input(
+            "A name on the Hugging Face Hub" + (", or a path" if paths_allowed() else ""),
+            placeholder="Qwen/Qwen3-0.6B",
+        ).strip()
+        files = st.file_uploader("Or its files", accept_multiple_files=True)
+        name = st.text_input("A name for those files", placeholder="Optional").strip()
+        boundaries = st.selectbox("Boundaries, for a .tiktoken file", BOUNDARIES, index=None)
+        if st.form_submit_button("Add the tokenizer", type="primary"):
+            with errors_shown(), st.spinner("Loading"):
+                if bool(files) == bool(source):
+                    st.info("Either type where the tokenizer is, or choose its files.")
+                elif files:
+                    return keep_uploaded_tokenizer(files, name=name, boundaries=boundaries)
+                else:
+                    return keep_named_tokenizer(source)
+    return None
+
+
+def rename_and_delete(entry: Entry) -> None:
+    """Two buttons, each of which asks before it acts."""
+    key = f"{entry.folder.parent.name}-{entry.id}"
+    if st.button("Rename", icon=":material/edit:", key=f"rename-{key}", type="tertiary"):
+        _rename(entry)
+    if st.button("Delete", icon=":material/delete:", key=f"delete-{key}", type="tertiary"):
+        _delete(entry)
+
+
+@st.dialog("Rename")
+def _rename(entry: Entry) -> None:
+    with st.form("rename", border=False):
+        name = st.text_input("New name", entry.name)
+        if st.form_submit_button("Save", type="primary"):
+            with errors_shown():
+                Workspace().rename(entry, name)
+                st.rerun()
+
+
+@st.dialog("Delete")
+def _delete(entry: Entry) -> None:
+    st.markdown(f"This removes “{as_text(entry.name)}” from the workspace for good.")
+    if st.button("Delete for good", type="primary"):
+        with errors_shown():
+            Workspace().delete(entry)
+            for kind in ("corpus", "experiment", "tokenizer"):
+                if entry.id in st.query_params.get(kind, ""):
+                    del st.query_params[kind]
+            st.rerun()
+
+
+def show_code(plan: Plan, *, expanded: bool = False) -> None:
+    show_snippets(as_python(plan), as_command(plan), expanded=expanded)
+
+
+def show_snippets(python: str, command: str, *, expanded: bool = False) -> None:
+    """They name the server's files, so visitors to a shared app are not shown them."""
+    if paths_allowed():
+        with st.expander("The same in Python, or from the shell", expanded, icon=":material/code:"):
+            st.code(python, language="python", wrap_lines=True)
+            st.code(command, language="bash", wrap_lines=True)
+
+
+def show_plot(figure: Figure, description: str) -> None:
+    st.plotly_chart(figure, config=_PLOT_CONFIG, alt=description)
+
+
+def clicked_in_plot(figure: Figure, description: str, key: str) -> list[Any] | None:
+    """Draw it, and give the custom data of the point that was clicked."""
+    # A curve's dense samples would catch every click that is not on a point's very centre.
+    figure.update_traces(hoverinfo="skip", hovertemplate=None, selector={"mode": "lines"})
+    event = st.plotly_chart(
+        figure,
+        config=_PLOT_CONFIG,
+        alt=description,
+        key=key,
+        on_select="rerun",
+        selection_mode="points",
+    )
+    for point in event.selection.points:
+        if data := point.get("customdata"):
+            # Streamlit sends a row of a typed array as a dictionary.
+            return list(data.values() if isinstance(data, dict) else data)
+    return None
+
+
+def pick_metric(metrics: Mapping[str, Metric], usual: str, key: str) -> str:
+    names = list(metrics)
+    return st.selectbox(
+        "Figure",
+        names,
+        index=names.index(usual) if usual in names else 0,
+        format_func=lambda name: metrics[name].title,
+        key=key,
+        label_visibility="collapsed",
+    )
+
+
+def visible(texts: pd.Series) -> list[str]:
+    """A table's cell would swallow blanks and control characters."""
+    signs = str.maketrans(" \n\t", "␣↵⇥")
+    return [
+        text if text.isalnum() else escape_controls(text.translate(signs))
+        for text in texts.tolist()
+    ]
+
+
+def _width(column: pd.Series) -> int:
+    """Streamlit sizes a column by its first rows, which cuts the longer names further down."""
+    return min(7 * max([8, *(len(str(value)) for value in column)]) + 22, 280)
+
+
+def show_metrics(
+    table: pd.DataFrame,
+    titles: Mapping[str, str],
+    metrics: Mapping[str, Metric],
+    marked: str | None = None,
+) -> None:
+    """The columns in `titles`, then the figures. The row with the name `marked` stands out."""
+    metrics = {name: metric for name, metric in metrics.items() if name in table}
+    columns = {
+        name: st.column_config.Column(title, width=_width(table[name]), pinned=at == 0)
+        for at, (name, title) in enumerate(titles.items())
+    } | {
+        name: st.column_config.Column(metric.title, help=as_text(metric.explanation))
+        for name, metric in metrics.items()
+    }
+    # Styled values sort as numbers, and a share that is nearly all is not shown as 100%.
+    styled = table.style.format(thousands=",", na_rep="–", precision=0)
+    shows: dict[Any, Any] = {name: metric.show for name, metric in metrics.items()}
+    styled = styled.format(shows, subset=list(metrics))
+    styled = styled.apply(lambda row: [_MARKED * (row["name"] == marked)] * len(row), axis=1)
+    st.dataframe(
+        styled,
+        column_order=list(columns),
+        column_config=columns,
+        hide_index=True,
+        placeholder="–",
+        row_height=_ROW_HEIGHT,
+        height=_ROW_HEIGHT * (min(len(table), _MOST_ROWS) + 1) + 3,
+    )

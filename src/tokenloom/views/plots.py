@@ -1,0 +1,346 @@
+"""A figure of merit against vocabulary size."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+class Point(NamedTuple):
+    label: str
+    size: int
+    value: float
+    customdata: tuple[str | int, ...]
+    """What a click on the point reports."""
+    recommended: bool
+    loses_text: bool
+
+
+@dataclass(frozen=True)
+class Series:
+    """Tokenizers that differ only in size, or one baseline."""
+
+    label: str
+    points: Sequence[Point]
+    curve: Sequence[tuple[int, float]] = ()
+    """Exact values between the points, where they are known."""
+    is_baseline: bool = False
+
+
+def size_plot(
+    families: Sequence[Series], *, title: str, number_format: str, aim: float | None = None
+) -> Figure:
+    """`aim` is a value to mark with a line."""
+    sizes = [point.size for family in families for point in family.points]
+    sizes += [size for family in families for size, _ in family.curve]
+    lossy = any(point.loses_text for family in families for point in family.points)
+    axis_title = "Vocabulary size" + (" (a hollow symbol loses text)" if lossy else "")
+    figure = _new_plot(
+        x=_powers_axis(axis_title, min(sizes), max(sizes), base=2),
+        y=_value_axis(title, number_format),
+    )
+    hover = f"%{{x:,}} entries<br>{title}: %{{y:{number_format}}}<extra></extra>"
+    for index, family in enumerate(families):
+        if family.curve:
+            _add_curve(figure, family, index, hover)
+    # The points come last, so that a click finds them and not the curve below.
+    for index, family in enumerate(families):
+        _add_points(figure, family, index, hover)
+        for point in family.points:
+            if point.recommended:
+                _mark_recommended(figure, point, index)
+    if aim is not None:
+        figure.add_hline(y=aim, line=_GUIDE, layer="below")
+    return figure
+
+
+def _add_curve(figure: Figure, family: Series, index: int, hover: str) -> None:
+    sizes, values = zip(*family.curve, strict=True)
+    figure.add_scatter(
+        x=sizes,
+        y=values,
+        mode="lines",
+        line={"color": _colour(index), "width": 2.5},
+        legendgroup=str(index),
+        showlegend=False,
+        hovertemplate=hover,
+    )
+
+
+def _add_points(figure: Figure, family: Series, index: int, hover: str) -> None:
+    points, marker = family.points, _marker(index)
+    mode = "markers"
+    if family.is_baseline:
+        mode, marker = "markers+text", marker | {"symbol": "star", "size": 14}
+    elif not family.curve and len(points) > 1:
+        mode = "markers+lines"
+    marker["symbol"] = [marker["symbol"] + ("-open" if p.loses_text else "") for p in points]
+    marker["line"] = {"width": [2 if point.loses_text else 0 for point in points]}
+    figure.add_scatter(
+        name=_literal(family.label),
+        x=[point.size for point in points],
+        y=[point.value for point in points],
+        text=[_literal(point.label) for point in points],
+        textposition="top center",
+        customdata=[point.customdata for point in points],
+        mode=mode,
+        marker=marker,
+        # Dotted, because nothing was measured between the points.
+        line={"color": _colour(index), "dash": "dot", "width": 1.5},
+        legendgroup=str(index),
+        cliponaxis=False,
+        hovertemplate=f"<b>%{{text}}</b><br>{hover}",
+    )
+
+
+def _mark_recommended(figure: Figure, point: Point, index: int) -> None:
+    colour = _colour(index)
+    figure.add_vline(
+        x=point.size, line={"color": colour, "width": 1, "dash": "dash"}, layer="below"
+    )
+    figure.add_annotation(
+        text=f"Recommended: <b>{point.size:,}</b>",
+        # On a logarithmic axis, Plotly places annotations by the logarithm.
+        x=math.log10(point.size),
+        y=0,
+        yref="paper",
+        yshift=8 + 26 * len(figure.layout.annotations),
+        yanchor="bottom",
+        showarrow=False,
+        font={"color": "white"},
+        bgcolor=colour,
+        borderpad=4,
+    )
+
+
+_MOST_GROUPS = 40
+
+
+def group_plot(
+    values: Mapping[str, Mapping[str, float]],
+    *,
+    title: str,
+    number_format: str,
+    reference: float | None = None,
+) -> Figure:
+    """A row for each group, a symbol for each tokenizer. `values` is by tokenizer, then group."""
+    leading = next(iter(values.values()))
+    groups = sorted(leading, key=leading.__getitem__)
+    axis_title = title = _literal(title)
+    if len(groups) > _MOST_GROUPS:
+        half = _MOST_GROUPS // 2
+        axis_title += f" (the {half} highest and {half} lowest of {len(groups):,} groups)"
+        groups = groups[:half] + groups[-half:]
+    labels = [_literal(group) for group in groups]
+    # Numbered rows keep groups apart whose labels are cut to the same text, or look like numbers.
+    rows = list(range(len(groups)))
+    figure = _new_plot(
+        x={**_value_axis(axis_title, number_format), "showgrid": True},
+        y={
+            "tickvals": rows,
+            "ticktext": labels,
+            "range": [-0.5, len(rows) - 0.5],
+            "showgrid": False,
+        },
+        height=140 + 38 * len(rows),
+    )
+    figure.layout.shapes = [_band(row - 0.5, row + 0.5) for row in rows[::-2]]
+    for index, (label, by_group) in enumerate(values.items()):
+        # Each tokenizer has its own height in the row, so that equal values hide nothing.
+        shift = 0.6 * (0.5 - (index + 0.5) / len(values))
+        figure.add_scatter(
+            name=_literal(label),
+            x=[by_group.get(group) for group in groups],
+            y=[row + shift for row in rows],
+            text=labels,
+            mode="markers",
+            marker=_marker(index, size=11),
+            cliponaxis=False,
+            hovertemplate=(
+                f"<b>%{{text}}</b><br>{_literal(label)}<br>"
+                f"{title}: %{{x:{number_format}}}<extra></extra>"
+            ),
+        )
+    if reference is not None:
+        figure.add_vline(x=reference, line=_GUIDE)
+    return figure
+
+
+def length_plot(lengths: Mapping[str, Mapping[int, int]], *, context_length: int) -> Figure:
+    """The share of documents up to each length. `lengths` counts documents by their tokens."""
+    longest = max(context_length, *(max(counts) for counts in lengths.values()))
+    figure = _new_plot(
+        x=_powers_axis("Tokens in a document", 1, longest, base=2 if longest < 4096 else 4),
+        y=_value_axis("Documents no longer than this", ".0%"),
+    )
+    for index, (label, counts) in enumerate(lengths.items()):
+        steps = sorted(counts)
+        documents = np.cumsum([counts[length] for length in steps])
+        figure.add_scatter(
+            name=_literal(label),
+            x=[*steps, longest],
+            y=[*(documents / documents[-1]), 1],
+            mode="lines",
+            line={**_line(index), "shape": "hv"},
+            hovertemplate=(
+                f"<b>{_literal(label)}</b><br>%{{y:.1%}} fit in %{{x:,}} tokens<extra></extra>"
+            ),
+        )
+    figure.add_vline(x=context_length, line=_GUIDE)
+    figure.add_annotation(
+        text=f"Context length: {context_length:,}",
+        x=math.log10(context_length),
+        y=0,
+        yref="paper",
+        yanchor="bottom",
+        xshift=4,
+        xanchor="left" if context_length < longest / 4 else "right",
+        showarrow=False,
+    )
+    return figure
+
+
+def rank_plot(
+    *,
+    ranks: Sequence[int],
+    counts: Sequence[int],
+    ids: Sequence[int],
+    texts: Sequence[str],
+    enough: int | None,
+) -> Figure:
+    """How often tokens occur, from the commonest down. `enough` is a count to mark."""
+    figure = _new_plot(
+        x=_powers_axis("Rank", 1, max(ranks, default=1), base=10),
+        y=_powers_axis("Occurrences", 1, max(counts, default=1), base=10),
+        height=380,
+    )
+    figure.add_scatter(
+        x=ranks,
+        y=counts,
+        text=[_literal(text) for text in texts],
+        customdata=[(token_id,) for token_id in ids],
+        mode="markers+lines",
+        marker=_marker(0, size=5),
+        line={**_line(0), "width": 1.5},
+        hovertemplate=(
+            "<b>%{text}</b><br>id %{customdata[0]}, rank %{x:,}<br>%{y:,} times<extra></extra>"
+        ),
+    )
+    figure.update_layout(showlegend=False, margin={"t": 24})
+    if enough is not None:
+        figure.add_hline(y=enough, line=_GUIDE)
+        figure.add_annotation(
+            text=f"{enough} times",
+            x=0,
+            xref="paper",
+            y=math.log10(enough),
+            yanchor="bottom",
+            showarrow=False,
+        )
+    return figure
+
+
+# The app's accent, then Okabe and Ito's colours for colour-blind readers. A symbol and a dash go
+# with each, so that colour never carries meaning alone.
+_COLOURS = ("#6470e6", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8890a0")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "bowtie")
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+
+_GREY = "#7a818c"
+"""Readable on white and on near-black, for pages that do not set their own text colour."""
+_GRID = "rgba(128, 134, 146, 0.2)"
+_CLEAR = "rgba(0, 0, 0, 0)"
+_LONGEST_LABEL = 60
+_GUIDE = {"color": _GREY, "dash": "dash", "width": 1}
+"""A line that marks a value."""
+
+_AXIS = {
+    "gridcolor": _GRID,
+    "linecolor": _GRID,
+    "zeroline": False,
+    "automargin": True,
+    "ticklabelstandoff": 5,
+    "title": {"standoff": 12},
+}
+# In a template, these yield to a theme such as Streamlit's.
+_TEMPLATE = {
+    "layout": {
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": _GREY},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "modebar": {"bgcolor": _CLEAR, "color": _GREY, "activecolor": _COLOURS[0]},
+    }
+}
+
+
+def _colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def _marker(index: int, size: int = 10) -> dict[str, Any]:
+    return {"color": _colour(index), "symbol": _SYMBOLS[index % len(_SYMBOLS)], "size": size}
+
+
+def _line(index: int) -> dict[str, Any]:
+    return {"color": _colour(index), "dash": _DASHES[index % len(_DASHES)], "width": 2.5}
+
+
+def _band(low: float, high: float) -> dict[str, Any]:
+    """A faint stripe across the plot, which keeps the eye on one row."""
+    across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": low, "y1": high}
+    return across | {"fillcolor": _GRID, "opacity": 0.5, "line": {"width": 0}, "layer": "below"}
+
+
+def _literal(text: str) -> str:
+    """Text that Plotly draws as it is, and not as HTML, a formula or a hover field.
+
+    >>> _literal("<s>$1,$0")
+    '&lt;s&gt;&#36;1,&#36;0'
+    """
+    if len(text) > _LONGEST_LABEL:
+        text = text[: _LONGEST_LABEL - 1] + "…"
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def _new_plot(*, x: dict[str, Any], y: dict[str, Any], height: int = 440) -> Figure:
+    from plotly.graph_objects import Figure
+
+    return Figure(
+        layout={
+            "template": _TEMPLATE,
+            "paper_bgcolor": _CLEAR,
+            "plot_bgcolor": _CLEAR,
+            "height": height,
+            "margin": {"l": 10, "r": 20, "t": 44, "b": 10},
+            "showlegend": True,
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+            "hovermode": "closest",
+            "xaxis": x,
+            "yaxis": y,
+        }
+    )
+
+
+def _powers_axis(title: str, low: float, high: float, *, base: int) -> dict[str, Any]:
+    """A logarithmic axis whose ticks are powers of `base`, written out in full."""
+    ticks = [base**power for power in range(32) if low / base < base**power < high * base]
+    return {
+        "title": {"text": title},
+        "type": "log",
+        "tickvals": ticks,
+        "ticktext": [f"{tick:,}" for tick in ticks],
+    }
+
+
+def _value_axis(title: str, number_format: str) -> dict[str, Any]:
+    """An axis from zero, so that a small difference looks small."""
+    ticks = ".3~%" if number_format.endswith("%") else ",.3~f"
+    return {"title": {"text": title}, "rangemode": "tozero", "tickformat": ticks}

@@ -1,0 +1,61 @@
+"""Numbers as they read in a sentence or a table."""
+
+from __future__ import annotations
+
+import csv
+import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def noun(count: int, singular: str) -> str:
+    return singular if count == 1 else f"{singular}s"
+
+
+def counted(count: int, singular: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "unknown token")
+    ('1 row', '1,200 unknown tokens')
+    """
+    return f"{count:,} {noun(count, singular)}"
+
+
+def format_metric(value: float | None, number_format: str) -> str:
+    """A share is never rounded to all or nothing.
+
+    >>> [format_metric(share, ".1%") for share in (1, 0.9999, 0.5, 0.0001, None)]
+    ['100.0%', '>99.9%', '50.0%', '<0.1%', '–']
+    """
+    if value is None or math.isnan(value):
+        return "–"
+    if number_format == ".1%" and 0 < value < 1 and not 0.001 <= value <= 0.999:
+        return "<0.1%" if value < 0.001 else ">99.9%"
+    return format(value, number_format)
+
+
+# The apostrophe is here too, so that taking one off the front always gives the text back.
+_NEEDS_APOSTROPHE = tuple("=+-@＝＋－＠'")
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """The table in UTF-8, with an apostrophe before any text that could run as a formula.
+
+    >>> import pandas as pd
+    >>> to_csv(pd.DataFrame({"text": ["=A1", "mov"], "n": [-1, 2]})).decode("utf-8-sig").split()
+    ['"text","n"', '"\\'=A1",-1', '"mov",2']
+    """
+    safe = table.copy()
+    for column in table.select_dtypes(exclude="number"):
+        safe[column] = table[column].map(_as_text)
+    # Quoted, a cell stays whole in a spreadsheet that also cuts at semicolons or tabs.
+    text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
+    # Excel reads a file without a byte-order mark in the system's own encoding.
+    return text.encode("utf-8-sig")
+
+
+def _as_text(cell: object) -> object:
+    if isinstance(cell, str) and cell.lstrip().startswith(_NEEDS_APOSTROPHE):
+        return f"'{cell}"
+    return cell
