@@ -8,6 +8,7 @@ from typing import Any
 import tokenloom as tl
 from benchmarks.inputs import BOUNDARIES, documents
 from benchmarks.job import Check, Job, Work
+from tokenloom.tokenizer.pipeline import BYTE_LEVEL, Pipeline, split_by
 
 SIZES = [2**power for power in range(9, 17)]
 _CONTROL_TOKENS = 3
@@ -94,10 +95,11 @@ def _compare_as_an_expert(domain: str) -> Work:
     import tokenizers
 
     from tokenloom.tokenizer.merges import merges_from_ranks
-    from tokenloom.tokenizer.spec import bpe_model, byte_level_spec, to_stored
+    from tokenloom.tokenizer.spec import bpe_model, to_stored
 
     texts, held_out, pattern = documents(domain), documents(domain, held_out=True), _pattern(domain)
     library: Any = tokenizers.Tokenizer
+    pipeline = Pipeline(pre_tokenizers=(split_by(pattern), BYTE_LEVEL))
 
     def work() -> Check:
         ranks = _rustbpe(texts, SIZES[-1], pattern).get_mergeable_ranks()
@@ -105,7 +107,7 @@ def _compare_as_an_expert(domain: str) -> Work:
         merges, total = list(merges_from_ranks(vocabulary)), 0
         for size in SIZES:
             kept = {token: id for token, id in vocabulary.items() if id < size - _CONTROL_TOKENS}
-            spec = byte_level_spec(bpe_model(kept, merges[: len(kept) - 256]), pattern)
+            spec = pipeline.write(bpe_model(kept, merges[: len(kept) - 256]), decoder=BYTE_LEVEL)
             total += sum(
                 map(len, library.from_str(json.dumps(spec)).compile().encode_batch(held_out))
             )

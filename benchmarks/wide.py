@@ -17,6 +17,7 @@ from benchmarks.inputs import corpora, documents, require_data
 from benchmarks.job import seconds
 from tokenloom.compat import loda, mindspore, opennn, torchtext, zerfoo
 from tokenloom.datasets import DATASET_FORMATS
+from tokenloom.domains import DOMAINS
 from tokenloom.experiments import survey
 from tokenloom.tokenizer import FORMATS
 from tokenloom.training import ALGORITHMS
@@ -36,9 +37,14 @@ def corpus(domain: str, share: float) -> tl.Corpus:
     return tl.Corpus.from_texts(part(texts, share), domain=domain)
 
 
+def _own_domains(algorithm: str) -> list[str]:
+    """The domains that an algorithm is made for. Empty if it suits all."""
+    return [name for name, each in DOMAINS.items() if ALGORITHMS[algorithm].form in each.forms]
+
+
 @cache
 def trained(algorithm: str, share: float, domain: str = "text") -> tl.Tokenizer:
-    domain = (*ALGORITHMS[algorithm].domains, domain)[0]
+    domain = (*_own_domains(algorithm), domain)[0]
     size = max(1024, round(65_536 * share))
     return tl.train(corpus(domain, share), vocab_size=size, algorithm=algorithm)
 
@@ -68,8 +74,8 @@ def training() -> Iterator[tuple[str, Feature]]:
     for title, text in awkward_inputs.TEXTS.items():
         yield f"train on {title}", partial(on, text, partial(tl.train, vocab_size=32_768))
         yield f"compare on {title}", partial(on, text, tl.compare)
-    for name, algorithm in ALGORITHMS.items():
-        for domain in algorithm.domains or ("assembly", "text"):
+    for name in ALGORITHMS:
+        for domain in _own_domains(name) or ("assembly", "text"):
             yield f"compare {name} on {domain}", partial(compare, name, domain)
     yield (
         "extend Qwen3",

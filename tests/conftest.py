@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -37,6 +38,42 @@ def hub_file(test_data):
     from huggingface_hub import hf_hub_download
 
     return lambda name, file="tokenizer.json": Path(hf_hub_download(name, file))
+
+
+@pytest.fixture(scope="session")
+def small_qwen(tmp_path_factory):
+    """A model's folder, shaped like Qwen3's but trained here on one short English text.
+
+    As there, the added tokens follow the vocabulary and are not in it, and text is normalized.
+    """
+    import tokenloom as tl
+    from tokenloom.bundle import SAMPLE_DATA
+
+    english = tl.read_corpus(SAMPLE_DATA / "text" / "english.txt")
+    ours = tl.train(english, vocab_size=600, boundaries="qwen")
+    stored = [token.stored for token in ours.tokens if token.kind != "control"]
+    added = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<think>", "</think>"]
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    spec = ours.spec | {
+        "model": ours.spec["model"] | {"vocab": {token: id for id, token in enumerate(stored)}},
+        "added_tokens": [
+            {"id": id, "content": token, **flags, "special": "|" in token}
+            for id, token in enumerate(added, start=len(stored))
+        ],
+        "normalizer": {"type": "NFC"},
+        "post_processor": ours.spec["decoder"],
+    }
+    config = {
+        "tokenizer_class": "Qwen2Tokenizer",
+        "eos_token": "<|im_end|>",
+        "pad_token": "<|endoftext|>",
+        "chat_template": "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+        "{{ m.content }}<|im_end|>\n{% endfor %}",
+    }
+    folder = tmp_path_factory.mktemp("small-qwen")
+    (folder / "tokenizer.json").write_text(json.dumps(spec), encoding="utf-8")
+    (folder / "tokenizer_config.json").write_text(json.dumps(config), encoding="utf-8")
+    return folder
 
 
 def pytest_collection_modifyitems(config, items):

@@ -32,7 +32,7 @@ def test_a_failure_leaves_what_was_there(tmp_path):
 
 def test_only_an_empty_folder_is_taken_without_asking(tmp_path):
     write(tmp_path, {"one": "old"})
-    with pytest.raises(TokenloomError, match="--overwrite"):
+    with pytest.raises(TokenloomError, match="overwrite=True"):
         write(tmp_path, {"one": "new"})
     assert contents(tmp_path) == {"one": "old"}
 

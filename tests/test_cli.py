@@ -221,7 +221,7 @@ def test_an_output_that_cannot_be_written_is_refused_before_reading(run, tmp_pat
 def test_a_result_that_cannot_be_saved_is_kept_elsewhere(run, tmp_path, monkeypatch, command):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     # The place is spoiled just after it has been checked.
-    monkeypatch.setattr(commands, "_claim", lambda *_: (tmp_path / "disk").touch())
+    monkeypatch.setattr(commands, "_check_outputs", lambda *_: (tmp_path / "disk").touch())
     printed = run(*command, "-o", "disk/out", status=2)
     [refuge] = tmp_path.glob("tokenloom-*")
     assert f"The result is in {refuge}" in printed.err

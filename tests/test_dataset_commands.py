@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.cli.commands import DATASET_COMMANDS
+from tokenloom.cli.commands import decode, encode
 from tokenloom.cli.options import CommandWithChoices
 from tokenloom.datasets import DATASET_FORMATS
 
@@ -22,7 +22,7 @@ def run(monkeypatch, tmp_path):
     """Runs a command in an empty folder. A user's mistake is raised."""
     monkeypatch.chdir(tmp_path)
     cli = Typer(rich_markup_mode=None)
-    for command in DATASET_COMMANDS:
+    for command in (encode, decode):
         cli.command(cls=CommandWithChoices)(command)
 
     def run(*arguments, input=None):
@@ -67,7 +67,7 @@ def test_encode_can_be_repeated_but_replaces_only_on_request(run):
     run(*command)
     again = json.loads(run(*command).stdout)
     assert again["reused_shards"] == again["shards"] > 0
-    with pytest.raises(tl.TokenloomError, match="--overwrite"):
+    with pytest.raises(tl.TokenloomError, match="overwrite=True"):
         run(*command, "--max-length", 8)
     assert (
         json.loads(run(*command, "--max-length", 8, "--overwrite").stdout)["rows"] > again["rows"]

@@ -1,4 +1,7 @@
-"""Every example in the manual runs, and every link in it leads somewhere."""
+"""Every example in the manual runs, and every link in it leads somewhere.
+
+So does every example of the released manual, which `data/released-examples` keeps. Never edit it.
+"""
 
 import os
 import re
@@ -10,6 +13,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "sample_data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+RELEASED = sorted(ROOT.glob("tests/data/released-examples/*.md"))
 OPENS_THE_APP = re.compile(r"tokenloom( app)?( --.*| +#.*)?$")
 
 
@@ -33,7 +38,8 @@ def run_in_a_fresh_folder(command, folder):
 
 
 def each_page(with_examples):
-    return pytest.mark.parametrize("page", list(filter(with_examples, PAGES)), ids=lambda p: p.name)
+    pages = list(filter(with_examples, [*PAGES, *RELEASED]))
+    return pytest.mark.parametrize("page", pages, ids=lambda p: f"{p.parent.name}/{p.name}")
 
 
 @each_page(lambda page: blocks(page, "python"))
@@ -46,7 +52,7 @@ def test_commands_run(page, tmp_path):
     run_in_a_fresh_folder(["bash", "-exc", "\n".join(commands(page))], tmp_path)
 
 
-@each_page(bool)
+@each_page(PAGES.__contains__)
 def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)

@@ -4,14 +4,18 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
 from recorded import DATA
 
-from tokenloom.processes import CrashError, run_alone, run_isolated
+from tokenloom.processes import Child, CrashError, run_alone, run_isolated
 
 CRASH = partial(os._exit, 1)
+
+COUNTING = "list(__import__('tokenloom.progress').progress.track(range(2), 'Warping', 2))"
+KEEPING_A_FOLDER = "globals().setdefault('kept', __import__('tempfile').TemporaryDirectory()).name"
 
 
 def isolated(call):
@@ -51,6 +55,22 @@ def test_a_hung_call_is_given_up():
         run_isolated(partial(time.sleep, 600), seconds=0.2)
 
 
+def test_progress_comes_back_before_the_result():
+    heard, child = [], Child()
+    result = child.call(partial(eval, COUNTING), lambda *report: heard.append(report))
+    child.finish()
+    assert (result, heard) == ([0, 1], [("Warping", 0.0), ("Warping", 0.5), ("Warping", 1.0)])
+    assert not child.is_alive()
+
+
+def test_a_child_that_is_let_finish_removes_its_temporary_files():
+    child = Child()
+    folder = child.call(partial(eval, KEEPING_A_FOLDER))
+    assert Path(folder).is_dir()
+    child.finish()
+    assert not Path(folder).exists()
+
+
 @pytest.mark.parametrize("ending", ["pass", "os._exit(0)"])
 def test_a_script_needs_no_guard_and_leaves_nothing_behind(tmp_path, ending):
     script = tmp_path / "script.py"
@@ -73,7 +93,7 @@ def test_a_script_needs_no_guard_and_leaves_nothing_behind(tmp_path, ending):
 def test_binaries_are_read_inside_a_dask_worker():
     from distributed import Client
 
-    from tokenloom.domains import ASSEMBLY
+    from tokenloom.domains.assembly import ASSEMBLY
     from tokenloom.domains.domain import Preparation
 
     arguments = "a", (DATA / "listings/x64/sample.o").read_bytes(), Preparation()

@@ -38,7 +38,7 @@ def test_an_experiment_has_its_figures_tokenizers_and_documents():
     saved = tl.load_experiment(SAVED / "experiments" / "threads")
     assert saved.table[["name", "tokens"]].to_numpy().tolist() == [["bpe-264", 60], ["bpe-272", 28]]
     assert saved.recommended.encode("the warp") == [259, 104, 35, 122, 262, 115]
-    assert saved.recommended.facts.figures["bytes_per_token"] == 1.4
+    assert saved.recommended.facts.metrics["bytes_per_token"] == 1.4
     assert saved.held_out.texts()[0] == "thread 13 of the warp"
 
 

@@ -1,4 +1,7 @@
-"""Writing that either finishes or leaves nothing: beside the final name, then renamed."""
+"""Writing that either finishes or leaves nothing, and names that are safe to write under.
+
+A file or folder is written as a hidden draft beside its final name, and then renamed.
+"""
 
 from __future__ import annotations
 
@@ -10,23 +13,49 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 
 AnyPath = str | os.PathLike[str]
 
 UNFINISHED_PREFIX = ".unfinished-"
 
 
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+_LONGEST_NAME = 60
+
+
 class WriteError(TokenloomError):
     """The system refused to write."""
 
 
-def refuse_to_overwrite(path: Path) -> None:
+def check_writable(path: Path, *, overwrite: bool) -> None:
+    """Refuse an output before long work begins, rather than when there is a result to lose."""
+    if not overwrite:
+        _refuse_to_overwrite(path)
+    above = (place for place in path.absolute().parents if place.exists())
+    nearest = path if path.is_dir() else next(above, path)
+    try:
+        with tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=nearest) as probe:
+            os.write(probe.fileno(), b"probe")
+    except OSError as error:
+        raise _write_error(path, error) from error
+
+
+def _refuse_to_overwrite(path: Path) -> None:
     """Raise if something of the user's is at `path`. An empty folder holds nothing."""
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise TokenloomError(
-            f"{path} already exists. Choose another name, or replace it with --overwrite."
+            "already exists. Choose another name, or replace it with ",
+            Option("overwrite", True),
+            ".",
+            place=path,
         )
+
+
+def _write_error(path: Path, cause: BaseException | None) -> WriteError:
+    why = getattr(cause, "strerror", None) or cause
+    return WriteError(f"cannot be written: {why}. Make room, or choose another place.", place=path)
 
 
 @contextmanager
@@ -63,7 +92,7 @@ def new_folder(path: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
 def _draft_of(target: Path, overwrite: bool) -> Iterator[Path]:
     try:
         if not overwrite:
-            refuse_to_overwrite(target)
+            _refuse_to_overwrite(target)
         beside = target if target.is_dir() else target.parent
         beside.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=beside) as scratch:
@@ -71,14 +100,7 @@ def _draft_of(target: Path, overwrite: bool) -> Iterator[Path]:
     except (OSError, WriteError) as error:
         # A failure inside a draft is told by the name that the user gave, not by the draft's.
         cause = error.__cause__ if isinstance(error, WriteError) else error
-        raise WriteError(
-            f"{target} cannot be written: {getattr(cause, 'strerror', None) or cause}. "
-            "Make room, or choose another place."
-        ) from cause
-
-
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
-_LONGEST_NAME = 60
+        raise _write_error(target, cause) from cause
 
 
 def safe_name(label: str, taken: Collection[str] = ()) -> str:
@@ -105,9 +127,9 @@ def save_or_fall_back(save: Callable[[Path], object]) -> Iterator[None]:
     try:
         yield
     except TokenloomError as error:
-        if refuge := _save_in_temporary_folder(save):
+        if fallback := _save_in_temporary_folder(save):
             raise TokenloomError(
-                f"{error} The result is in {refuge} instead: move it somewhere lasting."
+                error, f" The result is in {fallback} instead: move it somewhere lasting."
             ) from error
         raise
 

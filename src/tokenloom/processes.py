@@ -1,8 +1,11 @@
-"""Child processes for native code that can crash, hang or print.
+"""Child processes, for native code that can crash, hang or print, and for the app's jobs.
 
 They are plain subprocesses, since those of `multiprocessing` cannot be started from a Dask
 worker. The user's script is not imported again, so it needs no `__main__` guard, and the function
 that is called must belong to a module. A child ends when its parent does.
+
+The parent writes a pickled call to the child's standard input. On its standard output the child
+answers with any number of progress reports, and then with the result or the error.
 """
 
 import atexit
@@ -17,9 +20,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import IO, ParamSpec, TypeVar, cast
+from typing import IO, NamedTuple, ParamSpec, TypeVar, cast
 
 from tokenloom.errors import TokenloomError
+from tokenloom.progress import Listener, reported_to
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -42,7 +46,7 @@ def run_alone(
     function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result:
     """Call `function` in a process of its own, which Ctrl-C ends at once."""
-    child = _Child()
+    child = Child()
     try:
         return child.call(partial(function, *args, **kwargs))
     finally:
@@ -63,25 +67,54 @@ def run_isolated(call: Callable[[], Result], *, seconds: float) -> Result:
             _pool.give_back(child)
 
 
-class _Child:
-    def __init__(self) -> None:
+def end_process_tree(pid: int) -> None:
+    """Kill a process and its descendants. The process goes last, since it may be this one."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in (*root.children(recursive=True), root):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+class _Progress(NamedTuple):
+    stage: str
+    share: float
+
+
+class Child:
+    """A process that makes calls for this one, one at a time.
+
+    Args:
+        in_background: Show what it prints to standard error, and keep it out of the terminal's
+            Ctrl-C. That suits long work that nobody is waiting for at a prompt.
+    """
+
+    def __init__(self, *, in_background: bool = False) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=None if in_background else subprocess.DEVNULL,
+            start_new_session=in_background,
         )
+        self.pid = self._process.pid
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._timer: threading.Timer | None = None
 
-    def call(self, call: Callable[[], Result]) -> Result:
+    def call(self, call: Callable[[], Result], listener: Listener | None = None) -> Result:
+        """Make the call in the child, and give its result or raise its error.
+
+        `listener` is told the call's progress. If the child dies, this raises `CrashError`.
+        """
         request = pickle.dumps(call)
-        wake_on_ctrl_c()
         try:
-            pickle.dump(request, self._requests)
-            self._requests.flush()
-            result, error = pickle.load(self._replies)
+            self._send(request)
+            while isinstance(reply := pickle.load(self._replies), _Progress):
+                if listener:
+                    listener(*reply)
         except (OSError, EOFError, pickle.UnpicklingError) as lost:
             self.end()
             raise CrashError(
@@ -90,12 +123,13 @@ class _Child:
         except BaseException:
             self.end()
             raise
+        result, error = reply
         if error:
             raise error
         return cast(Result, result)
 
     def end_after(self, seconds: float, end: Callable[[], None] | None = None) -> None:
-        """Replaces any earlier deadline."""
+        """Set a deadline, in place of any earlier one, at which to call `end` or kill it."""
         if self._timer:
             self._timer.cancel()
         self._timer = threading.Timer(seconds, end or self._process.kill)
@@ -112,8 +146,22 @@ class _Child:
             self._process.kill()
         self._process.wait()
 
+    def finish(self) -> None:
+        """Let an idle child exit as Python does, so that it removes its temporary files."""
+        with suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            self._send(pickle.dumps(sys.exit))
+            self._process.wait(_IDLE_SECONDS)
+        self.end()
+
+    def _send(self, request: bytes) -> None:
+        wake_on_ctrl_c()
+        pickle.dump(request, self._requests)
+        self._requests.flush()
+
 
 class _Pool:
+    """Idle children, kept for a few seconds because starting one is slow."""
+
     def __init__(self) -> None:
         self.forget()
 
@@ -121,17 +169,17 @@ class _Pool:
         """Start afresh, as a forked copy of this process must."""
         self.places = threading.Semaphore(os.cpu_count() or 1)
         self._lock = threading.Lock()
-        self._idle: list[_Child] = []
+        self._idle: list[Child] = []
 
-    def take(self) -> _Child:
+    def take(self) -> Child:
         with self._lock:
             while self._idle:
                 if (child := self._idle.pop()).is_alive():
                     return child
                 child.end()
-        return _Child()
+        return Child()
 
-    def give_back(self, child: _Child) -> None:
+    def give_back(self, child: Child) -> None:
         if child.is_alive():
             with self._lock:
                 self._idle.append(child)
@@ -141,7 +189,7 @@ class _Pool:
         for child in self._idle.copy():
             self._retire(child)
 
-    def _retire(self, child: _Child) -> None:
+    def _retire(self, child: Child) -> None:
         with self._lock:
             if child in self._idle:
                 self._idle.remove(child)
@@ -155,29 +203,37 @@ if sys.platform != "win32":
 
 
 def _serve() -> None:
-    """The life of a child. Its parent answers Ctrl-C, and ends it."""
+    """Answer calls, in the child, for as long as it lives. Ctrl-C is the parent's to handle."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # What native code prints must not end up among the replies.
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     requests: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
-    while True:
-        try:
-            replies.write(pickle.dumps((pickle.loads(requests.get())(), None)))
-        except Exception as error:
-            if not isinstance(error, TokenloomError):
-                error.add_note(f"In a child process:\n{traceback.format_exc()}")
-            replies.write(pickle.dumps((None, error)))
-        replies.flush()
+
+    def reply(message: object) -> None:
+        with suppress(OSError):  # The parent has ended, and this process is about to.
+            replies.write(pickle.dumps(message))
+            replies.flush()
+
+    with reported_to(lambda stage, share: reply(_Progress(stage, float(share)))):
+        while True:
+            try:
+                reply((pickle.loads(requests.get())(), None))
+            except Exception as error:
+                if not isinstance(error, TokenloomError):
+                    error.add_note(f"In a child process:\n{traceback.format_exc()}")
+                reply((None, error))
 
 
 def _listen(incoming: IO[bytes], requests: SimpleQueue[bytes]) -> None:
-    """Runs beside the work, so that even a busy child notices when its parent is gone."""
+    """Read requests in a thread, so that even a busy child notices when its parent is gone."""
     try:
         while True:
             requests.put(pickle.load(incoming))
     finally:
-        os._exit(0)
+        try:
+            end_process_tree(os.getpid())
+        finally:
+            os._exit(0)

@@ -7,8 +7,6 @@ from contextvars import ContextVar
 from threading import Event, Thread
 from typing import TypeVar
 
-from tqdm import tqdm
-
 Item = TypeVar("Item")
 Listener = Callable[[str, float], None]
 """Takes the name of the current stage and the share of it that is done."""
@@ -44,6 +42,8 @@ def stage(name: str) -> Iterator[Callable[[float], None]]:
 @contextmanager
 def _bar(name: str) -> Iterator[Callable[[float], None]]:
     """A thread draws it, so that its clock runs through one long step and quick work is silent."""
+    from tqdm import tqdm
+
     shares, finished = [0.0], Event()
 
     def draw() -> None:

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from recorded import HARD_STRINGS, THIRTY_DOCUMENTS
 
 import tokenloom as tl
-from tokenloom.tokenizer.drawing import PAGE_CHARACTERS
+from tokenloom.tokenizer.split import PAGE_CHARACTERS
 from tokenloom.workspace import Workspace, reference_to
 
 ASSEMBLY, LODA, TEXT = (f"starter/{domain}" for domain in ("assembly", "loda", "text"))

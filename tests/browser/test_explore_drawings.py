@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from recorded import HARD_STRINGS
 
 import tokenloom as tl
-from tokenloom.tokenizer.drawing import PAGE_CHARACTERS
+from tokenloom.tokenizer.split import PAGE_CHARACTERS
 
 
 @pytest.fixture(scope="module")

@@ -126,7 +126,7 @@ def test_parallel_text_holds_out_the_same_sections_in_every_language(test_data):
         (["w"], 0.1, "Nothing can be held out"),
         (THREADS, 10, "share above 0 and below 1"),
         (THREADS, tl.Corpus.from_texts(THREADS[:5]), "not also in"),
-        (THREADS, tl.Corpus.from_texts(["mov $1,$0"], domain="loda"), "same --domain"),
+        (THREADS, tl.Corpus.from_texts(["mov $1,$0"], domain="loda"), "same `domain=`"),
     ],
 )
 def test_when_nothing_can_be_held_out_it_says_why(texts, held_out, cause):

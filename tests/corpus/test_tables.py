@@ -241,7 +241,7 @@ def test_a_repeated_header_is_listed():
     ids=range(7),
 )
 def test_a_label_does_not_pass_for_text_that_cannot_be_seen(name, saved):
-    with pytest.raises(tl.TokenloomError, match=r"may have its text in .*--column"):
+    with pytest.raises(tl.TokenloomError, match=r"may have its text in .*`column=`"):
         read(name, saved)
 
 

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 import tokenloom as tl
 from tokenloom import TokenloomError, decode_programs
-from tokenloom.domains.loda import indented, why_invalid
+from tokenloom.domains.loda import LODA
+from tokenloom.domains.loda.syntax import why_invalid
 
 PAD, END, MASK = 0, 1, 2
 
@@ -20,7 +21,7 @@ def test_a_flat_dataset_gives_back_its_programs(trained, sample, tmp_path, algor
         programs = [
             "".join(line for line in text.splitlines(True) if line[0] != "#") for text in programs
         ]
-    assert (valid, rejected) == (list(map(indented, programs)), [])
+    assert (valid, rejected) == (list(map(LODA.print_program, programs)), [])
 
 
 def test_a_padded_batch_says_which_sample_was_rejected(trained):

@@ -259,7 +259,7 @@ def test_another_dataset_is_replaced_only_on_request(bpe, out):
     encode_corpus(bpe, in_shards("warp", "weft", "loom"), out)
     (out / "_notes.txt").write_text("mine", encoding="utf-8")
     before, other = contents(out), in_shards("warp", "reed")
-    with pytest.raises(TokenloomError, match="--overwrite"):
+    with pytest.raises(TokenloomError, match="overwrite=True"):
         encode_corpus(bpe, other, out)
     assert contents(out) == before
     interrupt(bpe, in_shards("yarn", "wool"), out, at=0.5, overwrite=True)
@@ -295,7 +295,7 @@ def test_code_that_a_text_tokenizer_would_not_prepare_is_pointed_out(trained, ou
     as_code, as_text = (Corpus.from_texts(["MOV $1, $0"], domain=name) for name in ("loda", "text"))
     (note,) = encode_corpus(trained("text"), as_code, out / "code").notes
     assert "as prepared loda" in note
-    assert "--domain text" in note
+    assert 'domain="text"' in note
     assert encode_corpus(trained("text"), as_text, out / "text").notes == ()
     assert encode_corpus(trained("loda"), as_code, out / "own").notes == ()
 
@@ -319,9 +319,9 @@ def test_sharding_does_not_change_the_ids(bpe, out):
     ("options", "message"),
     [
         ({"format": "csv"}, "parquet, flat, undertale"),
-        ({"format": "undertale"}, "--algorithm undertale"),
-        ({"pad": True}, "--pad needs a --max-length"),
-        ({"truncate": True}, "--truncate needs a --max-length"),
+        ({"format": "undertale"}, 'algorithm="undertale"'),
+        ({"pad": True}, "`pad=True` needs a `max_length=`"),
+        ({"truncate": True}, "`truncate=True` needs a `max_length=`"),
         ({"max_length": 0}, "at least 1"),
         ({"max_length": 1, "format": "flat"}, "at least 2"),
         ({"max_length": 8, "format": "flat", "pad": True}, "no padding"),
@@ -338,10 +338,10 @@ def test_impossible_options_are_refused(bpe, sample, out, options, message):
 
 def test_a_corpus_prepared_for_another_tokenizer_is_refused(trained, sample, out):
     tokenizer = trained("assembly")
-    with pytest.raises(TokenloomError, match="--domain assembly"):
+    with pytest.raises(TokenloomError, match='domain="assembly"'):
         encode_corpus(tokenizer, sample("loda"), out)
     masking = replace(tokenizer.facts.preparation, mask_addresses=True)
-    with pytest.raises(TokenloomError, match="with --mask-addresses"):
+    with pytest.raises(TokenloomError, match="with `mask_addresses=True`"):
         encode_corpus(tokenizer.with_facts(preparation=masking), sample("assembly"), out)
     special = replace(tokenizer.facts.preparation, special_tokens=("<FUNC>", "MyCall"))
     with pytest.raises(TokenloomError, match="special token MyCall"):

@@ -1,11 +1,11 @@
 import random
 
 import pytest
+from recorded import byte_level_bpe
 
 from tokenloom import Corpus, Tokenizer, compare
-from tokenloom.tokenizer import Metadata
-from tokenloom.tokenizer.metadata import CONTROL_TOKENS
-from tokenloom.tokenizer.spec import byte_level_bpe, to_stored
+from tokenloom.tokenizer.data import CONTROL_TOKENS, Metadata
+from tokenloom.tokenizer.spec import to_stored
 
 WORDS = "warp weft loom shuttle heddle reed thread spindle bobbin twill café 織る".split()  # noqa: SIM905
 
@@ -46,7 +46,7 @@ def bpe_with():
             parts = [part if isinstance(part, bytes) else part.encode() for part in merge]
             pairs.append([known.index(part) for part in parts])
             known.append(b"".join(parts))
-        spec = byte_level_bpe(CONTROL_TOKENS, (), pairs, r"[^\n]+|\n")
+        spec = byte_level_bpe(CONTROL_TOKENS, pairs, r"[^\n]+|\n")
         for byte in changes.pop("without", b""):
             spec["model"]["vocab"][f"gone{byte}"] = spec["model"]["vocab"].pop(
                 to_stored(bytes([byte]))

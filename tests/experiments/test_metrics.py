@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tokenloom import Corpus, TokenloomError, compare, train
 from tokenloom.experiments.health import CHECKS
 from tokenloom.experiments.metrics import METRICS
-from tokenloom.tokenizer.spec import BYTE_LEVEL
+from tokenloom.tokenizer.pipeline import BYTE_LEVEL
 
 
 def measured(tokenizer, texts, *, domain="text", groups=None, names=None, **options):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from recorded import HARD_STRINGS
 
 from tokenloom import TokenloomError, load_tokenizer, side_by_side
-from tokenloom.tokenizer.drawing import COLOURS, draw_token, page_count
-from tokenloom.tokenizer.split import panels_of
+from tokenloom.tokenizer.drawing import COLOURS, draw_token
+from tokenloom.tokenizer.split import page_count, panels_of
 
 FUNCTION = "push rbp\nmov rbp, rsp\nmov qword ptr [rbp - 8], rdi\nret\n"
 

@@ -4,11 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-from recorded import HARD_STRINGS
+from recorded import HARD_STRINGS, byte_level_bpe
 
-from tokenloom import TokenloomError, load_tokenizer
-from tokenloom.tokenizer import Metadata, Tokenizer
-from tokenloom.tokenizer.spec import ALPHABET, byte_level_bpe, to_bytes, to_stored
+from tokenloom import Corpus, TokenloomError, load_tokenizer, train
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.data import Metadata
+from tokenloom.tokenizer.spec import ALPHABET, to_bytes, to_stored
 from tokenloom.training import ALGORITHMS
 
 GPT2 = "openai-community/gpt2"
@@ -104,7 +105,7 @@ def test_a_form_is_prepared_once_and_restored(trained, algorithm, typed):
     plain_form = trained("bpe", tokenizer.domain).prepare(typed)
     assert spelled != plain_form
     assert tokenizer.prepare(spelled) == spelled
-    assert tokenizer.restore(tokenizer.decode(tokenizer.encode(spelled))) == plain_form
+    assert tokenizer.form.from_form(tokenizer.decode(tokenizer.encode(spelled))) == plain_form
     assert tokenizer.encode_documents(pl.Series([plain_form]))[0].tolist() == tokenizer.encode(
         spelled
     )
@@ -144,14 +145,14 @@ def test_decode_takes_only_a_flat_list_of_ids(trained, ids):
 
 
 def test_an_expression_that_tokenizers_refuses_is_a_plain_error():
-    tokenizer = Tokenizer.from_spec(byte_level_bpe([], [], [], "(unclosed"), Metadata())
+    tokenizer = Tokenizer.from_spec(byte_level_bpe([], [], "(unclosed"), Metadata())
     with pytest.raises(TokenloomError, match="cannot use this tokenizer"):
         tokenizer.encode("a")
 
 
 def test_a_special_token_may_not_repeat_an_entry():
-    with pytest.raises(TokenloomError, match='"a" would be in the vocabulary twice'):
-        byte_level_bpe([], ["a"], [], ".+")
+    with pytest.raises(TokenloomError, match='"a" cannot be a special token'):
+        train(Corpus.from_texts(["warp"]), vocab_size=300, special_tokens=["a"])
 
 
 @pytest.mark.parametrize("algorithm", ["bpe", "sentencepiece-bpe"])

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from recorded import HARD_STRINGS, THIRTY_DOCUMENTS
+from recorded import HARD_STRINGS, THIRTY_DOCUMENTS, own_domains
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
@@ -17,7 +17,7 @@ SENTENCEPIECE = ["unigram", "sentencepiece-bpe"]
 
 @cache
 def corpus_for(algorithm):
-    if domains := ALGORITHMS[algorithm].domains:
+    if domains := own_domains(algorithm):
         return tl.read_corpus(SAMPLE_DATA / domains[0]).sample(30_000)
     return tl.Corpus.from_texts(THIRTY_DOCUMENTS)
 
@@ -184,7 +184,7 @@ def test_a_bad_option_is_a_message(options, message):
 
 
 def test_a_special_token_that_reading_has_respelled_is_refused():
-    with pytest.raises(tl.TokenloomError, match="--special-token"):
+    with pytest.raises(tl.TokenloomError, match="special_tokens="):
         tl.train(corpus_for("undertale"), vocab_size=300, special_tokens=["MyCall"])
 
 
@@ -205,7 +205,7 @@ def test_unigram_does_not_depend_on_the_name_of_the_temporary_folder(monkeypatch
     monkeypatch.setattr("tempfile.tempdir", str(odd))
     again = tl.train(corpus_for("unigram"), vocab_size=520, algorithm="unigram")
     monkeypatch.undo()
-    assert again.model.sentencepiece == trained("unigram").model.sentencepiece
+    assert again.backend.sentencepiece == trained("unigram").backend.sentencepiece
 
 
 @pytest.mark.parametrize("algorithm", SENTENCEPIECE)

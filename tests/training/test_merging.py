@@ -100,5 +100,5 @@ def test_text_that_never_repeats_grows_short_tokens_not_one_long_chain():
 
 def test_too_much_distinct_text_is_refused(monkeypatch):
     monkeypatch.setattr("tokenloom.training.bpe.MAX_SYMBOLS", 2)
-    with pytest.raises(TokenloomError, match="--sample"):
+    with pytest.raises(TokenloomError, match=r"corpus\.sample"):
         learned([([0, 1, 2], (1, 0))], 5)

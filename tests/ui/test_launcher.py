@@ -28,7 +28,7 @@ launch(port=0, open_browser=False)
 def test_a_port_in_use_is_a_message():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(TokenloomError, match=f"Port {port} is in use.*--port"):
+        with pytest.raises(TokenloomError, match=f"Port {port} is in use.*`port=`"):
             launcher.launch(port=port, open_browser=False)
 
 

@@ -178,7 +178,7 @@ def finish_job(app):
     [job] = (JOBS[id] for id in app.session_state["jobs"])
     while job.active:
         time.sleep(0.05)
-    assert job.error == ""
+    assert job.error is None
     return run(app)
 
 

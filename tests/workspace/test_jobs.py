@@ -33,7 +33,7 @@ def family_of(process):
     """Its worker and the worker's children, once there are any."""
     for child in process.children():
         with suppress(psutil.NoSuchProcess):  # An earlier test's, on its way out.
-            if "tokenloom.workspace.worker" in child.cmdline() and child.children():
+            if "tokenloom.processes" in " ".join(child.cmdline()) and child.children():
                 return [child, *child.children(recursive=True)]
     return []
 
@@ -49,7 +49,7 @@ def test_a_job_saves_what_the_same_call_gives(tmp_path):
     workspace = Workspace(tmp_path)
     job = Job(Plan("train", "$1,$0", LODA, {"vocab_size": 300}), workspace)
     until(lambda: not job.active)
-    assert (job.state, job.error) == ("done", "")
+    assert (job.state, job.error) == ("done", None)
     assert job.stage != "Starting"
     saved = tl.load_tokenizer(workspace.tokenizers.entry(job.saved).folder)
     assert saved.name == "$1,$0"
@@ -62,7 +62,7 @@ def test_an_upload_that_cannot_be_read_is_named_and_not_kept(tmp_path):
     job = Job(Plan("read", "x", Source([str(paths[0])], upload=upload.id)), workspace)
     until(lambda: not job.active)
     assert job.state == "failed"
-    assert job.error.startswith("old.txt")
+    assert (job.error.place, job.error.option) == ("old.txt", "encoding")
     assert workspace.uploads.entries() == []
 
 
@@ -81,7 +81,7 @@ def test_a_worker_that_dies_is_a_message(tmp_path):
     family = until(lambda: family_of(psutil.Process()))
     family[0].kill()
     until(lambda: not job.active and all_ended(family))
-    assert "stopped unexpectedly" in job.error
+    assert "stopped unexpectedly" in str(job.error)
 
 
 def test_a_job_ends_when_the_app_is_killed():
@@ -99,5 +99,5 @@ input()
 
 def test_a_workspace_that_cannot_be_written_is_refused_before_the_work(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(tl.TokenloomError, match=r"cannot be written.*--workspace"):
+    with pytest.raises(tl.TokenloomError, match=r"cannot be written.*Workspace\(folder\)"):
         Job(LONG, Workspace(tmp_path / "file" / "workspace"))

@@ -6,10 +6,9 @@ import sys
 import typer
 
 from tokenloom.cli import commands
-from tokenloom.cli.commands import DATASET_COMMANDS
 from tokenloom.cli.options import CommandWithChoices
 from tokenloom.cli.terminal import CLOSED_PIPE, note, speak_utf8
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Message, TokenloomError
 
 USER_ERROR = 2
 
@@ -23,7 +22,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (*commands.ALL, *DATASET_COMMANDS):
+for command in commands.ALL:
     cli.command(cls=CommandWithChoices)(command)
 
 
@@ -34,7 +33,7 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(CLOSED_PIPE)
     except (TokenloomError, OSError) as error:
-        note(f"Error: {error}")
+        note(Message("Error: ", error))
         sys.exit(USER_ERROR)
     except MemoryError:
         note("Error: There is not enough memory. Work on a part of the corpus with --sample.")

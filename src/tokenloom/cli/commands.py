@@ -2,17 +2,17 @@
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 import tokenloom as tl
-from tokenloom.atomic import UNFINISHED_PREFIX, refuse_to_overwrite
+from tokenloom.atomic import check_writable, save_or_fall_back
 from tokenloom.cli import options
 from tokenloom.cli.options import ReadOptions, reads_a_corpus
 from tokenloom.cli.terminal import note, result, result_as_json, standard_input
+from tokenloom.errors import as_flag, worded
 
 if TYPE_CHECKING:
     from tokenloom.datasets import Programs
@@ -52,7 +52,7 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train one tokenizer on a whole corpus."""
-    _claim(overwrite, output)
+    _check_outputs(overwrite, output)
     with reading.executor() as executor:
         tokenizer = tl.train(
             reading.corpus(inputs, executor),
@@ -108,15 +108,14 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Train at several sizes, measure on held-out text, and recommend a size."""
-    from tokenloom.atomic import save_or_fall_back
     from tokenloom.training.train import parse_sizes
 
-    _claim(overwrite, output, report)
+    _check_outputs(overwrite, output, report)
     if report and report.is_dir():
         raise tl.TokenloomError(f"{report} is a folder. Name a file, such as report.html.")
-    shelf = tl.Workspace(workspace) if save or workspace else None
-    if shelf:
-        shelf.check_writable()
+    app_workspace = tl.Workspace(workspace) if save or workspace else None
+    if app_workspace:
+        app_workspace.check_writable()
     with reading.executor() as executor:
         experiment = tl.compare(
             reading.corpus(inputs, executor),
@@ -131,7 +130,7 @@ def compare(
             reference_group=reference_group,
             name=name,
             executor=executor,
-        )
+        ).worded(as_flag)
     # A closed pipe must not cost the files, nor a full disk the table.
     try:
         if json:
@@ -143,8 +142,8 @@ def compare(
             if output:
                 experiment.save(output, overwrite=overwrite)
                 note(f"Saved the experiment in {output}")
-            if shelf:
-                entry = shelf.add_experiment(experiment)
+            if app_workspace:
+                entry = app_workspace.add_experiment(experiment)
                 note(f"Saved the experiment for the app in {entry.folder}")
         if report:
             with save_or_fall_back(lambda folder: experiment.report(folder / report.name)):
@@ -236,7 +235,7 @@ def extend(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Add tokens to a byte-level BPE, with every old id in place."""
-    _claim(overwrite, output)
+    _check_outputs(overwrite, output)
     loaded = _load(tokenizer, boundaries)
     with reading.executor() as executor:
         extended = tl.extend(
@@ -269,26 +268,12 @@ def check(
         raise Exit(TEXT_IS_LOST)
 
 
-ALL = (app, train, compare, split, prepare, export, extend, check)
-
-
-def _claim(overwrite: bool, *outputs: Path | None) -> None:
-    """Refuse before the long work, not after it."""
-    for output in (output.expanduser() for output in outputs if output):
-        if not overwrite:
-            refuse_to_overwrite(output)
-        above = (place for place in output.absolute().parents if place.exists())
-        nearest = output if output.is_dir() else next(above, output)
-        try:
-            tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=nearest).close()
-        except OSError as error:
-            raise tl.TokenloomError(
-                f"{output} cannot be written: {error.strerror}. Choose another place."
-            ) from error
+def _check_outputs(overwrite: bool, *outputs: Path | None) -> None:
+    for output in filter(None, outputs):
+        check_writable(output.expanduser(), overwrite=overwrite)
 
 
 def _save(tokenizer: "tl.Tokenizer", output: Path, overwrite: bool) -> None:
-    from tokenloom.atomic import save_or_fall_back
 
     with save_or_fall_back(tokenizer.save):
         tokenizer.save(output, overwrite=overwrite)
@@ -333,7 +318,7 @@ def encode(
         )
     note(*dataset.notes)
     if json:
-        result_as_json(dataset.summary())
+        result_as_json(dataset.summary() | {"notes": [worded(n, as_flag) for n in dataset.notes]})
     else:
         result(str(dataset))
 
@@ -353,23 +338,21 @@ def decode(
     json: options.Json = False,
 ) -> None:
     """Turn ids into text. For LODA, print the valid programs and explain the rejects."""
+    from tokenloom.domains import domain_named
     from tokenloom.tokenizer.ids import samples_in
 
     loaded = tl.load_tokenizer(tokenizer, boundaries=boundaries)
     if not (samples := samples_in(" ".join(ids) if ids else standard_input())):
         raise tl.TokenloomError("There are no ids. Give them as arguments or on standard input.")
-    if loaded.domain == "loda" and not raw:
+    if domain_named(loaded.domain).print_program and not raw:
         _print_programs(tl.decode_programs(loaded, samples), json)
         return
-    texts = [text if raw else loaded.restore(text) for text in map(loaded.decode, samples)]
+    texts = [text if raw else loaded.form.from_form(text) for text in map(loaded.decode, samples)]
     if json:
         result_as_json({"texts": texts})
         return
     for text in texts:
         result(text.removesuffix("\n"))
-
-
-DATASET_COMMANDS = (encode, decode)
 
 
 def _print_programs(programs: "Programs", json: bool) -> None:
@@ -382,3 +365,6 @@ def _print_programs(programs: "Programs", json: bool) -> None:
         note(f"Rejected from sample {reject.sample + 1:,}: {reject.reason}")
         note(*(f"  {line}" for line in reject.text.splitlines()))
     note(f"{len(valid):,} valid, {len(rejected):,} rejected")
+
+
+ALL = (app, train, compare, split, prepare, export, extend, check, encode, decode)

@@ -13,7 +13,7 @@ from typer import Argument, Exit, Option
 from typer.core import TyperCommand
 
 from tokenloom.cli.terminal import CLOSED_PIPE, note
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, as_flag
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -78,7 +78,7 @@ class ReadOptions:
     ] = None
     lines: Annotated[bool, Option("--lines", help="Each line of text is a document.")] = False
     architecture: Annotated[
-        str | None, Option(metavar="NAME", help="For listings that name none: {architectures}.")
+        str | None, Option(metavar="NAME", help="For listings that name none: {architecture}.")
     ] = None
     mask_addresses: Annotated[
         bool, Option("--mask-addresses", help="Put ADDR in the place of addresses.")
@@ -99,11 +99,14 @@ class ReadOptions:
 
     def suited_to(self, tokenizer: "Tokenizer") -> "ReadOptions":
         """With the choices that the tokenizer's own corpus was prepared by."""
+        from tokenloom.domains import domain_named
+
         trained = tokenizer.facts.preparation
+        options = domain_named(tokenizer.domain).options_in_effect(trained)
         return replace(
             self,
-            mask_addresses=self.mask_addresses or trained.mask_addresses,
             special_tokens=[*trained.special_tokens, *(self.special_tokens or ())],
+            **{option.keyword: getattr(trained, option.keyword) for option in options},
         )
 
     @contextmanager
@@ -137,7 +140,7 @@ class ReadOptions:
             deduplicate=self.deduplicate,
             special_tokens=self.special_tokens or (),
             executor=executor,
-        )
+        ).worded(as_flag)
         if self.sample is not None:
             corpus = corpus.sample(self.sample)
         note(f"Read {corpus}.")
@@ -201,24 +204,25 @@ class CommandWithChoices(TyperCommand):
             raise Exit(CLOSED_PIPE) from None
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        from tokenloom.corpus import SAMPLES
+        from tokenloom.corpus.samples import samples
         from tokenloom.datasets import DATASET_FORMATS
         from tokenloom.domains import DOMAINS
-        from tokenloom.domains.assembly import ARCHITECTURES
-        from tokenloom.tokenizer import FORMATS, STARTERS
+        from tokenloom.tokenizer import FORMATS
         from tokenloom.tokenizer.boundaries import BOUNDARIES
+        from tokenloom.tokenizer.load import starters
         from tokenloom.training import ALGORITHMS
 
         choices = {
             "algorithms": ", ".join(ALGORITHMS),
-            "architectures": ", ".join(ARCHITECTURES),
             "boundaries": ", ".join(BOUNDARIES),
             "dataset_formats": ", ".join(DATASET_FORMATS),
             "domains": ", ".join(DOMAINS),
             "formats": ", ".join(FORMATS),
-            "samples": ", ".join(f"sample/{name}" for name in SAMPLES),
-            "starters": ", ".join(STARTERS),
+            "samples": ", ".join(f"sample/{name}" for name in samples()),
+            "starters": ", ".join(starters()),
         }
+        for domain in DOMAINS.values():
+            choices |= {option.keyword: ", ".join(option.choices) for option in domain.options}
         for parameter in self.params:
             vars(parameter)["help"] = (vars(parameter)["help"] or "").format(**choices)
         super().format_help(ctx, formatter)

@@ -5,7 +5,7 @@ import json
 import sys
 from contextlib import suppress
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, as_flag, worded
 from tokenloom.processes import wake_on_ctrl_c
 
 CLOSED_PIPE = 141
@@ -21,7 +21,7 @@ def speak_utf8() -> None:
 
 def result(text: str, *, end: str = "\n") -> None:
     """Exactly as it is for a pipe. A terminal gets no control character to act on."""
-    print(_harmless(text) if sys.stdout.isatty() else text, end=end)
+    print(_escape_controls(text) if sys.stdout.isatty() else text, end=end)
 
 
 def result_as_json(value: object) -> None:
@@ -32,7 +32,7 @@ def note(*sentences: str) -> None:
     """The work goes on if nobody is reading any more, as after `2>&1 | head`."""
     with suppress(BrokenPipeError):
         for sentence in sentences:
-            print(_harmless(sentence), file=sys.stderr)
+            print(_escape_controls(worded(sentence, as_flag)), file=sys.stderr)
 
 
 def standard_input() -> str:
@@ -46,7 +46,7 @@ def standard_input() -> str:
         raise TokenloomError(f"Standard input is not UTF-8, at byte {error.start:,}.") from error
 
 
-def _harmless(text: str) -> str:
+def _escape_controls(text: str) -> str:
     from tokenloom.views.html import escape_controls
 
     return escape_controls(text)

@@ -26,7 +26,9 @@ class CompatFileNotFoundError(TokenloomError, FileNotFoundError):
 
 
 class CompatJSONError(TokenloomError, JSONDecodeError):
-    pass
+    def __init__(self, message: str, document: str, position: int) -> None:
+        TokenloomError.__init__(self, JSONDecodeError(message, document, position))
+        JSONDecodeError.__init__(self, message, document, position)
 
 
 class CompatKeyError(TokenloomError, KeyError):

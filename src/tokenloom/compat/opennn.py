@@ -20,9 +20,10 @@ from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.backends.huggingface import Engine
 from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.tokenizer.formats import gpt2
-from tokenloom.tokenizer.formats.format import NFC, read_lines, spec_from_merges
+from tokenloom.tokenizer.formats.format import read_lines, spec_from_merges
 from tokenloom.tokenizer.formats.opennn import SPECIAL_FILE, read_special_tokens
-from tokenloom.tokenizer.spec import ALPHABET, Spec, to_bytes
+from tokenloom.tokenizer.pipeline import NFC
+from tokenloom.tokenizer.spec import ALPHABET, Step, to_bytes
 
 __all__ = ["BytePairTokenizer", "Qwen3Tokenizer", "TokenizerOperator", "WordLevelTokenizer"]
 
@@ -250,7 +251,7 @@ class BytePairTokenizer(TokenizerOperator):
 
     _KIND = "BytePair"
     _PATTERN: ClassVar[str] = BOUNDARIES["gpt2"].pattern
-    _NORMALIZER: ClassVar[Spec | None] = None
+    _NORMALIZERS: ClassVar[tuple[Step, ...]] = ()
 
     def __init__(
         self, vocabulary_json: AnyPath | None = None, merges_txt: AnyPath | None = None
@@ -259,7 +260,7 @@ class BytePairTokenizer(TokenizerOperator):
         self._ranks: Mapping[str, int] = {}
         self._special_ids: Mapping[str, int] = {}
         self._compiled: tuple[Engine, list[str]] | None = None
-        self._spellings: dict[int, bytes] = {}
+        self._token_bytes: dict[int, bytes] = {}
         if vocabulary_json is not None and merges_txt is not None:
             self.load(vocabulary_json, merges_txt)
         elif vocabulary_json is not None or merges_txt is not None:
@@ -280,7 +281,7 @@ class BytePairTokenizer(TokenizerOperator):
                 table = _existing(special_tokens_tsv, "special tokens")
                 special = read_special_tokens(table, vocab)
         except TokenloomError as error:
-            raise CompatRuntimeError(str(error)) from error
+            raise CompatRuntimeError(error) from error
         by_id = {id: token for token, id in [*vocab.items(), *special.items()]}
         size = max(by_id, default=-1) + 1
         self.set_vocabulary([self.PAD_TOKEN, *(by_id.get(id, "") for id in range(size))])
@@ -334,7 +335,7 @@ class BytePairTokenizer(TokenizerOperator):
                 f"BytePairTokenizer: special token is missing from the vocabulary: {missing[0]}"
             )
         self._special_ids = {token: self._ids[token] for token in longest_first}
-        self._compiled, self._spellings = None, {}
+        self._compiled, self._token_bytes = None, {}
 
     def get_special_token_id(self, token: str) -> int:
         return self._special_ids.get(token, -1)
@@ -348,11 +349,11 @@ class BytePairTokenizer(TokenizerOperator):
 
     def _bytes_of(self, ids: Iterable[int]) -> bytes:
         listed = list(map(int, ids))
-        for id in set(listed).difference(self._spellings):
+        for id in set(listed).difference(self._token_bytes):
             token = self.id_to_token(id)
             is_shown = id and self._special_ids.get(token) != id
-            self._spellings[id] = to_bytes(_OUTSIDE_ALPHABET.sub("", token)) if is_shown else b""
-        return b"".join(map(self._spellings.__getitem__, listed))
+            self._token_bytes[id] = to_bytes(_OUTSIDE_ALPHABET.sub("", token)) if is_shown else b""
+        return b"".join(map(self._token_bytes.__getitem__, listed))
 
     def _compile(self) -> tuple[Engine, list[str]]:
         """An engine with ids of its own, since OpenNN's merges may leave its vocabulary."""
@@ -365,7 +366,7 @@ class BytePairTokenizer(TokenizerOperator):
             merges,
             pattern=self._PATTERN,
             special_tokens={token: ids[token] for token in self._special_ids},
-            normalizer=self._NORMALIZER,
+            normalizers=self._NORMALIZERS,
         )
         return Engine(spec), tokens
 
@@ -388,7 +389,7 @@ class Qwen3Tokenizer(BytePairTokenizer):
 
     _KIND = "Qwen3"
     _PATTERN = BOUNDARIES["qwen"].pattern
-    _NORMALIZER = NFC
+    _NORMALIZERS = (NFC,)
 
     def __init__(self, directory: AnyPath | None = None) -> None:
         super().__init__()

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,9 @@ from tokenloom.tokenizer.formats.format import read_text
 from tokenloom.tokenizer.formats.huggingface import as_classic, read_spec
 from tokenloom.tokenizer.formats.undertale import FIRST_TOKENS, SEQUENCE_LENGTH, drop_in_file
 from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.pipeline import Pipeline
 from tokenloom.tokenizer.spec import Spec, as_json
-from tokenloom.training.counting import add_up
+from tokenloom.training.counting import RunningTotal
 from tokenloom.training.undertale import count_words, train_from_counts
 
 __all__ = [
@@ -63,7 +65,6 @@ Tables = tuple[pl.DataFrame, pl.DataFrame]
 
 _KEYS = ("tokens", "immediates")
 _COUNTING_BATCH_ROWS = 2048
-_ROWS_BEFORE_ADDING = 2_000_000
 
 
 def preprocess_tokens(input: AnyPath, output: AnyPath) -> str:
@@ -107,14 +108,11 @@ def _table(counts: Mapping[str, int]) -> pl.DataFrame:
 
 
 def _write_total(parts: Iterable[Tables], target: Path) -> str:
-    piles: list[list[pl.DataFrame]] = [[_table({})] for _ in _KEYS]
-    for part in parts:
-        for pile, table in zip(piles, part, strict=True):
-            pile.append(table)
-            # Adding up along the way keeps memory to a few times the distinct words.
-            if sum(map(len, pile)) > max(2 * len(pile[0]), _ROWS_BEFORE_ADDING):
-                pile[:] = [add_up(pile, in_order=True)]
-    totals = (_as_json(add_up(pile, in_order=True)) for pile in piles)
+    running = [RunningTotal("text", in_order=True) for _ in _KEYS]
+    for part in chain([(_table({}), _table({}))], parts):
+        for total, table in zip(running, part, strict=True):
+            total.add(table)
+    totals = (_as_json(total.result()) for total in running)
     fields = (f'"{key}": {total}' for key, total in zip(_KEYS, totals, strict=True))
     return write(target, f"{{{', '.join(fields)}}}".encode())
 
@@ -202,9 +200,8 @@ def tokenize(input: AnyPath, output: AnyPath, tokenizer: AnyPath) -> str:
     kept = [field for field in dataset.schema if field.name not in _ADDED_COLUMNS]
     schema = pa.schema([*kept, *((name, pa.list_(pa.int64())) for name in _ADDED_COLUMNS)])
     engine = Engine(spec)
-    encode = (
-        partial(_encode_starts, engine, length) if _cuts_at_spaces(spec) else engine.encode_batch
-    )
+    can_cut = Pipeline.read(spec).cuts_at_every_space
+    encode = partial(_encode_starts, engine, length) if can_cut else engine.encode_batch
     add_tokens = partial(_with_tokens, encode, length, spec["padding"]["pad_id"])
     batches = dataset.batches([field.name for field in kept], _BATCH_ROWS)
     done = cut = 0
@@ -237,15 +234,6 @@ def _fixed_length(spec: Spec, file: Path) -> int:
             "Make it with train_tokenizer, or export it in the format undertale."
         )
     return length
-
-
-def _cuts_at_spaces(spec: Spec) -> bool:
-    """Whether the tokens before a space are the same whatever follows it."""
-    return (
-        (spec.get("pre_tokenizer") or {}).get("type") in ("Whitespace", "WhitespaceSplit")
-        and not spec.get("normalizer")
-        and not any(" " in token["content"] for token in spec["added_tokens"])
-    )
 
 
 def _encode_starts(engine: Engine, length: int, texts: list[str]) -> list[Ids]:

@@ -3,7 +3,6 @@
 from tokenloom.corpus.corpus import Corpus
 from tokenloom.corpus.held_out import HeldOut, hold_out
 from tokenloom.corpus.read import read_corpus
-from tokenloom.corpus.samples import SAMPLES
 from tokenloom.corpus.shard import Shard
 
-__all__ = ["SAMPLES", "Corpus", "HeldOut", "Shard", "hold_out", "read_corpus"]
+__all__ = ["Corpus", "HeldOut", "Shard", "hold_out", "read_corpus"]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import polars as pl
 
 from tokenloom.corpus.shard import SHARD_BYTES, strings
-from tokenloom.domains import ASSEMBLY, LODA, recognise
-from tokenloom.domains.domain import Preparation, Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, domain_named, recognise
+from tokenloom.domains.domain import Domain, Preparation, Skipped
+from tokenloom.errors import Message, Option, TokenloomError
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,7 @@ def _frame(rows: list[TableRow]) -> pl.DataFrame:
     return pl.DataFrame({PLACE: pl.Series(places, dtype=pl.String), **columns})
 
 
-TEXT_COLUMNS = ("disassembly", "program", "text")
 _NESTED_TEXT_COLUMNS = (
-    *TEXT_COLUMNS,
     "body",
     "content",
     "conversation",
@@ -116,11 +114,16 @@ class Columns:
         )
 
 
+def text_columns() -> dict[str, Domain]:
+    """List the usual names for a column of documents, each with its domain."""
+    return {domain.text_column: domain for domain in DOMAINS.values() if domain.text_column}
+
+
 def key_of(column: str) -> str:
     return column.strip().casefold()
 
 
-def choose_columns(file: str, rows: pl.DataFrame, choices: ReadSettings) -> Columns:
+def choose_columns(file: str, rows: pl.DataFrame, settings: ReadSettings) -> Columns:
     spread = rows.gather_every(len(rows) // _ROWS_LOOKED_AT + 1)
     strings = {
         column.name: column.alias("cells").drop_nulls()
@@ -130,38 +133,45 @@ def choose_columns(file: str, rows: pl.DataFrame, choices: ReadSettings) -> Colu
     nested = [name for name, cells in strings.items() if 2 * (cells == NESTED).sum() > len(cells)]
     strings = {name: cells for name, cells in strings.items() if name not in nested}
     others = [column for column in rows.columns if column != PLACE]
-    group = choices.group_column and _named(file, choices.group_column, others, "--group-column")
+    group = settings.group_column and _named(file, settings.group_column, others, "group_column")
     candidates = {name: cells for name, cells in strings.items() if name != group}
-    if choices.column:
-        text = _named(file, choices.column, list(strings), "--column")
+    if settings.column:
+        text = _named(file, settings.column, list(strings), "column")
     else:
         text = _text_column(file, candidates, nested)
-    domain = choices.domain or _domain_of(text, strings[text])
+    domain = settings.domain or _domain_of(text, strings[text])
 
     known = {key_of(name): name for name in others if name not in (text, group)}
-    if not group and domain == ASSEMBLY.name and known.get("binary") in strings:
-        group = known["binary"]
+    usual_group = next(
+        (known[key] for key in known if key == domain_named(domain).group_column), None
+    )
+    if not group and usual_group in strings:
+        group = usual_group
     # Row numbers name nothing, unless they tie the groups' translations together.
     names = [
         known[key]
         for key in _NAME_COLUMNS
-        if key in known and (choices.group_column or _has_letters(strings.get(known[key])))
+        if key in known and (settings.group_column or _has_letters(strings.get(known[key])))
     ]
     notes = []
-    if not choices.column and key_of(text) not in TEXT_COLUMNS:
+    if not settings.column and key_of(text) not in text_columns():
         notes.append(f'The documents are those of the column "{text}".')
     labels = [name for name, cells in strings.items() if name != text and _is_a_few_labels(cells)]
     if labels and not group:
-        notes.append(f'For figures by "{labels[0]}", name that column with --group-column.')
+        advice = f'For metrics by "{labels[0]}", name that column with '
+        notes.append(Message(advice, Option("group_column"), "."))
     name = names[0] if names else PLACE
     return Columns(text, name, group or None, domain, tuple(others), tuple(notes))
 
 
-def _named(file: str, asked: str, columns: list[str], flag: str) -> str:
+def _named(file: str, asked: str, columns: list[str], keyword: str) -> str:
     alike = [column for column in columns if key_of(column) == key_of(asked)]
     if not alike:
         raise TokenloomError(
-            f'{file} has no column "{asked}" for {flag}. It has: {_quoted(columns) or "none"}.'
+            f'has no column "{asked}" for ',
+            Option(keyword),
+            f". It has: {_quoted(columns) or 'none'}.",
+            place=file,
         )
     return asked if asked in alike else alike[0]
 
@@ -177,27 +187,36 @@ def _text_column(file: str, columns: dict[str, pl.Series], nested: list[str]) ->
     unseen = nested + [
         name for name, cells in columns.items() if not len(cells) and not name.isdigit()
     ]
-    is_likely = any(key_of(name) in _NESTED_TEXT_COLUMNS for name in unseen)
+    is_likely = any(key_of(name) in (*text_columns(), *_NESTED_TEXT_COLUMNS) for name in unseen)
     if unseen and not by_name and (is_likely or not any(_is_long(columns[name]) for name in prose)):
         raise TokenloomError(
-            f"{file} may have its text in {_quoted(unseen)}, where the first rows hold lists, "
-            "objects, bytes or nothing. Choose a column of strings with --column, "
-            "or save the text as one."
+            f"may have its text in {_quoted(unseen)}, where the first rows hold lists, "
+            "objects, bytes or nothing. Choose a column of strings with ",
+            Option("column"),
+            ", or save the text as one.",
+            place=file,
         )
     if not fitting:
-        raise TokenloomError(f"{file} has no column of text. Choose one with --column.")
+        raise TokenloomError(
+            "has no column of text. Choose one with ", Option("column"), ".", place=file
+        )
     if len(fitting) > 1:
         count = "two" if len(fitting) == 2 else len(fitting)
         raise TokenloomError(
-            f"{file} has {count} columns of text, {_quoted(fitting)}. Choose one with --column."
+            f"has {count} columns of text, {_quoted(fitting)}. Choose one with ",
+            Option("column"),
+            ".",
+            place=file,
         )
     return fitting[0]
 
 
 def _is_text_by_name(column: str, cells: pl.Series) -> bool:
-    if key_of(column) == "program":  # It may as well be a course of study.
-        return _domain_of(column, cells) == LODA.name
-    return key_of(column) in TEXT_COLUMNS
+    """A domain's usual name counts if the cells agree: a "program" may be a course of study."""
+    domain = text_columns().get(key_of(column))
+    return domain is not None and (
+        domain is DEFAULT_DOMAIN or _domain_of(column, cells) == domain.name
+    )
 
 
 def _is_a_few_labels(cells: pl.Series) -> bool:
@@ -219,11 +238,11 @@ def _is_prose(cells: pl.Series) -> bool:
 
 
 def _domain_of(column: str, cells: pl.Series) -> str:
-    if key_of(column) == "disassembly":
-        return ASSEMBLY.name
+    if (by_name := text_columns().get(key_of(column))) and by_name.trusts_text_column:
+        return by_name.name
     spread = cells.gather_every(len(cells) // _CELLS_RECOGNISED + 1)
     votes = Counter(recognise(cell).name for cell in spread)
-    return votes.most_common(1)[0][0] if votes else recognise("").name
+    return votes.most_common(1)[0][0] if votes else DEFAULT_DOMAIN.name
 
 
 def _quoted(names: list[str]) -> str:

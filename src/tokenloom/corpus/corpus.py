@@ -22,14 +22,15 @@ from tokenloom.corpus.shard import (
     SHARD_BYTES,
     Shard,
     cut_to_size,
-    ledger_of,
+    index_of,
     prepare_rows,
     strings,
     where,
 )
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Preparation, Skipped, place_of
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Message, Option, TokenloomError, Wording, worded
+from tokenloom.manifests import CORPUS_MANIFEST, check_format_version
 from tokenloom.progress import track
 from tokenloom.views.html import DisplayTable, card
 from tokenloom.views.text import counted
@@ -39,6 +40,13 @@ if TYPE_CHECKING:
 
 
 Result = TypeVar("Result")
+
+
+_INDEX = "ledger.parquet"
+
+_FORMAT_VERSION = 1
+
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,22 +91,22 @@ class Corpus:
         )
 
         def prepared(part: pl.DataFrame) -> tuple[Shard, list[Skipped]]:
-            documents, skipped = prepare_rows(part, domain, preparation)
-            return Shard.of(documents), skipped
+            rows = prepare_rows(part, domain, preparation)
+            return Shard.of(rows.documents), rows.skipped
 
         parts = list(map_in_order(prepared, cut_to_size(written, SHARD_BYTES)))
-        shards = tuple(shard for shard, _ in parts if len(shard.ledger))
+        shards = tuple(shard for shard, _ in parts if len(shard.index))
         skipped = [entry for _, entries in parts for entry in entries]
         corpus = cls("texts", domain, shards, preparation, skipped)
         return corpus.deduplicated() if deduplicate else corpus
 
     def __len__(self) -> int:
-        return sum(len(shard.ledger) for shard in self.shards)
+        return sum(len(shard.index) for shard in self.shards)
 
     @cached_property
-    def ledger(self) -> pl.DataFrame:
+    def index(self) -> pl.DataFrame:
         """Each document's `group`, `size` in bytes and stable `hash`, in order."""
-        return ledger_of(self.shards)
+        return index_of(self.shards)
 
     @cached_property
     def bytes(self) -> int:
@@ -107,18 +115,18 @@ class Corpus:
     @cached_property
     def groups(self) -> Mapping[str, int]:
         """The bytes in each group, in order of name."""
-        return dict(self.ledger.group_by("group").agg(selection.SIZE.sum()).sort("group").rows())
+        return dict(self.index.group_by("group").agg(selection.SIZE.sum()).sort("group").rows())
 
     @cached_property
     def is_parallel(self) -> bool:
         """Whether the groups are translations: several, all with the same document names."""
-        is_code = domain_named(self.domain).is_code
-        return not is_code and selection.parallel_names(self.shards) is not None
+        is_prose = domain_named(self.domain).is_prose
+        return is_prose and selection.parallel_names(self.shards) is not None
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for corpora with the same documents, whatever their order or sharding."""
-        hashes = self.ledger["hash"].sort().to_numpy().astype("<u8")
+        hashes = self.index["hash"].sort().to_numpy().astype("<u8")
         return hashlib.sha256(hashes.tobytes()).hexdigest()[:32]
 
     def map(
@@ -146,7 +154,7 @@ class Corpus:
 
     def deduplicated(self) -> Corpus:
         """With one copy of each document. The others are added to `skipped`."""
-        first = selection.first_copies(self.ledger)
+        first = selection.first_copies(self.index)
         copies = [
             Skipped(place_of(name, group), "It is a duplicate.")
             for shard in where(self.shards, ~first)
@@ -160,8 +168,21 @@ class Corpus:
             if token not in domain_named(self.domain).prepare(token, self.preparation).text:
                 raise TokenloomError(
                     f"Preparing {self.domain} respells the special token {token}. "
-                    f"Read {self.name} with that --special-token too."
+                    f"Read {self.name} with it in ",
+                    Option("special_tokens"),
+                    " too.",
                 )
+
+    def worded(self, wording: Wording) -> Corpus:
+        """Give a copy whose `notes` and `skipped` name options as one interface does."""
+        skipped = [
+            entry._replace(reason=worded(entry.reason, wording))
+            if isinstance(entry.reason, Message)
+            else entry
+            for entry in self.skipped
+        ]
+        notes = tuple(worded(note, wording) for note in self.notes)
+        return replace(self, skipped=skipped, notes=notes)
 
     def head(self, count: int = 10) -> pl.DataFrame:
         """The first documents, with the columns `name`, `group` and `text`."""
@@ -181,7 +202,7 @@ class Corpus:
 
     def save(self, folder: atomic.AnyPath, *, overwrite: bool = False) -> None:
         """Write the prepared documents, for `Corpus.load` to open."""
-        facts = {
+        fields = {
             "name": self.name,
             "domain": self.domain,
             "preparation": asdict(self.preparation),
@@ -189,24 +210,21 @@ class Corpus:
             "notes": self.notes,
         }
         with atomic.new_folder(folder, overwrite=overwrite) as draft:
-            _write_folder(draft, facts, self.shards)
+            _write_folder(draft, fields, self.shards)
 
     @classmethod
     def load(cls, folder: atomic.AnyPath) -> Corpus:
         """Open a saved corpus. Its documents stay on disk until they are used."""
         folder = Path(folder).expanduser()
         try:
-            facts, shards = _read_folder(folder)
-            choices = facts["preparation"]
+            fields, shards = _read_folder(folder)
             return cls(
-                name=facts["name"],
-                domain=domain_named(facts["domain"]).name,
+                name=fields["name"],
+                domain=domain_named(fields["domain"]).name,
                 shards=shards,
-                preparation=Preparation(
-                    **choices | {"special_tokens": tuple(choices["special_tokens"])}
-                ),
-                skipped=[Skipped(*entry) for entry in facts["skipped"]],
-                notes=tuple(facts["notes"]),
+                preparation=Preparation.from_stored(fields["preparation"]),
+                skipped=[Skipped(*entry) for entry in fields["skipped"]],
+                notes=tuple(fields["notes"]),
             )
         except _DAMAGE as error:
             raise _damaged(folder, error) from error
@@ -227,11 +245,11 @@ class Corpus:
 
     def _repr_html_(self) -> str:
         first = self.head(5).with_columns(pl.col("text").str.replace(r"(?s)^(.{200}).+", "$1…"))
-        facts = {"documents": len(self), "domain": self.domain, "groups": len(self.groups)}
+        fields = {"documents": len(self), "domain": self.domain, "groups": len(self.groups)}
         left_out = [f"Left out {place}: {reason}" for place, reason in self.skipped[:5]]
         return card(
             self.name,
-            facts | {"bytes": self.bytes, "left out": len(self.skipped)},
+            fields | {"bytes": self.bytes, "left out": len(self.skipped)},
             kind="Corpus",
             notes=[*self.notes, *left_out],
             table=DisplayTable(first.columns, first.rows()),
@@ -251,43 +269,36 @@ def _labels(values: Iterable[object], what: str, length: int) -> pl.Series:
     return labels
 
 
-MANIFEST = "corpus.json"
-_LEDGER = "ledger.parquet"
-_FORMAT_VERSION = 1
-
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError)
-
-
-def _write_folder(folder: Path, facts: Mapping[str, object], shards: Sequence[Shard]) -> None:
+def _write_folder(folder: Path, fields: Mapping[str, object], shards: Sequence[Shard]) -> None:
     def write_shard(number: int) -> None:
         documents = shards[number].load()
         with _shard_file(folder, number).open("wb") as file:
             documents.write_parquet(file, compression_level=1, statistics=False)
 
     list(track(map_in_order(write_shard, range(len(shards))), "Saving the corpus", len(shards)))
-    with (folder / _LEDGER).open("wb") as file:
-        ledger_of(shards).cast({"group": pl.String}).write_parquet(file)
-    lengths = [len(shard.ledger) for shard in shards]
-    manifest = {"format_version": _FORMAT_VERSION, **facts, "shards": lengths}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    with (folder / _INDEX).open("wb") as file:
+        index_of(shards).cast({"group": pl.String}).write_parquet(file)
+    lengths = [len(shard.index) for shard in shards]
+    manifest = {"format_version": _FORMAT_VERSION, **fields, "shards": lengths}
+    (folder / CORPUS_MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
 def _read_folder(folder: Path) -> tuple[dict[str, Any], tuple[Shard, ...]]:
-    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    if manifest["format_version"] > _FORMAT_VERSION:
-        raise TokenloomError(f"{folder} was saved by a newer tokenloom. Upgrade to open it.")
-    ledger = pl.read_parquet((folder / _LEDGER).read_bytes()).cast({"group": pl.Categorical})
+    manifest = json.loads((folder / CORPUS_MANIFEST).read_text(encoding="utf-8"))
+    check_format_version(manifest, _FORMAT_VERSION, folder)
+    index = pl.read_parquet((folder / _INDEX).read_bytes()).cast({"group": pl.Categorical})
     shards, start = [], 0
     for number, length in enumerate(manifest["shards"]):
         load = partial(_read_shard, _shard_file(folder, number).resolve(strict=True))
-        shards.append(Shard(ledger.slice(start, length), load, load))
+        shards.append(Shard(index.slice(start, length), load, load))
         start += length
     return manifest, tuple(shards)
 
 
 def _damaged(place: Path, error: BaseException) -> TokenloomError:
     return TokenloomError(
-        f"{place} is not a saved corpus, or is damaged ({error}). Read the original files again."
+        f"is not a saved corpus, or is damaged ({error}). Read the original files again.",
+        place=place,
     )
 
 

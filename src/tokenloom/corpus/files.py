@@ -20,7 +20,7 @@ import webencodings
 from tokenloom.atomic import AnyPath
 from tokenloom.corpus import limits
 from tokenloom.domains.domain import Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 
 _CLUTTER = re.compile(
     r"(?:^|/)(?:\.git|\.hg|\.svn|__MACOSX|__pycache__|\.ipynb_checkpoints|\.DS_Store|Thumbs\.db"
@@ -36,7 +36,7 @@ class File(NamedTuple):
     origin: str | bytes
     """A path, or the contents of an upload."""
     size: int
-    outright: bool
+    explicit: bool
     """Named by the user, so that failing to read it is an error."""
 
     def open(self) -> BinaryIO:
@@ -66,7 +66,7 @@ def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[
     files: list[File] = []
     skipped: list[Skipped] = []
     seen: dict[tuple[int, int], str] = {}
-    for path, outright in paths:
+    for path, explicit in paths:
         top = path.relative_to(root or path.anchor).as_posix()
         for name, place, is_top in _walk("" if top == "." else top, str(path), skipped):
             try:
@@ -79,12 +79,12 @@ def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[
                 skipped.append(Skipped(name, f"It is the same file as {seen[identity]}."))
             else:
                 seen[identity] = name
-                files.append(File(name, place, status.st_size, outright and is_top))
+                files.append(File(name, place, status.st_size, explicit and is_top))
     return files + uploads, skipped
 
 
 def _paths(source: AnyPath) -> list[tuple[Path, bool]]:
-    """Each with whether it was named outright."""
+    """Each with whether it was named explicitly."""
     typed = os.path.expanduser(source)  # noqa: PTH111 (Path's raises on ~nobody)
     if typed and os.path.exists(typed):  # noqa: PTH110 (Path's raises on a very long name)
         return [(Path(os.path.abspath(typed)), True)]  # noqa: PTH100 (a link keeps its own name)
@@ -169,7 +169,7 @@ class Member(NamedTuple):
     head: bytes
     """Its first bytes, which `stream` has already given."""
     stream: IO[bytes]
-    outright: bool
+    explicit: bool
 
     def blocks(self) -> Iterator[bytes]:
         yield self.head
@@ -181,24 +181,25 @@ class Member(NamedTuple):
         for block in self.blocks():
             if contents.tell() + len(block) > limit:
                 raise limits.LimitError(
-                    f"{self.name} is over {limits.megabytes(limit)}, the limit for such a file. "
-                    + way_out
+                    f"is over {limits.megabytes(limit)}, the limit for such a file. ",
+                    way_out,
+                    place=self.name,
                 )
             contents.write(block)
         return contents.getvalue()
 
 
 Failed = Callable[[str, bool, Exception], None]
-"""Is told the name of what cannot be opened, whether it was named outright, and the error."""
+"""Is told the name of what cannot be opened, whether it was named explicitly, and the error."""
 
 
 def members(file: File, failed: Failed) -> Iterator[Member]:
     """The file itself, or whatever it holds."""
     try:
         with file.open() as stream:
-            yield from _Unpacker(file, failed).unpack(file.name, stream, file.outright, depth=0)
+            yield from _Unpacker(file, failed).unpack(file.name, stream, file.explicit, depth=0)
     except _UNOPENED as error:
-        failed(file.name, file.outright, error)
+        failed(file.name, file.explicit, error)
 
 
 @dataclass
@@ -207,24 +208,25 @@ class _Unpacker:
     failed: Failed
     unpacked: int = 0
 
-    def unpack(self, name: str, stream: IO[bytes], outright: bool, depth: int) -> Iterator[Member]:
-        member = Member(name, stream.read(HEAD_BYTES), stream, outright)
+    def unpack(self, name: str, stream: IO[bytes], explicit: bool, depth: int) -> Iterator[Member]:
+        member = Member(name, stream.read(HEAD_BYTES), stream, explicit)
         for signature, problem in _UNREADABLE.items():
             if signature.match(member.head):
-                raise TokenloomError(f"{name} {problem}")
+                raise TokenloomError(problem, place=name)
         if not (packed := _PACKED.match(member.head)):
             yield member
             return
         if _OFFICE.search(name):
-            raise TokenloomError(f"{name} is an office document. Save it as CSV or as text.")
+            raise TokenloomError("is an office document. Save it as CSV or as text.", place=name)
         if depth == limits.NESTING:
             raise limits.LimitError(
-                f"{name} is packed more than {limits.NESTING} layers deep, which is the limit. "
-                "Unpack the outer ones."
+                f"is packed more than {limits.NESTING} layers deep, which is the limit. "
+                "Unpack the outer ones.",
+                place=name,
             )
         if packed.lastgroup == "gzip":
             inner = self._counted(gzip.GzipFile(fileobj=_stream_of(member.blocks())))
-            yield from self.unpack(re.sub(r"(?i)\.gz$", "", name), inner, outright, depth + 1)
+            yield from self.unpack(re.sub(r"(?i)\.gz$", "", name), inner, explicit, depth + 1)
             return
         for inner_name, open_inner in self._listed(member, packed.lastgroup == "zip", depth):
             place = printable(f"{name}/{inner_name.removeprefix('./').lstrip('/')}")
@@ -311,8 +313,10 @@ def decoded(
             yield line_ends.decode(decoder.decode(b"", final=True), final=True)
     except UnicodeError as error:
         raise TokenloomError(
-            f"{name} is not {encoding} text. If it is text, name its encoding, "
-            "as in --encoding windows-1252."
+            f"is not {encoding} text. If it is text, name its encoding, as in ",
+            Option("encoding", "windows-1252"),
+            ".",
+            place=name,
         ) from error
 
 
@@ -327,8 +331,9 @@ def lines_of(member: Member, encoding: str) -> Iterator[str]:
         unfinished.append(rest)
         if sum(map(len, unfinished)) > limits.DOCUMENT_BYTES:
             raise limits.LimitError(
-                f"{member.name} has a line of over {limits.megabytes(limits.DOCUMENT_BYTES)}, "
-                "the limit for one document. Divide it."
+                f"has a line of over {limits.megabytes(limits.DOCUMENT_BYTES)}, "
+                "the limit for one document. Divide it.",
+                place=member.name,
             )
     if last := "".join(unfinished):
         yield last

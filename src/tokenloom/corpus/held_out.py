@@ -9,8 +9,8 @@ from tokenloom.corpus import selection
 from tokenloom.corpus.corpus import Corpus
 from tokenloom.corpus.selection import ENOUGH_DOCUMENTS, SIZE
 from tokenloom.corpus.shard import where
-from tokenloom.domains import ASSEMBLY, domain_named
-from tokenloom.errors import TokenloomError
+from tokenloom.domains import domain_named
+from tokenloom.errors import Option, TokenloomError
 
 _ENOUGH_GROUPS = 5
 _ENOUGH_NAMES = 5
@@ -40,27 +40,31 @@ def hold_out(corpus: Corpus, held_out: float | Corpus) -> HeldOut:
         return _paired(corpus, held_out)
     if not 0 < held_out < 1:
         raise TokenloomError(
-            f"--held-out is a share above 0 and below 1, such as 0.1, not {held_out}."
+            Option("held_out"), f" takes a share above 0 and below 1, such as 0.1, not {held_out}."
         )
     for parts in _divisions(corpus, held_out):
         if parts.training.bytes and parts.held_out.bytes:
             return parts
     raise TokenloomError(
         f"Nothing can be held out of {corpus.name}: it needs at least two different documents "
-        "or lines. Add text, or give a second corpus with --held-out."
+        "or lines. Add text, or give a second corpus with ",
+        Option("held_out"),
+        ".",
     )
 
 
 def _divisions(corpus: Corpus, share: float) -> Iterator[HeldOut]:
     """The ways to divide this corpus, best first."""
-    if corpus.domain == ASSEMBLY.name and (groups := _whole_groups(corpus.ledger, share)):
+    if domain_named(corpus.domain).holds_out_groups and (
+        groups := _whole_groups(corpus.index, share)
+    ):
         method = f"Held out {len(groups):,} of {len(corpus.groups):,} groups whole"
         method += f": {', '.join(groups)}." if len(groups) <= _ENOUGH_GROUPS else "."
-        yield _divided(corpus, corpus.ledger["group"].is_in(groups), method)
+        yield _divided(corpus, corpus.index["group"].is_in(groups), method)
 
     names = selection.parallel_names(corpus.shards) if corpus.is_parallel else None
     if names is not None and names.n_unique() >= _ENOUGH_NAMES:
-        chosen = selection.choose_names(corpus.ledger, names, share)
+        chosen = selection.choose_names(corpus.index, names, share)
         method = (
             f"Held out the same {names.filter(chosen).n_unique():,} of {names.n_unique():,} "
             f"documents in each of {len(corpus.groups):,} groups."
@@ -74,9 +78,9 @@ def _divisions(corpus: Corpus, share: float) -> Iterator[HeldOut]:
     yield from _by_document(corpus, share, "documents")
 
 
-def _whole_groups(ledger: pl.DataFrame, share: float) -> list[str]:
+def _whole_groups(index: pl.DataFrame, share: float) -> list[str]:
     """Groups that hold about `share` of the bytes between them, if there are such."""
-    groups = ledger.group_by("group").agg(SIZE.sum(), pl.col("hash").min()).sort("hash", "group")
+    groups = index.group_by("group").agg(SIZE.sum(), pl.col("hash").min()).sort("hash", "group")
     wanted = int(groups["size"].sum()) * share
     chosen, total = [], 0
     for group, size, _ in groups.iter_rows():
@@ -89,32 +93,30 @@ def _whole_groups(ledger: pl.DataFrame, share: float) -> list[str]:
 def _few_and_long(corpus: Corpus) -> pl.Series:
     """Mark the documents that must be cut for their group to be on both sides."""
     # A program is cut only as a last resort, since its parts are not programs.
-    peers = pl.len() if domain_named(corpus.domain).is_code else pl.len().over("group")
-    ledger = corpus.ledger.with_columns(thin=peers < ENOUGH_DOCUMENTS)
-    count, size = ledger.filter("thin").select(pl.len(), SIZE.sum()).row(0)
+    peers = pl.len().over("group") if domain_named(corpus.domain).is_prose else pl.len()
+    index = corpus.index.with_columns(thin=peers < ENOUGH_DOCUMENTS)
+    count, size = index.filter("thin").select(pl.len(), SIZE.sum()).row(0)
     are_few = bool(count <= _FEW or count <= min(_FEW_IF_LONG, size / _LONG_BYTES))
-    return ledger["thin"] & are_few
+    return index["thin"] & are_few
 
 
 def _by_document(corpus: Corpus, share: float, what: str) -> Iterator[HeldOut]:
     """A share of each group, and failing that a share of all."""
-    ledger = corpus.ledger.with_columns(selection.strata(corpus.ledger, _FEW))
+    index = corpus.index.with_columns(selection.strata(corpus.index, _FEW))
     lone = pl.col("hash").n_unique().over("stratum") == 1
     for stratum in (pl.when(lone).then(-1).otherwise("stratum"), pl.lit(-1)):
-        ledger = ledger.with_columns(stratum=stratum)
-        ledger = ledger.with_columns(
-            chosen=selection.choose_share(ledger, ledger["stratum"], share)
-        )
+        index = index.with_columns(stratum=stratum)
+        index = index.with_columns(chosen=selection.choose_share(index, index["stratum"], share))
         # Whatever the share, a stratum keeps one document to train on.
         last = pl.col("chosen").all() & (pl.col("hash") == pl.col("hash").max())
-        chosen = ledger.select(pl.col("chosen") & ~last.over("stratum")).to_series()
+        chosen = index.select(pl.col("chosen") & ~last.over("stratum")).to_series()
         yield _divided(corpus, chosen, f"Held out {chosen.sum():,} of {len(corpus):,} {what}.")
 
 
 def _divided(
     corpus: Corpus, chosen: pl.Series, method: str, together: pl.Series | None = None
 ) -> HeldOut:
-    hashes = corpus.ledger["hash"]
+    hashes = corpus.index["hash"]
     seen = chosen & hashes.is_in(hashes.filter(~chosen).implode())
     if together is not None:
         seen = together.is_in(together.filter(seen).implode())
@@ -130,18 +132,25 @@ def _paired(training: Corpus, held_out: Corpus) -> HeldOut:
     if held_out.domain != training.domain:
         raise TokenloomError(
             f"{training.name} is {training.domain}, but the held-out {held_out.name} is "
-            f"{held_out.domain}. Read both with the same --domain."
+            f"{held_out.domain}. Read both with the same ",
+            Option("domain"),
+            ".",
         )
-    if held_out.preparation.mask_addresses != training.preparation.mask_addresses:
+    domain = domain_named(training.domain)
+    for option in domain.differing_options(training.preparation, held_out.preparation):
         raise TokenloomError(
-            f"Addresses are masked in only one of {training.name} and the held-out "
-            f"{held_out.name}. Read both with --mask-addresses, or neither."
+            f"In only one of {training.name} and the held-out {held_out.name}, {option.effect}. "
+            "Read both with ",
+            Option(option.keyword, True),
+            ", or neither.",
         )
-    seen = held_out.ledger["hash"].is_in(training.ledger["hash"].implode())
+    seen = held_out.index["hash"].is_in(training.index["hash"].implode())
     unseen = replace(held_out, shards=where(held_out.shards, ~seen))
     if not unseen.bytes:
         raise TokenloomError(
             f"Nothing can be held out: {held_out.name} has no document that is not also in "
-            f"{training.name}. Give other text, or a share such as --held-out 0.1."
+            f"{training.name}. Give other text, or a share, as in ",
+            Option("held_out", 0.1),
+            ".",
         )
     return HeldOut(training, unseen, f"Held out a second corpus, {held_out.name}.", int(seen.sum()))

@@ -1,6 +1,6 @@
 """Sizes past which input is refused, so that no file can exhaust the machine."""
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Message, Option, TokenloomError
 
 DOCUMENT_BYTES = 256_000_000
 WHOLE_FILE_BYTES = 1_000_000_000
@@ -10,6 +10,11 @@ EXPANSION = 200
 FREE_EXPANSION_BYTES = 256_000_000
 NESTING = 4
 """Layers of archive and compression. A `.tar.gz` has two."""
+
+
+DIVIDE_OR_READ_LINES = Message(
+    "Divide it, or read each line as a document with ", Option("lines", True), "."
+)
 
 
 class LimitError(TokenloomError):
@@ -23,6 +28,7 @@ def megabytes(size: int) -> str:
 def check_expansion(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(FREE_EXPANSION_BYTES, EXPANSION * packed):
         raise LimitError(
-            f"{name} expands to over {megabytes(FREE_EXPANSION_BYTES)} and over {EXPANSION} times "
-            "its size, which is the limit. If that is intended, store it uncompressed."
+            f"expands to over {megabytes(FREE_EXPANSION_BYTES)} and over {EXPANSION} times "
+            "its size, which is the limit. If that is intended, store it uncompressed.",
+            place=name,
         )

@@ -33,18 +33,11 @@ from tokenloom.corpus.files import (
     printable,
 )
 from tokenloom.corpus.samples import sample_named
-from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Shard
-from tokenloom.corpus.tables import (
-    FileInfo,
-    ReadResult,
-    prepared_result,
-    read_batches,
-    read_table,
-    spill,
-)
-from tokenloom.domains import DOMAINS, LODA, TEXT, domain_named, recognise
+from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Shard, prepare_rows
+from tokenloom.corpus.tables import FileInfo, ReadResult, as_result, read_batches, read_table, spill
+from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, domain_named, recognise
 from tokenloom.domains.domain import Contents, Domain, Preparation, Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Message, Option, TokenloomError
 from tokenloom.processes import run_isolated
 from tokenloom.progress import track
 
@@ -86,7 +79,7 @@ def read_corpus(
     check_encoding(encoding := encoding or "UTF-8")
     special = (special_tokens,) if isinstance(special_tokens, str) else tuple(special_tokens)
     preparation = Preparation(architecture, mask_addresses, special)
-    choices = ReadSettings(
+    settings = ReadSettings(
         domain and domain_named(domain).name, column, group_column, encoding, lines, preparation
     )
     table: Any = source
@@ -94,8 +87,8 @@ def read_corpus(
         name = str(getattr(source, "name", None) or "table") if table.ndim == 1 else "table"
         corpus = _assemble(
             name,
-            spill(read_batches(name, True, in_batches(_rows_of(name, table)), choices)),
-            choices,
+            spill(read_batches(name, True, in_batches(_rows_of(name, table)), settings)),
+            settings,
         )
     else:
         is_one = (
@@ -103,12 +96,12 @@ def read_corpus(
             or hasattr(source, "read")
             or not isinstance(source, Iterable)
         )
-        corpus = _read_sources([table] if is_one else list(table), choices, executor)
+        corpus = _read_sources([table] if is_one else list(table), settings, executor)
     return corpus.deduplicated() if deduplicate else corpus
 
 
 def _read_sources(
-    sources: list[Source], choices: ReadSettings, executor: Executor | None
+    sources: list[Source], settings: ReadSettings, executor: Executor | None
 ) -> Corpus:
     if not sources:
         raise TokenloomError("There is nothing to read: no file or folder was named.")
@@ -119,19 +112,21 @@ def _read_sources(
     # Opening small files is mostly Python's own work, which threads make slower.
     work = _read_in_a_child if executor is None and len(files) > _MANY_FILES else read_files
 
-    def read(choices: ReadSettings) -> list[ReadResult]:
-        done = map_in_order(partial(work, choices), tasks, executor)
+    def read(settings: ReadSettings) -> list[ReadResult]:
+        done = map_in_order(partial(work, settings), tasks, executor)
         return spill(chain.from_iterable(track(done, "Reading", len(tasks))))
 
-    parts = read(choices)
+    parts = read(settings)
     seen = [file for part in parts for file in part.seen]
-    if one_domain(seen) == TEXT.name and any(file.domain != TEXT.name for file in seen):
-        parts = read(replace(choices, domain=TEXT.name))
-    return _assemble(name, [ReadResult(skipped=skipped + papers), *parts], choices)
+    if one_domain(seen) == DEFAULT_DOMAIN.name and any(
+        file.domain != DEFAULT_DOMAIN.name for file in seen
+    ):
+        parts = read(replace(settings, domain=DEFAULT_DOMAIN.name))
+    return _assemble(name, [ReadResult(skipped=skipped + papers), *parts], settings)
 
 
-def _read_in_a_child(choices: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
-    return run_isolated(partial(read_files, choices, files), seconds=_PATIENCE_SECONDS)
+def _read_in_a_child(settings: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
+    return run_isolated(partial(read_files, settings, files), seconds=_PATIENCE_SECONDS)
 
 
 def _resolved(source: Source) -> Sequence[Source]:
@@ -174,9 +169,9 @@ def _cell(value: object) -> str | None:
     return NESTED if isinstance(value, Iterable) else str(value)
 
 
-def _assemble(name: str, parts: Sequence[ReadResult], choices: ReadSettings) -> Corpus:
+def _assemble(name: str, parts: Sequence[ReadResult], settings: ReadSettings) -> Corpus:
     seen = [file for part in parts for file in part.seen]
-    domain = choices.domain or one_domain(seen)
+    domain = settings.domain or one_domain(seen)
     shards = tuple(part.shard for part in parts if part.shard and part.domain == domain)
     skipped = [entry for part in parts for entry in part.skipped]
     skipped += [
@@ -185,35 +180,35 @@ def _assemble(name: str, parts: Sequence[ReadResult], choices: ReadSettings) -> 
         if file.domain != domain
     ]
     if not shards:
-        reasons = "".join(f" {place}: {reason}" for place, reason in skipped[:_REASONS_SHOWN])
-        raise TokenloomError(f"There is nothing to train on: {name} holds no documents.{reasons}")
+        reasons = [Message(f" {place}: ", reason) for place, reason in skipped[:_REASONS_SHOWN]]
+        raise TokenloomError(f"There is nothing to train on: {name} holds no documents.", *reasons)
     require_the_same_columns(seen)
-    if (choices.column or choices.group_column) and not any(file.columns for file in seen):
+    if (settings.column or settings.group_column) and not any(file.columns for file in seen):
         raise TokenloomError(
             f"A column was named, which is for tables, and {name} holds none. "
             "Leave it out, or give the file the ending .csv, .tsv or .jsonl."
         )
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
-    return Corpus(name, domain, shards, choices.preparation, skipped, notes)
+    return Corpus(name, domain, shards, settings.preparation, skipped, notes)
 
 
 _BYTES_FOR_A_NAME = 40
 
 
-def read_files(choices: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
-    """One task of a worker. A file that was named outright and cannot be read is an error."""
-    reader = _Reader(choices)
+def read_files(settings: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
+    """One task of a worker. A file that was named explicitly and cannot be read is an error."""
+    reader = _Reader(settings)
     try:
         return [*spill(part for file in files for part in reader.read(file)), *reader.finish()]
-    except _FatalError as error:
-        raise TokenloomError(str(error)) from None
+    except _FatalError as fatal:
+        raise fatal.error from None
 
 
 @dataclass
 class _Reader:
     """Gathers the documents of small files, since preparing pays off only for many at once."""
 
-    choices: ReadSettings
+    settings: ReadSettings
     waiting: dict[str, list[tuple[str, str, str]]] = field(
         default_factory=lambda: defaultdict(list)
     )
@@ -228,7 +223,7 @@ class _Reader:
         for member in members(file, self._failed):
             given = self.given
             try:
-                if table := read_table(file, member, self.choices):
+                if table := read_table(file, member, self.settings):
                     yield from self._flush()
                     for part in table:
                         self.given += bool(part.shard)
@@ -237,13 +232,13 @@ class _Reader:
                     yield from self._read_document(member)
             except (TokenloomError, *DAMAGE) as error:
                 # Half a file must not pass for the whole, and cannot be taken back.
-                self._failed(member.name, member.outright or self.given > given, error)
+                self._failed(member.name, member.explicit or self.given > given, error)
 
     def finish(self) -> list[ReadResult]:
         return [*self._flush(), ReadResult(seen=self.seen, skipped=self.skipped, notes=self.notes)]
 
     def _read_document(self, member: Member) -> Iterator[ReadResult]:
-        name, preparation, encoding = member.name, self.choices.preparation, self.choices.encoding
+        name, preparation, encoding = member.name, self.settings.preparation, self.settings.encoding
         for domain in DOMAINS.values():
             if (
                 domain.read_binary
@@ -258,8 +253,8 @@ class _Reader:
         is_whole = len(member.head) < HEAD_BYTES
         start = self._start_of(member, is_whole)
         domain = self._domain_of(member, start)
-        if self.choices.lines and not domain.is_code:
-            self.seen.append(FileInfo(name, domain.name, member.outright))
+        if self.settings.lines and domain.is_prose:
+            self.seen.append(FileInfo(name, domain.name, member.explicit))
             for number, line in enumerate(lines_of(member, encoding), start=1):
                 if line.strip():
                     yield from self._add(
@@ -270,43 +265,46 @@ class _Reader:
             yield from self._add_all(domain, member, domain.read_listing(name, text, preparation))
         else:
             if not is_whole:
-                way_out = "Divide it, or read each line as a document with --lines."
                 start = "".join(
-                    decoded(name, [member.whole(limits.DOCUMENT_BYTES, way_out)], encoding)
+                    decoded(
+                        name,
+                        [member.whole(limits.DOCUMENT_BYTES, limits.DIVIDE_OR_READ_LINES)],
+                        encoding,
+                    )
                 )
-            self.seen.append(FileInfo(name, domain.name, member.outright))
-            self.must_succeed.update([name] * member.outright)
+            self.seen.append(FileInfo(name, domain.name, member.explicit))
+            self.must_succeed.update([name] * member.explicit)
             yield from self._add(domain, name, name, start)
 
     def _start_of(self, member: Member, is_whole: bool) -> str:
         try:
             start = "".join(
-                decoded(member.name, [member.head], self.choices.encoding, final=is_whole)
+                decoded(member.name, [member.head], self.settings.encoding, final=is_whole)
             )
         except TokenloomError:
             if b"\0" not in member.head:
                 raise
             raise _not_text(member.name) from None
-        if "\0" in start and not (member.outright and self.choices.domain == TEXT.name):
+        if "\0" in start and not (member.explicit and self.settings.domain == DEFAULT_DOMAIN.name):
             raise _not_text(member.name)
         if is_whole and not start:
             raise _EmptyError
         return start
 
     def _domain_of(self, member: Member, start: str) -> Domain:
-        asked = DOMAINS.get(self.choices.domain or "")
-        if asked and (asked is TEXT or member.outright):
+        asked = DOMAINS.get(self.settings.domain or "")
+        if asked and (asked is DEFAULT_DOMAIN or member.explicit):
             return asked
         found = recognise(start)
         self._expect(found, member)
         return found
 
     def _expect(self, found: Domain, member: Member) -> None:
-        if self.choices.domain not in (None, found.name):
-            raise TokenloomError(f"{member.name} is {found.name}, not {self.choices.domain}.")
+        if self.settings.domain not in (None, found.name):
+            raise TokenloomError(f"is {found.name}, not {self.settings.domain}.", place=member.name)
 
     def _add_all(self, domain: Domain, member: Member, contents: Contents) -> Iterator[ReadResult]:
-        self.seen.append(FileInfo(member.name, domain.name, member.outright))
+        self.seen.append(FileInfo(member.name, domain.name, member.explicit))
         self.skipped += contents.skipped
         self.notes += contents.notes
         for name, text in contents.documents:
@@ -326,31 +324,39 @@ class _Reader:
             if DOMAINS[domain].read_listing:
                 yield ReadResult(domain, Shard.of(written))
                 continue
-            part = prepared_result(written, domain, self.choices.preparation)
-            for place, reason in part.skipped:
-                if place in self.must_succeed:
-                    raise _FatalError(
-                        f"{place}, {reason}" if reason.startswith("line") else f"{place}: {reason}"
-                    )
-            yield part
+            prepared = prepare_rows(written, domain, self.settings.preparation)
+            for name, problem, line in prepared.problems.iter_rows():
+                if name in self.must_succeed:
+                    reason = problem if line else f"cannot be prepared. {problem}"
+                    raise _FatalError(TokenloomError(reason, place=name, line=line))
+            yield as_result(prepared, domain)
 
-    def _failed(self, name: str, outright: bool, error: Exception) -> None:
-        if isinstance(error, TokenloomError):
-            message = str(error)
-        else:
-            message = f"{name} cannot be read: {getattr(error, 'strerror', None) or error}."
-        if isinstance(error, _EmptyError):
+    def _failed(self, name: str, explicit: bool, cause: Exception) -> None:
+        """List a file as skipped, or end the reading if it may not be skipped."""
+        if isinstance(cause, _EmptyError):
             self.skipped.append(Skipped(name, "It is empty."))
-        elif outright or isinstance(error, _FatalError | limits.LimitError):
-            raise _FatalError(message) from error
+            return
+        if isinstance(cause, TokenloomError):
+            error = cause
         else:
-            self.skipped.append(Skipped(name, message.replace(f"{name} ", "It ", 1)))
+            why = getattr(cause, "strerror", None) or cause
+            error = TokenloomError(f"cannot be read: {why}.", place=name)
+        if explicit or isinstance(error, limits.LimitError):
+            raise _FatalError(error)
+        is_about_the_file = error.place == name and error.line is None
+        self.skipped.append(
+            Skipped(name, error.message_at("It") if is_about_the_file else error.message)
+        )
 
 
 def _not_text(name: str) -> TokenloomError:
     return TokenloomError(
-        f"{name} is neither text nor machine code of a known format. "
-        "If it is text, give its --encoding, or --domain text."
+        "is neither text nor machine code of a known format. If it is text, read it with its ",
+        Option("encoding"),
+        ", or with ",
+        Option("domain", DEFAULT_DOMAIN.name),
+        ".",
+        place=name,
     )
 
 
@@ -358,8 +364,11 @@ class _EmptyError(TokenloomError):
     """A file with nothing in it, which is no error even if it was named."""
 
 
-class _FatalError(TokenloomError):
-    """Ends the reading, whichever file is open when it is raised."""
+class _FatalError(Exception):
+    """Carries an error out of the reader, past the handlers that would skip a file for it."""
+
+    def __init__(self, error: TokenloomError) -> None:
+        self.error = error
 
 
 _PROSE = re.compile(r"\.(?:txt|text|md|rst)$", re.IGNORECASE)
@@ -369,7 +378,6 @@ _PAPERWORK = re.compile(
     re.IGNORECASE,
 )
 _TABLE = re.compile(r"\.(?:csv|tsv|jsonl?|ndjson|parquet)(?:\.gz)?$", re.IGNORECASE)
-_IN_A_LODA_CHECKOUT = re.compile(r"(?:^|/)\d{3}/A\d{6}\.asm$")
 _RARE = 10
 """Files that are outnumbered this many times do not make a mixture."""
 _OTHER_FILES_FOR_EACH_OF_CODE = 5
@@ -377,7 +385,7 @@ _OTHER_FILES_FOR_EACH_OF_CODE = 5
 
 def without_paperwork(files: list[File]) -> tuple[list[File], list[Skipped]]:
     """A folder of tables is a dataset, and its README is none of its documents."""
-    papers = {file.name for file in files if not file.outright and _PAPERWORK.search(file.name)}
+    papers = {file.name for file in files if not file.explicit and _PAPERWORK.search(file.name)}
     others = [file for file in files if file.name not in papers]
     if not papers or not any(_TABLE.search(file.name) for file in others):
         return files, []
@@ -392,7 +400,9 @@ def require_the_same_columns(files: Sequence[FileInfo]) -> None:
             if text != file.columns.text:
                 raise TokenloomError(
                     f'The text seems to be in "{text}" in {name}, but in "{file.columns.text}" in '
-                    f"{file.name}. Choose one with --column."
+                    f"{file.name}. Choose one with ",
+                    Option("column"),
+                    ".",
                 )
 
 
@@ -400,10 +410,10 @@ def one_domain(files: Sequence[FileInfo]) -> str:
     found: dict[str, list[FileInfo]] = defaultdict(list)
     for file in files:
         found[file.domain].append(file)
-    code = [domain for domain in found if domain != TEXT.name]
-    texts = found.get(TEXT.name, [])
+    code = [domain for domain in found if domain != DEFAULT_DOMAIN.name]
+    texts = found.get(DEFAULT_DOMAIN.name, [])
     if _only_quote_code([file for domain in code for file in found[domain]], texts):
-        return TEXT.name
+        return DEFAULT_DOMAIN.name
     if len(code) == 1 and _only_accompany(texts, found[code[0]]):
         return code[0]
     kinds = "; ".join(
@@ -412,20 +422,22 @@ def one_domain(files: Sequence[FileInfo]) -> str:
     )
     raise TokenloomError(
         f"The files are of more than one domain: {kinds}. Name only those of one domain, "
-        "or choose it with --domain."
+        "or choose it with ",
+        Option("domain"),
+        ".",
     )
 
 
 def _only_quote_code(code: Sequence[FileInfo], texts: Sequence[FileInfo]) -> bool:
     """Among many pages of prose, the odd one may hold nothing but an example."""
-    are_pages = all(_PROSE.search(file.name) and not file.outright for file in code)
+    are_pages = all(_PROSE.search(file.name) and not file.explicit for file in code)
     return are_pages and len(code) * _RARE <= len(texts)
 
 
 def _only_accompany(texts: Sequence[FileInfo], code: Sequence[FileInfo]) -> bool:
-    if any(file.outright for file in texts):
+    if any(file.explicit for file in texts):
         return False
-    if code[0].domain == LODA.name and any(_IN_A_LODA_CHECKOUT.search(one.name) for one in code):
+    if any(domain_named(file.domain).is_in_collection(file.name) for file in code):
         return True
     others = [file for file in texts if not _PAPERWORK.search(file.name)]
     prose = [file for file in others if file.columns or _PROSE.search(file.name)]

@@ -7,31 +7,24 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
-from tokenloom.bundle import SAMPLE_DATA
-
-if TYPE_CHECKING:
-    from tokenloom.corpus.corpus import Corpus
+from tokenloom.domains import DOMAINS
+from tokenloom.domains.domain import Domain
 
 PREFIX = "sample/"
 
 
 @dataclass(frozen=True)
 class Sample:
+    """A corpus that `read_corpus` knows as `sample/NAME`."""
+
     name: str
     title: str
     summary: str
     files: Callable[[], Sequence[Path | BinaryIO]]
-
-    def read(self) -> Corpus:
-        from tokenloom.corpus.read import read_corpus
-
-        return read_corpus(PREFIX + self.name)
-
-
-def _bundled(name: str, title: str, summary: str) -> Sample:
-    return Sample(name, title, summary, lambda: [SAMPLE_DATA / name])
+    is_small: bool = False
+    """Whether it reads so quickly that the app need not start a job for it."""
 
 
 def _pydoc_topics() -> list[BinaryIO]:
@@ -51,30 +44,35 @@ def _numpy_modules() -> list[Path]:
     return sorted(file for file in files if file.suffix in (".so", ".pyd"))
 
 
-SAMPLES = {
-    sample.name: sample
-    for sample in (
-        _bundled("assembly", "Assembly sample", "Six C programs, compiled for x86-64 and AArch64."),
-        _bundled("loda", "LODA sample", "Short programs for well-known integer sequences."),
-        _bundled("text", "Text sample", "One short text in ten languages."),
-        Sample(
-            "numpy",
-            "NumPy's machine code",
-            "The compiled modules of the installed NumPy.",
-            _numpy_modules,
-        ),
-        Sample(
-            "pydoc",
-            "Python's help topics",
-            "The language reference that comes with Python.",
-            _pydoc_topics,
-        ),
-    )
-}
+_FROM_PYTHON = (
+    Sample(
+        "numpy",
+        "NumPy's machine code",
+        "The compiled modules of the installed NumPy.",
+        _numpy_modules,
+    ),
+    Sample(
+        "pydoc",
+        "Python's help topics",
+        "The language reference that comes with Python.",
+        _pydoc_topics,
+    ),
+)
+
+
+def samples() -> dict[str, Sample]:
+    """List the samples by name: each domain's own, and then the larger ones."""
+    own = [_sample_of(DOMAINS[name]) for name in sorted(DOMAINS)]
+    return {sample.name: sample for sample in (*own, *_FROM_PYTHON)}
+
+
+def _sample_of(domain: Domain) -> Sample:
+    title = f"{domain.title} sample"
+    return Sample(domain.name, title, domain.sample_summary, lambda: [domain.sample], is_small=True)
 
 
 def sample_named(source: object) -> Sample | None:
     """The sample that `source` names, unless the user has something of their own at that path."""
     if not isinstance(source, str) or not source.startswith(PREFIX) or os.path.exists(source):  # noqa: PTH110
         return None
-    return SAMPLES.get(source.removeprefix(PREFIX))
+    return samples().get(source.removeprefix(PREFIX))

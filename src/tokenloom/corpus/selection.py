@@ -12,7 +12,7 @@ from tokenloom.corpus.shard import (
     Shard,
     cut_to_size,
     hashes,
-    ledger_of,
+    index_of,
     where,
 )
 
@@ -25,37 +25,37 @@ _GROUPS_IN_A_SAMPLE = 200
 SIZE = pl.col("size").cast(pl.Int64)
 
 
-def strata(ledger: pl.DataFrame, few_groups: int) -> pl.Series:
+def strata(index: pl.DataFrame, few_groups: int) -> pl.Series:
     """A number for each document's group. Where groups are many, the small ones share a number."""
-    smallest = 1 if ledger["group"].n_unique() <= few_groups else ENOUGH_DOCUMENTS
+    smallest = 1 if index["group"].n_unique() <= few_groups else ENOUGH_DOCUMENTS
     own = pl.when(pl.len().over("group") >= smallest).then(pl.col("group").to_physical())
-    return ledger.select(stratum=own.cast(pl.Int64).fill_null(-1)).to_series()
+    return index.select(stratum=own.cast(pl.Int64).fill_null(-1)).to_series()
 
 
-def choose_share(ledger: pl.DataFrame, stratum: pl.Series, share: float) -> pl.Series:
+def choose_share(index: pl.DataFrame, stratum: pl.Series, share: float) -> pl.Series:
     """Mark about `share` of each stratum's bytes, and at least one of its documents.
 
     Rows with the same hash are marked together.
     """
-    ledger = ledger.with_columns(stratum=stratum)
+    index = index.with_columns(stratum=stratum)
     wanted = SIZE.sum().over("stratum") * share
     excess = pl.when(2 * wanted < SIZE).then(SIZE).otherwise(0)
     before = SIZE.cum_sum().over("stratum") - SIZE
     chosen = (
-        ledger.lazy()
+        index.lazy()
         .group_by("stratum", "hash")
         .agg(SIZE.sum())
         .with_columns(wanted=wanted, excess=excess)
         .sort("excess", "hash")
         .select("stratum", "hash", chosen=(before == 0) | (before + SIZE / 2 < pl.col("wanted")))
     )
-    marked = ledger.lazy().join(chosen, on=["stratum", "hash"], maintain_order="left")
+    marked = index.lazy().join(chosen, on=["stratum", "hash"], maintain_order="left")
     return marked.select("chosen").collect().to_series()
 
 
 def parallel_names(shards: Sequence[Shard]) -> pl.Series | None:
     """The hash of each document's name, if there are several groups and all have the same names."""
-    counts = ledger_of(shards)["group"].value_counts()["count"]
+    counts = index_of(shards)["group"].value_counts()["count"]
     if len(counts) < 2 or counts.n_unique() > 1 or counts[0] < 2:
         return None
     names = []
@@ -69,9 +69,9 @@ def parallel_names(shards: Sequence[Shard]) -> pl.Series | None:
     return labels["name"] if same_everywhere else None
 
 
-def choose_names(ledger: pl.DataFrame, names: pl.Series, share: float) -> pl.Series:
+def choose_names(index: pl.DataFrame, names: pl.Series, share: float) -> pl.Series:
     """Mark the same documents in every group of parallel text."""
-    return choose_share(ledger.with_columns(hash=names), pl.zeros(len(names), eager=True), share)
+    return choose_share(index.with_columns(hash=names), pl.zeros(len(names), eager=True), share)
 
 
 def in_blocks(shards: Sequence[Shard], long: pl.Series) -> tuple[Shard, ...]:
@@ -103,23 +103,23 @@ def _blocks_of(text: str) -> list[str]:
 
 def sample(shards: Sequence[Shard], share: float) -> tuple[Shard, ...]:
     """About `share` of the bytes, from every group."""
-    ledger = ledger_of(shards)
+    index = index_of(shards)
     if (names := parallel_names(shards)) is not None and share * names.n_unique() >= 1:
-        return where(shards, choose_names(ledger, names, share))
-    stratum = strata(ledger, _GROUPS_IN_A_SAMPLE)
+        return where(shards, choose_names(index, names, share))
+    stratum = strata(index, _GROUPS_IN_A_SAMPLE)
     wanted = SIZE.sum().over("stratum") * share
     usable = pl.max_horizontal(wanted, 2 * _LONGEST_BLOCK) >= SIZE
     too_few = (SIZE * usable).sum().over("stratum") < wanted
-    long = ledger.with_columns(stratum).select(~usable & too_few).to_series()
+    long = index.with_columns(stratum).select(~usable & too_few).to_series()
     if long.any():
         shards = in_blocks(shards, long)
-        ledger = ledger_of(shards)
-        stratum = strata(ledger, _GROUPS_IN_A_SAMPLE)
-    return where(shards, choose_share(ledger, stratum, share))
+        index = index_of(shards)
+        stratum = strata(index, _GROUPS_IN_A_SAMPLE)
+    return where(shards, choose_share(index, stratum, share))
 
 
-def first_copies(ledger: pl.DataFrame) -> pl.Series:
+def first_copies(index: pl.DataFrame) -> pl.Series:
     """Mark one copy of each document: that of the first group by name, whatever the file order."""
-    by_group = ledger.with_row_index().sort("group", maintain_order=True)
+    by_group = index.with_row_index().sort("group", maintain_order=True)
     marked = by_group.select("index", pl.col("hash").is_first_distinct())
     return marked.sort("index")["hash"]

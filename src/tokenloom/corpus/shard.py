@@ -17,7 +17,7 @@ import polars as pl
 import xxhash
 
 from tokenloom.corpus import limits
-from tokenloom.domains import TEXT, domain_named
+from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Preparation, Skipped
 from tokenloom.errors import TokenloomError, is_unicode
 
@@ -26,7 +26,7 @@ SHARD_BYTES = 4_000_000
 MEMORY_BUDGET = 300_000_000
 
 COLUMNS = pl.Schema({"name": pl.String, "group": pl.String, "text": pl.String})
-_LEDGER = pl.Schema({"group": pl.Categorical(), "size": pl.UInt32(), "hash": pl.UInt64()})
+_INDEX = pl.Schema({"group": pl.Categorical(), "size": pl.UInt32(), "hash": pl.UInt64()})
 
 Loader = Callable[[], pl.DataFrame]
 
@@ -35,7 +35,7 @@ Loader = Callable[[], pl.DataFrame]
 class Shard:
     """Documents that are loaded, used and dropped together."""
 
-    ledger: pl.DataFrame
+    index: pl.DataFrame
     """Each document's `group`, `size` and `hash`: enough to choose documents without loading."""
     local: Loader
     source: Loader | None = None
@@ -47,15 +47,15 @@ class Shard:
     @classmethod
     def of(cls, documents: pl.DataFrame, source: Loader | None = None) -> Shard:
         texts = documents["text"]
-        ledger = documents.select(
+        index = documents.select(
             pl.col("group").cast(pl.Categorical), size=texts.str.len_bytes(), hash=hashes(texts)
         )
-        checked = source and partial(_unchanged, source, ledger)
-        return cls(ledger, documents.clone, checked, in_memory=True)
+        checked = source and partial(_unchanged, source, index)
+        return cls(index, documents.clone, checked, in_memory=True)
 
     @property
     def bytes(self) -> int:
-        return int(self.ledger["size"].cast(pl.Int64).sum())
+        return int(self.index["size"].cast(pl.Int64).sum())
 
     def load(self) -> pl.DataFrame:
         """The prepared documents, with the columns `name`, `group` and `text`."""
@@ -66,13 +66,13 @@ class Shard:
         if keep.all():
             return self
         rows = keep.arg_true() if self.rows is None else self.rows.filter(keep)
-        return replace(self, ledger=self.ledger.filter(keep), rows=rows)
+        return replace(self, index=self.index.filter(keep), rows=rows)
 
     def __reduce__(self) -> tuple[type[Shard], tuple[object, ...]]:
         """Another process is sent the way to read the documents, if there is one."""
         if self.source:
-            return Shard, (self.ledger, self.source, self.source, self.rows)
-        return Shard, (self.ledger, self.load().clone, None, None, True)
+            return Shard, (self.index, self.source, self.source, self.rows)
+        return Shard, (self.index, self.load().clone, None, None, True)
 
 
 def hashes(texts: pl.Series) -> pl.Series:
@@ -92,17 +92,17 @@ def cut_to_size(documents: pl.DataFrame, size: int) -> list[pl.DataFrame]:
     return [documents[start:end] for start, end in pairwise(edges)]
 
 
-def ledger_of(shards: Sequence[Shard]) -> pl.DataFrame:
-    return pl.concat([_LEDGER.to_frame(), *(shard.ledger for shard in shards)], rechunk=True)
+def index_of(shards: Sequence[Shard]) -> pl.DataFrame:
+    return pl.concat([_INDEX.to_frame(), *(shard.index for shard in shards)], rechunk=True)
 
 
 def where(shards: Sequence[Shard], keep: pl.Series) -> tuple[Shard, ...]:
-    """The documents for which `keep`, with a value for each row of the ledger, is true."""
+    """The documents for which `keep`, with a value for each row of the index, is true."""
     kept, start = [], 0
     for shard in shards:
-        if (own := keep.slice(start, len(shard.ledger))).any():
+        if (own := keep.slice(start, len(shard.index))).any():
             kept.append(shard.where(own))
-        start += len(shard.ledger)
+        start += len(shard.index)
     return tuple(kept)
 
 
@@ -116,7 +116,7 @@ class Budget:
     def hold(self, shard: Shard) -> Shard:
         if not shard.in_memory:
             return shard
-        self._used += shard.bytes + 64 * len(shard.ledger)
+        self._used += shard.bytes + 64 * len(shard.index)
         if self._used <= MEMORY_BUDGET:
             return shard
         self._spill = self._spill or _Spill()
@@ -145,11 +145,11 @@ class _Spill:
         return pl.read_ipc((self._folder / name).read_bytes())
 
 
-def _unchanged(source: Loader, ledger: pl.DataFrame) -> pl.DataFrame:
+def _unchanged(source: Loader, index: pl.DataFrame) -> pl.DataFrame:
     documents = source()
-    if not hashes(documents["text"]).equals(ledger["hash"]):
+    if not hashes(documents["text"]).equals(index["hash"]):
         raise TokenloomError(
-            f"{ledger['group'][0]}, or a file beside it, has changed since it was read. "
+            f"{index['group'][0]}, or a file beside it, has changed since it was read. "
             "Read the corpus again."
         )
     return documents
@@ -157,7 +157,14 @@ def _unchanged(source: Loader, ledger: pl.DataFrame) -> pl.DataFrame:
 
 class PreparedRows(NamedTuple):
     documents: pl.DataFrame
-    skipped: list[Skipped]
+    problems: pl.DataFrame
+    """The `name` of each row that was left out, its `problem`, and the `line` if one is known."""
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        in_line = pl.format("line {}: {}", "line", "problem")
+        reasons = self.problems.select("name", pl.coalesce(in_line, "problem"))
+        return list(map(Skipped._make, reasons.iter_rows()))
 
 
 def prepare_rows(written: pl.DataFrame, domain: str, preparation: Preparation) -> PreparedRows:
@@ -165,22 +172,22 @@ def prepare_rows(written: pl.DataFrame, domain: str, preparation: Preparation) -
     too_long = written.filter(pl.col("text").str.len_bytes() > limits.DOCUMENT_BYTES)
     if len(too_long):
         raise limits.LimitError(
-            f"{too_long['name'][0]} is over {limits.megabytes(limits.DOCUMENT_BYTES)}, the limit "
-            "for one document. Divide it, or read each line as a document with --lines."
+            f"is over {limits.megabytes(limits.DOCUMENT_BYTES)}, the limit for one document. ",
+            limits.DIVIDE_OR_READ_LINES,
+            place=too_long["name"][0],
         )
     prepared = domain_named(domain).prepare_documents(written["text"].fill_null(""), preparation)
     empty = written["text"].is_null()
-    if domain != TEXT.name:
+    if domain_named(domain).prepares:
         empty |= prepared["text"].fill_null("") == ""
     rows = written.with_columns(
         text=prepared["text"],
         problem=pl.coalesce(prepared["problem"], pl.when(empty).then(pl.lit("It is empty."))),
+        line=prepared.get_column("line", default=pl.lit(None, pl.Int64)),
     )
-    if rows["problem"].null_count() == len(rows):
-        return PreparedRows(rows.select(*COLUMNS), [])
-    problems = rows.drop_nulls("problem").select("name", "problem").iter_rows()
-    usable = rows.filter(pl.col("problem").is_null()).select(*COLUMNS)
-    return PreparedRows(usable, [Skipped(*problem) for problem in problems])
+    usable = rows.filter(pl.col("problem").is_null()) if rows["problem"].count() else rows
+    problems = rows.drop_nulls("problem").select("name", "problem", "line")
+    return PreparedRows(usable.select(*COLUMNS), problems)
 
 
 def strings(values: Sequence[object], names: Iterable[object]) -> pl.Series:

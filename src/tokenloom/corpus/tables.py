@@ -24,9 +24,9 @@ from tokenloom.corpus.columns import (
     in_batches,
 )
 from tokenloom.corpus.files import File, Member, decoded, lines_of
-from tokenloom.corpus.shard import SHARD_BYTES, Budget, Loader, Shard, prepare_rows
+from tokenloom.corpus.shard import SHARD_BYTES, Budget, Loader, PreparedRows, Shard, prepare_rows
 from tokenloom.corpus.text_tables import read_delimited, read_json, read_json_lines
-from tokenloom.domains.domain import Preparation, Skipped
+from tokenloom.domains.domain import Skipped
 from tokenloom.errors import TokenloomError
 
 _PARQUET_SIGNATURE = re.compile(rb"PAR1[\x00-\x1f]")
@@ -48,7 +48,7 @@ class FileInfo(NamedTuple):
 
     name: str
     domain: str
-    outright: bool
+    explicit: bool
     columns: Columns | None = None
     """For a table."""
 
@@ -70,13 +70,9 @@ def spill(parts: Iterable[ReadResult]) -> list[ReadResult]:
     return kept
 
 
-def prepared_result(
-    written: pl.DataFrame, domain: str, preparation: Preparation, source: Loader | None = None
-) -> ReadResult:
-    documents, skipped = prepare_rows(written, domain, preparation)
-    return ReadResult(
-        domain, Shard.of(documents, source) if len(documents) else None, skipped=skipped
-    )
+def as_result(rows: PreparedRows, domain: str, source: Loader | None = None) -> ReadResult:
+    shard = Shard.of(rows.documents, source) if len(rows.documents) else None
+    return ReadResult(domain, shard, skipped=rows.skipped)
 
 
 _Rows = Iterator[TableRow | Skipped]
@@ -85,20 +81,20 @@ _MOST_FRAMES_TO_PASS_OVER = 16
 """A worker that reads a frame for itself must decode those before it in the row group."""
 
 
-def _delimited(member: Member, choices: ReadSettings) -> _Rows:
-    return read_delimited(member.name, lines_of(member, choices.encoding), choices.column)
+def _delimited(member: Member, settings: ReadSettings) -> _Rows:
+    return read_delimited(member.name, lines_of(member, settings.encoding), settings.column)
 
 
-def _json(member: Member, choices: ReadSettings) -> _Rows:
+def _json(member: Member, settings: ReadSettings) -> _Rows:
     data = member.whole(way_out="Save it as JSON Lines.")
-    text = "".join(decoded(member.name, [data], choices.encoding))
-    return read_json(member.name, text, choices.column)
+    text = "".join(decoded(member.name, [data], settings.encoding))
+    return read_json(member.name, text, settings.column)
 
 
-def _json_lines(member: Member, choices: ReadSettings) -> _Rows:
+def _json_lines(member: Member, settings: ReadSettings) -> _Rows:
     if _NOT_IN_LINES.match(member.head):
-        return _json(member, choices)
-    return read_json_lines(member.name, lines_of(member, choices.encoding))
+        return _json(member, settings)
+    return read_json_lines(member.name, lines_of(member, settings.encoding))
 
 
 TEXT_TABLES: dict[str, Callable[[Member, ReadSettings], _Rows]] = {
@@ -110,20 +106,20 @@ TEXT_TABLES: dict[str, Callable[[Member, ReadSettings], _Rows]] = {
 }
 
 
-def read_table(file: File, member: Member, choices: ReadSettings) -> Iterator[ReadResult] | None:
+def read_table(file: File, member: Member, settings: ReadSettings) -> Iterator[ReadResult] | None:
     """None if the member is no table."""
     ending = member.name[member.name.rfind(".") :].lower()
     if _PARQUET_SIGNATURE.match(member.head) or ending == ".parquet":
-        return _read_parquet(file, member, choices)
+        return _read_parquet(file, member, settings)
     if rows_of := TEXT_TABLES.get(ending):
         return read_batches(
-            member.name, member.outright, in_batches(rows_of(member, choices)), choices
+            member.name, member.explicit, in_batches(rows_of(member, settings)), settings
         )
     return None
 
 
 def read_batches(
-    name: str, outright: bool, tables: Iterable[RowBatch], choices: ReadSettings
+    name: str, explicit: bool, tables: Iterable[RowBatch], settings: ReadSettings
 ) -> Iterator[ReadResult]:
     columns = None
     for rows, skipped in tables:
@@ -131,20 +127,21 @@ def read_batches(
             yield ReadResult(skipped=skipped)
         if len(rows):
             if not columns:
-                columns = choose_columns(name, rows, choices)
-                yield _opening(name, outright, columns)
-            yield prepared_result(
-                columns.documents(name, rows), columns.domain, choices.preparation
+                columns = choose_columns(name, rows, settings)
+                yield _opening(name, explicit, columns)
+            documents = columns.documents(name, rows)
+            yield as_result(
+                prepare_rows(documents, columns.domain, settings.preparation), columns.domain
             )
     if not columns:
         yield ReadResult(skipped=[Skipped(name, "It has no rows.")])
 
 
-def _opening(name: str, outright: bool, columns: Columns) -> ReadResult:
-    return ReadResult(seen=[FileInfo(name, columns.domain, outright, columns)], notes=columns.notes)
+def _opening(name: str, explicit: bool, columns: Columns) -> ReadResult:
+    return ReadResult(seen=[FileInfo(name, columns.domain, explicit, columns)], notes=columns.notes)
 
 
-def _read_parquet(file: File, member: Member, choices: ReadSettings) -> Iterator[ReadResult]:
+def _read_parquet(file: File, member: Member, settings: ReadSettings) -> Iterator[ReadResult]:
     name = member.name
     is_the_file = name == file.name and member.stream.seekable()
     path = file.origin if is_the_file and isinstance(file.origin, str) else None
@@ -153,16 +150,17 @@ def _read_parquet(file: File, member: Member, choices: ReadSettings) -> Iterator
         if not len(first):
             yield ReadResult(skipped=[Skipped(name, "It has no rows of text.")])
             return
-        columns, size = choose_columns(name, first, choices), 0
-        yield _opening(name, member.outright, columns)
+        columns, size = choose_columns(name, first, settings), 0
+        yield _opening(name, member.explicit, columns)
         for run in _row_groups(name, table, file.size, first):
             for number, documents in enumerate(_documents_in(name, table, run, columns)):
                 size += int(documents["text"].str.len_bytes().cast(pl.Int64).sum())
                 limits.check_expansion(name, file.size, size)
                 source: Loader | None = None
                 if path and number < _MOST_FRAMES_TO_PASS_OVER:
-                    source = partial(_read_again, name, path, run, number, columns, choices)
-                yield prepared_result(documents, columns.domain, choices.preparation, source)
+                    source = partial(_read_again, name, path, run, number, columns, settings)
+                rows = prepare_rows(documents, columns.domain, settings.preparation)
+                yield as_result(rows, columns.domain, source)
 
 
 def _documents_in(
@@ -173,11 +171,11 @@ def _documents_in(
 
 
 def _read_again(
-    name: str, path: str, run: _RowGroups, number: int, columns: Columns, choices: ReadSettings
+    name: str, path: str, run: _RowGroups, number: int, columns: Columns, settings: ReadSettings
 ) -> pl.DataFrame:
     with _open_parquet(name, path) as table:
         documents = next(islice(_documents_in(name, table, run, columns), number, None))
-    return prepare_rows(documents, columns.domain, choices.preparation).documents
+    return prepare_rows(documents, columns.domain, settings.preparation).documents
 
 
 @contextmanager
@@ -189,7 +187,7 @@ def _open_parquet(name: str, source: IO[bytes] | str) -> Iterator[Any]:
         with pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20) as file:
             yield file
     except (pa.ArrowException, OSError, ValueError, pl.exceptions.PolarsError) as error:
-        raise TokenloomError(f"{name} is a damaged Parquet file: {error}") from error
+        raise TokenloomError(f"is a damaged Parquet file: {error}", place=name) from error
 
 
 def _first_parquet_rows(name: str, file: Any) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from tokenloom.corpus import limits
-from tokenloom.corpus.columns import NESTED, TEXT_COLUMNS, TableRow, key_of
+from tokenloom.corpus.columns import NESTED, TableRow, key_of, text_columns
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import TokenloomError
 
@@ -49,8 +49,10 @@ def read_delimited(
                 yield TableRow(place, dict(zip(names, cells, strict=False)))
     except csv.Error as error:
         raise TokenloomError(
-            f"{name}, line {start}: a quotation mark is out of place ({error}). "
-            "Put the cell in quotes, and double each quote inside it."
+            f"a quotation mark is out of place ({error}). "
+            "Put the cell in quotes, and double each quote inside it.",
+            place=name,
+            line=start,
         ) from error
 
 
@@ -147,7 +149,7 @@ def filled(cells: Cells) -> int:
 
 def is_named(row: Cells, column: str | None) -> bool:
     """Whether it holds the name that was asked for, or else a usual name for a column of text."""
-    return not {*map(key_of, row)}.isdisjoint([key_of(column)] if column else TEXT_COLUMNS)
+    return not {*map(key_of, row)}.isdisjoint([key_of(column)] if column else text_columns())
 
 
 def find_header(read: Sequence[Cells], width: int, column: str | None) -> int | None:
@@ -242,16 +244,27 @@ def read_json(name: str, text: str, column: str | None) -> Iterator[TableRow | S
         value = _parsed(text)
     except json.JSONDecodeError as error:
         # Datasets often give JSON Lines the ending .json.
-        if error.msg == "Extra data" and "\n" not in text[: error.pos].strip():
+        first = text[: error.pos].strip()
+        if "\n" not in first and _is_json(first):
             yield from read_json_lines(name, text.split("\n"))
             return
         raise TokenloomError(
-            f"{name}, line {error.lineno}: it is not JSON. {error.msg}."
+            f"it is not JSON. {error.msg}.", place=name, line=error.lineno
         ) from error
     except RecursionError as error:
-        raise TokenloomError(f"{name} is nested too deeply to be a list of documents.") from error
+        raise TokenloomError(
+            "is nested too deeply to be a list of documents.", place=name
+        ) from error
     for number, record in enumerate(_records(name, value, column), start=1):
         yield _row(f"{name}, item {number}", record)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        _parsed(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _records(name: str, value: object, column: str | None) -> list[Any]:
@@ -274,7 +287,9 @@ def _records(name: str, value: object, column: str | None) -> list[Any]:
     if is_flat and len(set(map(len, columns.values()))) == 1:
         rows = zip(*columns.values(), strict=True)
         return [dict(zip(columns, cells, strict=True)) for cells in rows]
-    raise TokenloomError(f"{name} must hold one list, of strings or of objects with a text field.")
+    raise TokenloomError(
+        "must hold one list, of strings or of objects with a text field.", place=name
+    )
 
 
 def _is_one_record(fields: dict[str, Any], listed: list[Any], column: str | None) -> bool:
@@ -282,10 +297,10 @@ def _is_one_record(fields: dict[str, Any], listed: list[Any], column: str | None
     own = {key_of(key): item for key, item in fields.items() if isinstance(item, str)}
     if column and key_of(column) in own:
         return not any(isinstance(item, dict) and column in item for item in listed)
-    if own.keys() & TEXT_COLUMNS:
+    if own.keys() & text_columns():
         # Its sentences or its entities may be listed too, but hold no more text than it does.
         records = (item for item in listed if isinstance(item, dict))
-        inner = [item[key] for item in records for key in item if key_of(key) in TEXT_COLUMNS]
+        inner = [item[key] for item in records for key in item if key_of(key) in text_columns()]
         return 2 * _longest_string(fields) >= sum(map(_longest_string, inner))
     return _longest_string(fields) > sum(map(_longest_string, listed))
 

@@ -18,8 +18,8 @@ from tokenloom.corpus.cluster import map_in_order
 from tokenloom.corpus.shard import hashes
 from tokenloom.datasets.output import Output, part_file
 from tokenloom.datasets.rows import RowCounts, RowMaker, RowShape
-from tokenloom.domains import ASSEMBLY, domain_named
-from tokenloom.errors import TokenloomError, choose
+from tokenloom.domains import DEFAULT_DOMAIN, domain_named
+from tokenloom.errors import Message, Option, TokenloomError, choose
 from tokenloom.progress import stage, track
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.formats.undertale import SEQUENCE_LENGTH
@@ -27,6 +27,8 @@ from tokenloom.views.html import card
 from tokenloom.views.text import counted
 
 LONGEST_ROW = 10_000_000
+
+_PARQUET, _PAD, _MAX_LENGTH = Option("format", "parquet"), Option("pad", True), Option("max_length")
 
 
 def _as_it_is(table: Any) -> Any:
@@ -57,41 +59,57 @@ class DatasetFormat:
     """If its rows are always padded, their default length."""
 
     def shape(
-        self, tokenizer: Tokenizer, is_code: bool, max_length: int | None, pad: bool, truncate: bool
+        self,
+        tokenizer: Tokenizer,
+        whole_lines: bool,
+        max_length: int | None,
+        pad: bool,
+        truncate: bool,
     ) -> RowShape:
         """The rows that the options ask for, or an error if this format cannot hold them."""
         if self.form and tokenizer.facts.form != self.form:
             raise TokenloomError(
-                f"{self.name} shards need a tokenizer trained with --algorithm {self.form}, and "
-                f"{tokenizer.name} is not one. Use --format parquet --pad."
+                f"{self.name} shards need a tokenizer trained with ",
+                Option("algorithm", self.form),
+                f", and {tokenizer.name} is not one. Use ",
+                _PARQUET,
+                " with ",
+                _PAD,
+                ".",
             )
         if self.padded_to:
             max_length, pad = self.padded_to if max_length is None else max_length, True
         if pad and self.is_flat:
-            raise TokenloomError("A flat array has no padding. Use --format parquet with --pad.")
+            raise TokenloomError("A flat array has no padding. Use ", _PARQUET, " with ", _PAD, ".")
         if max_length is None and (pad or truncate):
-            raise TokenloomError(f"--{'pad' if pad else 'truncate'} needs a --max-length.")
+            raise TokenloomError(
+                Option("pad" if pad else "truncate", True), " needs a ", _MAX_LENGTH, "."
+            )
         shortest = 1 + self.is_flat
         if max_length is not None and not (
             isinstance(max_length, int | np.integer) and shortest <= max_length <= LONGEST_ROW
         ):
             raise TokenloomError(
-                f"--max-length must be a whole number of at least {shortest} and at most "
-                f"{LONGEST_ROW:,}, not {max_length!r}."
+                _MAX_LENGTH,
+                f" must be a whole number of at least {shortest} and at most "
+                f"{LONGEST_ROW:,}, not {max_length!r}.",
             )
         pad_id, end_id = tokenizer.role_id("pad"), tokenizer.role_id("end")
         # Models without a padding token, such as GPT-2, pad with their end-of-text token.
         pad_id = end_id if pad_id is None else pad_id
         if pad and pad_id is None:
-            raise TokenloomError(f"{tokenizer.name} has no token to pad with. Leave out --pad.")
+            raise TokenloomError(
+                f"{tokenizer.name} has no token to pad with. Leave out ", _PAD, "."
+            )
         if self.is_flat and end_id is None:
             raise TokenloomError(
-                f"{tokenizer.name} has no end-of-text token to put between documents. "
-                "Use --format parquet."
+                f"{tokenizer.name} has no end-of-text token to put between documents. Use ",
+                _PARQUET,
+                ".",
             )
         length = None if max_length is None else int(max_length)
         return RowShape(
-            is_code, length, truncate, pad_id if pad else None, end_id if self.is_flat else None
+            whole_lines, length, truncate, pad_id if pad else None, end_id if self.is_flat else None
         )
 
 
@@ -110,21 +128,6 @@ DATASET_FORMATS = {
     )
 }
 
-_NOTES = {
-    "prepared_as": "The tokenizer is for text and prepares nothing, but the documents were encoded "
-    "as prepared {prepared_as}. Prepare your model's input in the same way, or encode the files "
-    "as they are with --domain text.",
-    "truncated_tokens": "Truncation dropped {truncated_tokens:,} tokens from "
-    "{truncated_documents:,} of {documents:,} documents.",
-    "unknown_tokens": "{unknown_tokens:,} tokens are unknown, so their text is lost.",
-    "lost_directives": "{lost_directives:,} directives such as #offset are lost, as triples "
-    "have no tokens for them.",
-    "cuts_inside_instructions": "{cuts_inside_instructions:,} windows end inside an instruction, "
-    "as no line ends within --max-length tokens.",
-    "reused_shards": "{reused_shards:,} of {shards:,} shards were already encoded.",
-}
-"""What to say when that field is not zero or empty."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset(RowCounts):
@@ -141,8 +144,31 @@ class Dataset(RowCounts):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        facts = asdict(self)
-        return tuple(note.format(**facts) for field, note in _NOTES.items() if facts[field])
+        """Whatever was lost, cut or reused, in sentences."""
+        notes = [
+            self.prepared_as
+            and Message(
+                "The tokenizer is for text and prepares nothing, but the documents were encoded "
+                f"as prepared {self.prepared_as}. Prepare your model's input in the same way, or "
+                "encode the files as they are with ",
+                Option("domain", DEFAULT_DOMAIN.name),
+                ".",
+            ),
+            self.truncated_tokens
+            and f"Truncation dropped {self.truncated_tokens:,} tokens from "
+            f"{self.truncated_documents:,} of {self.documents:,} documents.",
+            self.unknown_tokens
+            and f"{self.unknown_tokens:,} tokens are unknown, so their text is lost.",
+            self.lost_directives
+            and f"{self.lost_directives:,} directives such as #offset are lost, as triples "
+            "have no tokens for them.",
+            self.cuts_inside_instructions
+            and f"{self.cuts_inside_instructions:,} windows end inside an instruction, "
+            "as no line ends within a row's length.",
+            self.reused_shards
+            and f"{self.reused_shards:,} of {self.shards:,} shards were already encoded.",
+        ]
+        return tuple(note for note in notes if note)
 
     def summary(self) -> dict[str, object]:
         """The same facts, ready for JSON."""
@@ -156,8 +182,8 @@ class Dataset(RowCounts):
         )
 
     def _repr_html_(self) -> str:
-        facts = {"documents": self.documents, "rows": self.rows, "tokens": self.tokens}
-        return card(self.folder.name, facts, kind=f"Dataset, {self.format}", notes=self.notes)
+        totals = {"documents": self.documents, "rows": self.rows, "tokens": self.tokens}
+        return card(self.folder.name, totals, kind=f"Dataset, {self.format}", notes=self.notes)
 
 
 def encode_corpus(
@@ -180,13 +206,13 @@ def encode_corpus(
     """
     kind = choose(DATASET_FORMATS, format, "dataset format")
     _refuse_mismatch(tokenizer, corpus)
-    is_code = domain_named(corpus.domain).is_code
-    maker = RowMaker(tokenizer, kind.shape(tokenizer, is_code, max_length, pad, truncate))
+    whole_lines = domain_named(corpus.domain).line_per_unit
+    maker = RowMaker(tokenizer, kind.shape(tokenizer, whole_lines, max_length, pad, truncate))
 
-    settings = xxhash.xxh3_128_digest(kind.name.encode() + maker.identity())
+    settings = xxhash.xxh3_128_digest(kind.name.encode() + maker.fingerprint())
     labels = corpus.map(_label_hashes, stage="Checking shards", executor=executor)
     keys = [
-        xxhash.xxh3_128_hexdigest(settings + own + shard.ledger["hash"].to_numpy().tobytes())
+        xxhash.xxh3_128_hexdigest(settings + own + shard.index["hash"].to_numpy().tobytes())
         for own, shard in zip(labels, corpus.shards, strict=True)
     ]
     folder = Path(output).expanduser()
@@ -220,20 +246,23 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
         )
     if not len(corpus):
         raise TokenloomError(f"There is nothing to encode: {corpus.name} holds no documents.")
-    # A text tokenizer prepares nothing, so it may be given code.
-    if domain_named(tokenizer.domain).is_code and tokenizer.domain != corpus.domain:
+    domain = domain_named(tokenizer.domain)
+    if not domain.accepts(corpus.domain):
         raise TokenloomError(
             f"{tokenizer.name} is for {tokenizer.domain}, but {corpus.name} was read as "
-            f"{corpus.domain}. Read it with --domain {tokenizer.domain}, or use another tokenizer."
+            f"{corpus.domain}. Read it with ",
+            Option("domain", tokenizer.domain),
+            ", or use another tokenizer.",
         )
-    masks = tokenizer.facts.preparation.mask_addresses
-    # Someone else's file does not say how its text was prepared.
-    is_known = tokenizer.domain == ASSEMBLY.name and tokenizer.facts.corpus_fingerprint
-    if is_known and masks != corpus.preparation.mask_addresses:
-        how = "with" if masks else "without"
+    trained = tokenizer.facts.preparation
+    differing = domain.differing_options(trained, corpus.preparation)
+    if differing and tokenizer.facts.knows_preparation:
+        keyword = differing[0].keyword
+        how = "with" if getattr(trained, keyword) else "without"
         raise TokenloomError(
-            f"{tokenizer.name} was trained {how} masked addresses. "
-            f"Read {corpus.name} {how} --mask-addresses too."
+            f"{tokenizer.name} was trained {how} ",
+            Option(keyword, True),
+            f". Read {corpus.name} {how} it too.",
         )
     corpus.require_intact(tokenizer.facts.preparation.special_tokens)
 

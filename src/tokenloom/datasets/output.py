@@ -21,7 +21,7 @@ from numpy.lib import format as npy
 
 from tokenloom import atomic
 from tokenloom.datasets.rows import DatasetRows, RowCounts, RowShape, as_lists, padded, total
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 
 _PART_NAME = re.compile(r"part-[0-9]{5,}-of-[0-9]{5,}\.parquet")
 
@@ -41,6 +41,11 @@ _PADDED_IDS_AT_A_TIME = 2_000_000
 
 
 class PartMetadata(NamedTuple):
+    """What a part says of itself in its Parquet footer.
+
+    A dataset therefore needs no manifest, which Undertale would try to read as a shard.
+    """
+
     key: str
     """A digest of the documents, the tokenizer and the options."""
     counts: RowCounts
@@ -112,13 +117,13 @@ class Output:
         self._found = {path.name: _our_metadata(path) for path in folder.glob("[!.]*")}
         self._in_place = {
             name
-            for name, receipt in self._found.items()
-            if receipt and receipt.key == self._wanted.get(name)
+            for name, metadata in self._found.items()
+            if metadata and metadata.key == self._wanted.get(name)
         }
         usable = {path: read_part_metadata(path) for path in self._waiting.glob("[!.]*")}
-        usable |= {folder / name: receipt for name, receipt in self._found.items()}
+        usable |= {folder / name: metadata for name, metadata in self._found.items()}
         self._parts = {
-            receipt.key: (path, receipt.counts) for path, receipt in usable.items() if receipt
+            metadata.key: (path, metadata.counts) for path, metadata in usable.items() if metadata
         }
 
     @property
@@ -133,7 +138,9 @@ class Output:
         if others := sorted(self._found.keys() - self._in_place):
             raise TokenloomError(
                 f"{self._folder} already exists, and its {others[0]} is not of this corpus, "
-                "tokenizer and options. Choose another name, or replace it with --overwrite."
+                "tokenizer and options. Choose another name, or replace it with ",
+                Option("overwrite", True),
+                ".",
             )
 
     def lacks(self, key: str) -> bool:
@@ -167,17 +174,17 @@ class Output:
                 shutil.copyfile(self._parts[key][0], draft / name)
 
     def _remove_stale(self) -> None:
-        """Only files with a receipt are ours to remove."""
-        for name, receipt in self._found.items():
-            if receipt and name not in self._in_place:
+        """Only files with our metadata are ours to remove."""
+        for name, metadata in self._found.items():
+            if metadata and name not in self._in_place:
                 (self._folder / name).unlink()
 
 
 def _our_metadata(path: Path) -> PartMetadata | None:
     """None also for a user's renamed copy. A flat dataset's index vouches for its arrays."""
     if path.name in _FLAT_ARRAYS:
-        receipt = read_part_metadata(path.with_name(_FLAT_INDEX))
-        return receipt if receipt and _is_whole(path, receipt.counts) else None
+        metadata = read_part_metadata(path.with_name(_FLAT_INDEX))
+        return metadata if metadata and _is_whole(path, metadata.counts) else None
     return (
         read_part_metadata(path)
         if path.name == _FLAT_INDEX or _PART_NAME.fullmatch(path.name)
@@ -186,7 +193,7 @@ def _our_metadata(path: Path) -> PartMetadata | None:
 
 
 def _join_parts(
-    parts: Sequence[Path], folder: Path, receipt: PartMetadata, vocab_size: int
+    parts: Sequence[Path], folder: Path, metadata: PartMetadata, vocab_size: int
 ) -> None:
     smallest = np.min_scalar_type(vocab_size - 1).newbyteorder("<")
     schema = pq.read_schema(parts[0])
@@ -196,8 +203,8 @@ def _join_parts(
         (folder / _FLAT_ARRAYS[1]).open("wb") as offsets,
         pq.ParquetWriter(folder / _FLAT_INDEX, labels, compression="zstd") as index,
     ):
-        _start_array(tokens, smallest.str, receipt.counts.tokens)
-        _start_array(offsets, _OFFSET.str, receipt.counts.rows + 1)
+        _start_array(tokens, smallest.str, metadata.counts.tokens)
+        _start_array(offsets, _OFFSET.str, metadata.counts.rows + 1)
         offsets.write(bytes(_OFFSET.itemsize))
         written = 0
         for part in parts:
@@ -209,7 +216,7 @@ def _join_parts(
             offsets.write(ends.astype(_OFFSET).tobytes())
             index.write_table(table.select(labels.names))
             written = int(ends[-1])
-        index.add_key_value_metadata(receipt.as_footer())
+        index.add_key_value_metadata(metadata.as_footer())
 
 
 def _is_whole(array: Path, counts: RowCounts) -> bool:

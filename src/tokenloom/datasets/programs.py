@@ -1,18 +1,15 @@
 """`decode_programs`: what a model sampled, as LODA programs."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, filterfalse, groupby
+from itertools import filterfalse
 from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenloom.domains import ASSEMBLY, LODA
-from tokenloom.domains.domain import Preparation
-from tokenloom.domains.loda import indented, why_invalid
+from tokenloom.domains import DOMAINS, domain_named
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.ids import Encoded
 
 
 class Reject(NamedTuple):
@@ -44,17 +41,21 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     """
     if not isinstance(tokenizer, Tokenizer):
         raise TokenloomError("decode_programs takes a tokenizer from load_tokenizer, and then ids.")
-    if tokenizer.domain == ASSEMBLY.name:
-        raise TokenloomError(f"{tokenizer.name} is for assembly, not LODA. Use its decode method.")
+    own = domain_named(tokenizer.domain)
+    printers = (each.print_program for each in DOMAINS.values() if own.accepts(each.name))
+    if not (print_program := next(filter(None, printers), None)):
+        raise TokenloomError(
+            f"is for {own.name}, not LODA. Use its decode method.", place=tokenizer.name
+        )
     programs = Programs([], [])
-    as_printed = Preparation()
     for number, text, problem in _candidates(tokenizer, _samples(ids)):
-        if reason := problem or why_invalid(text):
-            programs.rejected.append(Reject(number, text, reason))
-        elif prepared := LODA.prepare(text, as_printed).text:
-            programs.valid.append(indented(prepared))
-        else:
-            programs.rejected.append(Reject(number, text, "It holds no operation."))
+        if not problem:
+            try:
+                programs.valid.append(print_program(text))
+            except TokenloomError as error:
+                problem = str(error)
+        if problem:
+            programs.rejected.append(Reject(number, text, problem))
     return programs
 
 
@@ -79,18 +80,18 @@ def _candidates(
     """Each program's sample and text, and what is wrong with its ids, if anything."""
     known = range(tokenizer.vocab_size)
     ordinary = set(known) - tokenizer.special_ids
-    in_triples = tokenizer.facts.form == "triples"
-    nop = _nop_ids(tokenizer) if in_triples else None
+    form = tokenizer.form
+    split = form.program_splitter and form.program_splitter(tokenizer.encode, tokenizer.unknown_id)
     end, pad = tokenizer.role_id("end"), tokenizer.role_id("pad")
     runs = [
         (number, ids, is_ended)
         for number, sample in enumerate(samples)
         for run, is_ended in _runs(sample, end, pad)
-        for ids in (_between_nops(run, nop) if nop else [run])
+        for ids in (split(run) if split else [run])
     ]
-    readable = Encoded([np.fromiter(filter(known.__contains__, ids), int) for _, ids, _ in runs])
+    readable = [np.fromiter(filter(known.__contains__, ids), int) for _, ids, _ in runs]
     for (number, ids, is_ended), decoded in zip(
-        runs, tokenizer.decode_batch(readable), strict=True
+        runs, tokenizer.decode_documents(readable), strict=True
     ):
         problem = None
         if (odd := next(filterfalse(ordinary.__contains__, ids), None)) is not None:
@@ -99,10 +100,10 @@ def _candidates(
                 if odd in known
                 else f"It holds the id {odd}, which {tokenizer.name} does not have."
             )
-        elif not (is_ended or in_triples or decoded.endswith("\n")):
+        elif not (is_ended or form.tokens_per_line or decoded.endswith("\n")):
             # "add $0,1" may be the start of "add $0,12".
             problem = "The sample stops in the middle of a line."
-        yield number, tokenizer.restore(decoded), problem
+        yield number, decoded, problem
 
 
 def _runs(sample: list[int], end: int | None, pad: int | None) -> Iterator[tuple[list[int], bool]]:
@@ -116,23 +117,3 @@ def _runs(sample: list[int], end: int | None, pad: int | None) -> Iterator[tuple
             run.append(id)
     if run:
         yield run, False
-
-
-def _nop_ids(tokenizer: Tokenizer) -> list[int] | None:
-    """Prepared programs hold no nops, so a vocabulary usually spells one as unknown, 0, 0.
-
-    Of the operations that matter only lpe takes 0 as its target, so that is safe if lpe is known.
-    """
-    nop, lpe = tokenizer.encode("nop 0 0"), tokenizer.encode("lpe 0 0")
-    return None if tokenizer.unknown_id in nop and tokenizer.unknown_id in lpe else nop
-
-
-def _between_nops(ids: list[int], nop: list[int]) -> list[list[int]]:
-    """Nothing but nops is one empty program, so that such a sample does not vanish.
-
-    >>> _between_nops([3, 0, 0, 5, 6, 7, 3, 0, 0, 3, 0, 0, 5, 6], nop=[3, 0, 0])
-    [[5, 6, 7], [5, 6]]
-    """
-    triples = (ids[start : start + 3] for start in range(0, len(ids), 3))
-    stretches = groupby(triples, key=lambda triple: triple == nop)
-    return [list(chain(*stretch)) for is_nop, stretch in stretches if not is_nop] or [[]]

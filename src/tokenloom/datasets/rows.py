@@ -16,7 +16,6 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from tokenloom.domains.assembly import NEXT_TOKEN
 from tokenloom.domains.domain import place_of
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
@@ -47,7 +46,7 @@ def total(counts: Iterable[RowCounts]) -> RowCounts:
 class RowShape:
     """How documents become rows."""
 
-    is_code: bool
+    whole_lines: bool
     max_length: int | None
     truncate: bool
     pad_id: int | None
@@ -83,7 +82,7 @@ class RowMaker:
             ids = ids[np.arange(len(ids)) - np.repeat(offsets[:-1], lengths) < room]
             offsets = offsets - np.append(0, dropped.cumsum())
         elif room:
-            cuts, inside = windows(ids, offsets, self._edges, room, is_code=shape.is_code)
+            cuts, inside = windows(ids, offsets, self._edges, room, whole_lines=shape.whole_lines)
 
         starts = np.sort(np.append(offsets[:-1], cuts))
         cut_documents = np.searchsorted(offsets, cuts, side="right") - 1
@@ -101,15 +100,15 @@ class RowMaker:
             unknown_tokens=0 if unknown_id is None else int(np.count_nonzero(ids == unknown_id)),
             truncated_documents=int(np.count_nonzero(dropped)),
             truncated_tokens=int(dropped.sum()),
-            cuts_inside_instructions=inside if shape.is_code else 0,
-            lost_directives=self.tokenizer.count_dropped(documents["text"]),
+            cuts_inside_instructions=inside if shape.whole_lines else 0,
+            lost_directives=self.tokenizer.form.count_dropped(documents["text"]),
         )
         labels = labels.with_columns(window=pl.Series(window, dtype=pl.Int32))
         return DatasetRows(labels, ids, np.append(starts, len(ids)), counts)
 
-    def identity(self) -> bytes:
+    def fingerprint(self) -> bytes:
         """Equal for two that make the same rows."""
-        model = self.tokenizer.model.sentencepiece or as_json(self.tokenizer.spec)
+        model = self.tokenizer.backend.sentencepiece or as_json(self.tokenizer.spec)
         return model + json.dumps([self.tokenizer.facts.form, astuple(self.shape)]).encode()
 
     def __reduce__(self) -> tuple[Callable[[bytes], RowMaker], tuple[bytes]]:
@@ -165,40 +164,40 @@ class Edges:
     """Finds the edges in a tokenizer's ids."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        spellings = tokenizer.tokens.bytes
-        line_end = NEXT_TOKEN.encode() if tokenizer.facts.form == "undertale" else b"\n"
-        self._begins = np.array([_edge_before(spelling) for spelling in spellings], np.uint8)
-        self._ends_line = np.array([spelling.endswith(line_end) for spelling in spellings])
-        self._in_triples = tokenizer.facts.form == "triples"
+        token_bytes = tokenizer.tokens.bytes
+        line_end = tokenizer.form.line_end.strip(" ").encode()
+        self._begins = np.array([_edge_before(token) for token in token_bytes], np.uint8)
+        self._ends_line = np.array([token.endswith(line_end) for token in token_bytes])
+        self._tokens_per_line = tokenizer.form.tokens_per_line
 
     def before_each(self, ids: Integers) -> bytes:
         """An `Edge` for each token of one document."""
         edges = self._begins[ids]
-        if self._in_triples:
-            edges[::3] = Edge.LINE
+        if self._tokens_per_line:
+            edges[:: self._tokens_per_line] = Edge.LINE
         else:
             edges[1:][self._ends_line[ids[:-1]]] = Edge.LINE
         return edges.tobytes()
 
 
-def _edge_before(spelling: bytes) -> Edge:
-    if b"\x80" <= spelling[:1] < b"\xc0":
+def _edge_before(token: bytes) -> Edge:
+    if b"\x80" <= token[:1] < b"\xc0":
         return Edge.NOTHING
-    return Edge.WORD if spelling[:1].isspace() else Edge.CHARACTER
+    return Edge.WORD if token[:1].isspace() else Edge.CHARACTER
 
 
-def cuts(edges: bytes, length: int, *, is_code: bool) -> Iterator[int]:
+def cuts(edges: bytes, length: int, *, whole_lines: bool) -> Iterator[int]:
     r"""The start of each window after the first, so that none is longer than `length`.
 
     Code is cut at the last line end that fits. Text gives up no more than half a window for it.
 
-    >>> list(cuts(b"\3\2\3\2\2\3\2", 4, is_code=True))
+    >>> list(cuts(b"\3\2\3\2\2\3\2", 4, whole_lines=True))
     [2, 5]
     """
     start = 0
     while (limit := start + length) < len(edges):
         half = start + 1 + length // 2
-        found = edges.rfind(Edge.LINE, start + 1 if is_code else half, limit + 1)
+        found = edges.rfind(Edge.LINE, start + 1 if whole_lines else half, limit + 1)
         if found < 0:
             found = edges.rfind(Edge.WORD, half, limit + 1)
         if found < 0:
@@ -208,14 +207,14 @@ def cuts(edges: bytes, length: int, *, is_code: bool) -> Iterator[int]:
 
 
 def windows(
-    ids: Integers, offsets: Integers, edges: Edges, length: int, *, is_code: bool
+    ids: Integers, offsets: Integers, edges: Edges, length: int, *, whole_lines: bool
 ) -> tuple[Integers, int]:
     """Where to cut the documents in `ids`, and how many of those cuts are inside a line."""
     places, inside = [], 0
     for start, end in pairwise(offsets.tolist()):
         if end - start > length:
             own = edges.before_each(ids[start:end])
-            for cut in cuts(own, length, is_code=is_code):
+            for cut in cuts(own, length, whole_lines=whole_lines):
                 places.append(start + cut)
                 inside += own[cut] != Edge.LINE
     return np.array(places, np.int64), inside

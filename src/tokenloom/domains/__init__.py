@@ -1,4 +1,4 @@
-"""The kinds of data that tokenloom knows."""
+"""The kinds of data that tokenloom knows. A new one is one entry in `DOMAINS`."""
 
 from tokenloom.domains.assembly import ASSEMBLY
 from tokenloom.domains.domain import Domain
@@ -6,10 +6,12 @@ from tokenloom.domains.loda import LODA
 from tokenloom.domains.text import TEXT
 from tokenloom.errors import choose
 
-__all__ = ["ASSEMBLY", "DOMAINS", "LODA", "TEXT", "Domain", "domain_named", "recognise"]
+__all__ = ["DEFAULT_DOMAIN", "DOMAINS", "Domain", "domain_named", "recognise"]
 
-# Recognition tries them in this order: LODA looks like assembly, and anything is text.
+# Recognition tries them in this order. LODA comes first because it looks like assembly.
 DOMAINS = {domain.name: domain for domain in (LODA, ASSEMBLY, TEXT)}
+DEFAULT_DOMAIN = TEXT
+"""The domain of whatever no other recognises. Any file can be read as it."""
 
 
 def domain_named(name: str) -> Domain:
@@ -17,9 +19,9 @@ def domain_named(name: str) -> Domain:
 
 
 def recognise(text: str) -> Domain:
-    """The domain of a file that starts with `text`.
+    """Find the domain of a file that starts with `text`.
 
     >>> [recognise(text).name for text in ("mov $1,$0", "mov rax, rbx", "Move along.")]
     ['loda', 'assembly', 'text']
     """
-    return next(domain for domain in DOMAINS.values() if domain.recognises(text))
+    return next((domain for domain in DOMAINS.values() if domain.recognises(text)), DEFAULT_DOMAIN)

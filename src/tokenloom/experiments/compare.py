@@ -17,9 +17,9 @@ from tokenloom.atomic import AnyPath, safe_name
 from tokenloom.corpus import Corpus, HeldOut, hold_out
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Domain
-from tokenloom.errors import TokenloomError, choose
+from tokenloom.errors import Message, TokenloomError, choose
 from tokenloom.experiments.experiment import Experiment
-from tokenloom.experiments.measure import Candidate, TokenTable, measure, reason_for
+from tokenloom.experiments.measure import FAILURES, Candidate, TokenTable, measure, reason_for
 from tokenloom.experiments.metrics import (
     BASELINE,
     ENOUGH_OCCURRENCES,
@@ -33,7 +33,7 @@ from tokenloom.experiments.recommendation import recommend
 from tokenloom.experiments.results import is_parallel, preparation_gap, reference_for
 from tokenloom.tokenizer import Tokenizer, load_tokenizer
 from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
-from tokenloom.tokenizer.merges import NO_MERGES, Integers, expansions, parts_of
+from tokenloom.tokenizer.merges import Integers, Unmerger
 from tokenloom.training import ALGORITHMS
 from tokenloom.training.train import (
     TrainingRun,
@@ -48,13 +48,19 @@ DEFAULT_SIZES = tuple(2**power for power in range(9, 17))
 _SAMPLE_BYTES = 2_000_000
 
 
+_POINTS_ON_A_CURVE = 300
+
+
 def default_algorithms(domain: str) -> tuple[str, ...]:
     """BPE, beside what people in this domain use today.
 
     >>> default_algorithms("loda"), default_algorithms("text")
     (('bpe', 'triples'), ('bpe',))
     """
-    return ("bpe", *(name for name, each in ALGORITHMS.items() if domain in each.domains))
+    return (
+        "bpe",
+        *(name for name, each in ALGORITHMS.items() if each.form in domain_named(domain).forms),
+    )
 
 
 def compare(
@@ -93,7 +99,7 @@ def compare(
     reference = reference_for(parts.held_out.groups, asked=reference_group, parallel=parallel)
     settings = Settings(context_length, model_width, reference)
 
-    lineup = Candidates()
+    candidates = Candidates()
     failures: dict[str, str] = {}
     for family in families:
         try:
@@ -107,27 +113,28 @@ def compare(
                 held_out=parts.held_out,
                 executor=executor,
             )
-        except Exception as error:
+        except FAILURES as error:
             failures[family.name] = reason_for(error)
             continue
-        lineup.add_run(family, run)
+        candidates.add_run(family, run)
         if vocab_sizes is not None or not run.tokenizers:
             failures |= {f"{family.name}-{size}": why for size, why in run.refused.items()}
     for tokenizer in existing:
-        lineup.add_baseline(tokenizer)
+        candidates.add_baseline(tokenizer)
 
     measurements, unmeasured = measure(
-        lineup.entrants, parts.held_out, every_group=parallel, executor=executor
+        candidates.to_encode, parts.held_out, every_group=parallel, executor=executor
     )
     failures |= unmeasured
     if not measurements:
-        raise TokenloomError("\n".join(dict.fromkeys(failures.values())))
+        first, *others = dict.fromkeys(failures.values())
+        raise TokenloomError(first, *(Message("\n", reason) for reason in others))
 
-    tokenizers = {each.identity.name: _with_figures(lineup, each) for each in measurements}
+    tokenizers = {each.info.name: _with_metrics(candidates, each) for each in measurements}
     trained = [
-        [each.identity for each in family]
+        [each.info for each in family]
         for family in by_family(measurements)
-        if family[0].identity.algorithm != BASELINE
+        if not family[0].info.is_baseline
     ]
     return Experiment(
         # A shell in another locale can hand over a name that is not Unicode.
@@ -148,9 +155,9 @@ def compare(
         failures=failures,
         recommendation=recommend(trained[0], has_rivals=len(trained) > 1) if trained else None,
         settings=settings,
-        measurements={each.identity.name: each for each in measurements},
+        measurements={each.info.name: each for each in measurements},
         tokenizers=tokenizers,
-        curves=lineup.curves,
+        curves=candidates.curves,
         held_out=parts.held_out.sample(_SAMPLE_BYTES),
         held_out_fingerprint=parts.held_out.fingerprint,
     )
@@ -181,15 +188,12 @@ def _untrained(corpus: Corpus, held_out: float | Corpus) -> HeldOut:
     return HeldOut(corpus, whole, method, dropped=0)
 
 
-def _with_figures(lineup: Candidates, measurement: Measurement) -> Tokenizer:
+def _with_metrics(candidates: Candidates, measurement: Measurement) -> Tokenizer:
     """A baseline stays as it came, since its facts tell of its own training."""
-    tokenizer = lineup.tokenizers[measurement.identity.name]
-    if measurement.identity.algorithm == BASELINE:
+    tokenizer = candidates.tokenizers[measurement.info.name]
+    if measurement.info.is_baseline:
         return tokenizer
-    return tokenizer.with_facts(figures=exported_metrics(measurement))
-
-
-_POINTS_ON_A_CURVE = 300
+    return tokenizer.with_facts(metrics=exported_metrics(measurement))
 
 
 class Family(NamedTuple):
@@ -218,7 +222,7 @@ def _families(algorithms: Sequence[str], boundaries: Sequence[str], domain: Doma
 @dataclass
 class Candidates:
     tokenizers: dict[str, Tokenizer] = field(default_factory=dict)
-    entrants: list[Candidate] = field(default_factory=list)
+    to_encode: list[Candidate] = field(default_factory=list)
     curves: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
 
     def add_run(self, family: Family, run: TrainingRun) -> None:
@@ -228,16 +232,16 @@ class Candidates:
         # A run has a curve when its smaller sizes are the first merges of its largest.
         if run.curve is not None and sizes:
             self.curves[family.name] = _thinned(run.curve, sizes)
-            self._add_nested(family, run, sizes, parts_of(run.tokenizers[sizes[-1]].merges))
+            self._add_nested(family, run, sizes, run.tokenizers[sizes[-1]].backend.unmerger)
         else:
             for size in sizes:
-                self._add_nested(family, run, [size], NO_MERGES)
+                self._add_nested(family, run, [size], None)
 
     def add_baseline(self, tokenizer: Tokenizer) -> None:
-        others = [identity for entrant in self.entrants for identity in entrant.identities]
+        others = [info for candidate in self.to_encode for info in candidate.sizes]
         name = safe_name(tokenizer.name, [*self.tokenizers, *(each.family for each in others)])
         table = TokenTable.of(tokenizer)
-        identity = TokenizerInfo(
+        info = TokenizerInfo(
             name=name,
             label=name if any(each.label == tokenizer.name for each in others) else tokenizer.name,
             algorithm=BASELINE,
@@ -249,20 +253,20 @@ class Candidates:
             well_trained=None,
         )
         self.tokenizers[name] = tokenizer
-        self.entrants.append(Candidate(tokenizer, table, [identity]))
+        self.to_encode.append(Candidate(tokenizer, table, [info]))
 
     def _add_nested(
-        self, family: Family, run: TrainingRun, sizes: list[int], merges: Integers
+        self, family: Family, run: TrainingRun, sizes: list[int], unmerger: Unmerger | None
     ) -> None:
         largest = run.tokenizers[sizes[-1]]
-        table = TokenTable.of(largest, merges)
-        identities = [self._add_trained(family, run, size, table) for size in sizes]
-        first = largest.vocab_size - len(merges)
-        steps = [
-            expansions(smaller, merges[smaller - first : larger - first])
-            for smaller, larger in pairwise(each.vocab_size for each in identities)
+        table = TokenTable.of(largest, unmerger)
+        infos = [self._add_trained(family, run, size, table) for size in sizes]
+        expansions = [
+            unmerger.between(smaller, larger).table
+            for smaller, larger in pairwise(each.vocab_size for each in infos)
+            if unmerger
         ]
-        self.entrants.append(Candidate(largest, table, identities, steps))
+        self.to_encode.append(Candidate(largest, table, infos, expansions))
 
     def _add_trained(
         self, family: Family, run: TrainingRun, size: int, table: TokenTable
@@ -310,7 +314,7 @@ def notes_on(
     notes = [
         note
         for each in measurements
-        for note in _notes_on(each, tokenizers[each.identity.name], corpus)
+        for note in _notes_on(each, tokenizers[each.info.name], corpus)
     ]
     if lossy := _losing_text(measurements):
         notes.append(
@@ -330,30 +334,25 @@ def _losing_text(measurements: Sequence[Measurement]) -> list[str]:
     """Their labels, or that of their family where every size does."""
     labels = []
     for members in by_family(measurements):
-        lossy = [each.identity.label for each in members if each.loses_text]
-        labels += [members[0].identity.family] if len(lossy) == len(members) > 1 else lossy
+        lossy = [each.info.label for each in members if each.loses_text]
+        labels += [members[0].info.family] if len(lossy) == len(members) > 1 else lossy
     return labels
 
 
 def _notes_on(measurement: Measurement, tokenizer: Tokenizer, corpus: Corpus) -> Iterator[str]:
-    identity, facts = measurement.identity, tokenizer.facts
-    is_baseline = identity.algorithm == BASELINE
-    who = identity.label if is_baseline else identity.family
+    info, facts = measurement.info, tokenizer.facts
+    who = info.label if info.is_baseline else info.family
     if facts.form:
         yield (
             f"{who} reads the text respelled in the {facts.form} form. Its tokens are counted on "
             "that spelling, and bytes on the same text as for the others."
         )
-    if facts.form == "triples":
-        yield f"{who} has no tokens for directives such as #offset, and drops them."
-    if not is_baseline:
+    if tokenizer.form.drops:
+        yield f"{who} has no tokens for {tokenizer.form.drops}, and drops them."
+    if not info.is_baseline:
         yield from (f"{who}: {note}" for note in facts.notes)
-    # Only our own tokenizers record what they were trained on.
-    elif facts.corpus_fingerprint:
-        gap = preparation_gap(
-            (facts.domain, facts.preparation), (corpus.domain, corpus.preparation)
-        )
-        if gap:
+    elif facts.knows_preparation:
+        if gap := preparation_gap(facts, corpus):
             yield f"{who} was trained on text prepared differently from this corpus ({gap})."
         elif facts.corpus_fingerprint == corpus.fingerprint:
             yield (

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenloom.atomic import AnyPath, new_file
-from tokenloom.corpus import Corpus
-from tokenloom.domains import domain_named
-from tokenloom.errors import TokenloomError, choose
+from tokenloom.errors import TokenloomError, Wording, choose, worded
 from tokenloom.experiments import plots, storage
-from tokenloom.experiments.metrics import Measurement, Metric, Settings, metrics_for
-from tokenloom.experiments.recommendation import Recommendation
+from tokenloom.experiments.metrics import Metric, Settings, metrics_for
 from tokenloom.experiments.report import report_html
 from tokenloom.experiments.results import (
+    ExperimentData,
     as_frame,
     group_rows,
     preparation_gap,
@@ -36,51 +34,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Experiment:
-    """Tokenizers, and their figures on the same held-out text."""
-
-    name: str
-    created: str
-    corpus_name: str
-    options: Mapping[str, Any]
-    """What `compare` was asked for, as plain values."""
-    method: str
-    """How the held-out text was chosen."""
-    notes: Sequence[str]
-    failures: Mapping[str, str]
-    """Tokenizers that could not be trained or measured, each with the reason."""
-    recommendation: Recommendation | None
-    settings: Settings
-    measurements: Mapping[str, Measurement]
-    tokenizers: Mapping[str, Tokenizer]
-    curves: Mapping[str, Sequence[tuple[int, int]]]
-    """For each family of BPEs, (size, held-out tokens) at sizes close enough to draw a line."""
-    held_out: Corpus
-    """A sample of the held-out documents. The figures come from all of them."""
-    held_out_fingerprint: str
-
-    @property
-    def domain(self) -> str:
-        return self.held_out.domain
-
-    @property
-    def unit(self) -> str:
-        return domain_named(self.domain).unit
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.measurements)
-
-    def measurement(self, name: str) -> Measurement:
-        """A baseline is also found under the name that it was given by."""
-        labelled = (each for each in self.measurements.values() if each.identity.label == name)
-        if name not in self.measurements and (found := next(labelled, None)):
-            return found
-        return choose(self.measurements, name, "tokenizer")
-
-    def tokenizer(self, name: str) -> Tokenizer:
-        """The very tokenizer that was measured."""
-        return self.tokenizers[self.measurement(name).identity.name]
+class Experiment(ExperimentData):
+    """Tokenizers and their metrics on the same held-out text. Get one from `compare`."""
 
     @property
     def recommended(self) -> Tokenizer:
@@ -91,18 +46,6 @@ class Experiment:
                 f"Choose one of its tokenizers by name: {', '.join(self.names)}."
             )
         return self.tokenizer(self.recommendation.name)
-
-    @property
-    def context_length(self) -> int:
-        return self.settings.context_length
-
-    @property
-    def model_width(self) -> int:
-        return self.settings.model_width
-
-    @property
-    def reference_group(self) -> str | None:
-        return self.settings.reference_group
 
     def with_settings(
         self,
@@ -124,19 +67,15 @@ class Experiment:
         )
         return replace(self, name=name or self.name, settings=settings)
 
-    @property
-    def metrics(self) -> dict[str, Metric]:
-        """The figures that apply to this experiment."""
-        return metrics_for(self.measurements.values(), self.settings, self.unit)
+    def worded(self, wording: Wording) -> Experiment:
+        """Give a copy whose `failures` name options as one interface does."""
+        failures = {name: worded(reason, wording) for name, reason in self.failures.items()}
+        return replace(self, failures=failures)
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each tokenizer."""
         return as_frame(tokenizer_rows(self))
-
-    @property
-    def groups(self) -> list[str]:
-        return list(next(iter(self.measurements.values())).groups)
 
     @property
     def by_group(self) -> pd.DataFrame:
@@ -157,7 +96,7 @@ class Experiment:
 
     def plot(self, metric: str | None = None) -> Figure:
         """A figure against vocabulary size: by default the number of tokens."""
-        return plots.against_size([self], choose(self.metrics, metric or "tokens", "figure"))
+        return plots.against_size([self], choose(self.metrics, metric or "tokens", "metric"))
 
     def plot_lengths(self, names: Sequence[str] | None = None) -> Figure:
         """The share of documents that fit in each number of tokens."""
@@ -202,7 +141,7 @@ class Experiment:
 
 def load_experiment(folder: AnyPath) -> Experiment:
     """Open what `Experiment.save` wrote. Each tokenizer is read when it is first asked for."""
-    return storage.read_experiment(Path(folder).expanduser(), Experiment)
+    return Experiment(**vars(storage.read_experiment(Path(folder).expanduser())))
 
 
 @dataclass(frozen=True)
@@ -231,7 +170,7 @@ class Overlay:
         """By default tokens, or bytes per token where the held-out texts differ."""
         usual = "bytes_per_token" if self.warnings else "tokens"
         figure = plots.against_size(
-            self.experiments, choose(self.metrics, metric or usual, "figure")
+            self.experiments, choose(self.metrics, metric or usual, "metric")
         )
         if self.warnings:
             # A figure travels without the page that held the warnings.
@@ -254,9 +193,7 @@ def overlay(experiments: Iterable[Experiment]) -> Overlay:
 
 def _warnings(first: Experiment, other: Experiment) -> Iterator[str]:
     both = f'"{first.name}" and "{other.name}"'
-    if gap := preparation_gap(
-        (first.domain, first.held_out.preparation), (other.domain, other.held_out.preparation)
-    ):
+    if gap := preparation_gap(first.held_out, other.held_out):
         yield f"{both} were prepared differently ({gap}), so their figures cannot be compared."
     elif first.held_out_fingerprint != other.held_out_fingerprint:
         yield (

@@ -16,11 +16,26 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from tokenloom.corpus import SAMPLES, Corpus
+from tokenloom.corpus import Corpus
+from tokenloom.corpus.read import read_corpus
+from tokenloom.corpus.samples import samples
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer import Token, Tokenizer
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.backends import Token
 from tokenloom.tokenizer.export import HARD_STRINGS
 from tokenloom.views.html import DisplayTable, card, escape_controls
+
+_CONTEXT = 20
+
+_ESCAPED_CONTEXT = 3
+
+_EXAMPLES = 5
+
+# A token may need to continue a word, start one, or stand before more of its kind. Rare letters
+# serve best, as they seldom join the token.
+_BEFORE = ("", " ", "\n", "q", "Q", "z", "j", "qx", "0", "7", "(", "~", "ж", "龘")
+
+_AFTER = ("", " ", "\n", "q", "7", " q")
 
 
 @dataclass(frozen=True)
@@ -122,11 +137,11 @@ def characters_of(texts: pl.Series) -> frozenset[str]:
 
 def _shard_stats(tokenizer: Tokenizer, shard: pl.DataFrame) -> EncodingStats:
     encoded = tokenizer.encode_documents(shard["text"])
-    decoded = map(tokenizer.restore, tokenizer.decode_batch(encoded))
+    exact = tokenizer.round_trips(shard["text"], encoded)
     changed = [
         (text, int((ids == tokenizer.unknown_id).sum()))
-        for text, ids, back in zip(shard["text"], encoded, decoded, strict=True)
-        if back != text
+        for text, ids, is_exact in zip(shard["text"], encoded, exact, strict=True)
+        if not is_exact
     ]
     return EncodingStats(
         documents=len(shard),
@@ -144,11 +159,6 @@ def _shortest(texts: Iterable[str | None]) -> str | None:
     """The shortest that has something to read makes the clearest example."""
     present = (text for text in texts if text is not None)
     return min(present, key=lambda text: (text.isspace(), len(text)), default=None)
-
-
-_CONTEXT = 20
-_ESCAPED_CONTEXT = 3
-_EXAMPLES = 5
 
 
 class Fault(NamedTuple):
@@ -182,11 +192,14 @@ def check(
         checked_on = corpus.name
     elif tokenizer.facts.form:
         # A form is a spelling of one domain, so other strings would prove nothing.
-        corpus, checked_on = SAMPLES[tokenizer.domain].read(), f"the {tokenizer.domain} sample"
+        corpus, checked_on = (
+            read_corpus(samples()[tokenizer.domain].files()),
+            f"the {tokenizer.domain} sample",
+        )
     else:
         corpus, checked_on = Corpus.from_texts(HARD_STRINGS), "strings that often go wrong"
-    trial = _encoding_stats(tokenizer, corpus, executor)
-    faults = {entry: entry.find(tokenizer, trial) for entry in CHECKS.values()}
+    stats = _encoding_stats(tokenizer, corpus, executor)
+    faults = {entry: entry.find(tokenizer, stats) for entry in CHECKS.values()}
     return Findings(
         tokenizer.name,
         checked_on,
@@ -195,24 +208,24 @@ def check(
     )
 
 
-def _round_trip(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
-    if (text := trial.shortest_changed) is None:
+def _round_trip(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    if (text := stats.shortest_changed) is None:
         return None
-    back = tokenizer.restore(tokenizer.decode(tokenizer.encode_documents(pl.Series([text]))[0]))
+    [back] = tokenizer.decode_documents(tokenizer.encode_documents(pl.Series([text])))
     at = len(commonprefix([text, back]))  # noqa: RUF071 - These are texts, not paths.
     # Two spellings of the same letters look alike unless they are escaped.
     look_alike = normalize("NFC", text) == normalize("NFC", back)
     show, context = (ascii, _ESCAPED_CONTEXT) if look_alike else (repr, _CONTEXT)
     near = slice(max(at - context, 0), at + context)
     return Fault(
-        f"{trial.changed:,} of {trial.documents:,} documents do not decode to what was encoded.",
+        f"{stats.changed:,} of {stats.documents:,} documents do not decode to what was encoded.",
         f"{show(text[near])} comes back as {show(back[near])}",
         loses_text=True,
     )
 
 
-def _dropped(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
-    seen = _as_seen(tokenizer, trial.characters)
+def _dropped(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    seen = _as_seen(tokenizer, stats.characters)
     dropped = [character for character, normal in seen.items() if not normal]
     if not dropped:
         return None
@@ -223,23 +236,23 @@ def _dropped(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     )
 
 
-def _unknown(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
-    text, unknown = trial.shortest_with_unknown, tokenizer.unknown_id
+def _unknown(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    text, unknown = stats.shortest_with_unknown, tokenizer.unknown_id
     if text is None or unknown is None:
         return None
     pieces = tokenizer.split(text, plain=True).pieces
     lost = next((piece.text for piece in pieces if unknown in piece.ids), text)
     return Fault(
-        f"The unknown token replaces text in {trial.unknown_tokens:,} places.",
+        f"The unknown token replaces text in {stats.unknown_tokens:,} places.",
         f"{lost[: 2 * _CONTEXT]!r} becomes {tokenizer.tokens[unknown].stored}",
         loses_text=True,
     )
 
 
-def _normalisation(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
+def _normalisation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
     elsewhere = characters_of(pl.Series(HARD_STRINGS))
     for characters, message, loses_text in (
-        (trial.characters, "Text is changed before it is encoded.", True),
+        (stats.characters, "Text is changed before it is encoded.", True),
         (
             elsewhere,
             "Some text would be changed before encoding, though none that was checked.",
@@ -258,12 +271,12 @@ def _normalisation(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
 def _as_seen(tokenizer: Tokenizer, characters: Iterable[str]) -> dict[str, str]:
     """What the vocabulary gets to see of each character. Readable ones come first."""
     ordered = sorted(characters, key=lambda each: (not each.isprintable(), each))
-    seen = (data.decode(errors="replace") for data in tokenizer.model.normalize(ordered))
+    seen = (data.decode(errors="replace") for data in tokenizer.backend.normalize(ordered))
     return dict(zip(ordered, seen, strict=True))
 
 
-def _unreachable(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
-    if not (tokens := unreachable_tokens(tokenizer, trial.produced)):
+def _unreachable(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    if not (tokens := unreachable_tokens(tokenizer, stats.produced)):
         return None
     return Fault(
         f"{len(tokens):,} of {tokenizer.vocab_size:,} tokens never came out, even of their own "
@@ -273,14 +286,14 @@ def _unreachable(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
     )
 
 
-def _truncation(tokenizer: Tokenizer, trial: EncodingStats) -> Fault | None:
+def _truncation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
     if not (stored := _stored(tokenizer, "truncation")):
         return None
-    limit, longest = stored["max_length"], max(trial.lengths, default=0)
-    cut = sum(documents for length, documents in trial.lengths.items() if length > limit)
+    limit, longest = stored["max_length"], max(stats.lengths, default=0)
+    cut = sum(documents for length, documents in stats.lengths.items() if length > limit)
     return Fault(
         f"The file tells Hugging Face's tokenizers to cut every text at {limit:,} tokens, "
-        f"without notice. That cuts {cut:,} of {trial.documents:,} documents.",
+        f"without notice. That cuts {cut:,} of {stats.documents:,} documents.",
         f"a text of {max(longest, limit + 1):,} tokens keeps {limit:,}",
         loses_text=cut > 0,
     )
@@ -300,7 +313,7 @@ def _padding(tokenizer: Tokenizer, _: EncodingStats) -> Fault | None:
 
 
 def _stored(tokenizer: Tokenizer, setting: str) -> Any:
-    return None if tokenizer.model.sentencepiece else tokenizer.spec.get(setting)
+    return None if tokenizer.backend.sentencepiece else tokenizer.spec.get(setting)
 
 
 CHECKS = {
@@ -315,11 +328,6 @@ CHECKS = {
         Check("padding", "Stored padding", _padding),
     )
 }
-
-# A token may need to continue a word, start one, or stand before more of its kind. Rare letters
-# serve best, as they seldom join the token.
-_BEFORE = ("", " ", "\n", "q", "Q", "z", "j", "qx", "0", "7", "(", "~", "ж", "龘")
-_AFTER = ("", " ", "\n", "q", "7", " q")
 
 
 def unreachable_tokens(tokenizer: Tokenizer, produced: Set[int]) -> list[Token]:

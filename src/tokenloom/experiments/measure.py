@@ -1,4 +1,7 @@
-"""Encoding held-out text with many tokenizers, a shard at a time, and counting what comes out."""
+"""Encoding held-out text with many tokenizers, a shard at a time, and counting what comes out.
+
+Of the sizes of one BPE only the largest encodes. The ids of the others follow by undoing merges.
+"""
 
 from __future__ import annotations
 
@@ -21,56 +24,75 @@ from tokenloom.errors import TokenloomError
 from tokenloom.experiments.metrics import RENYI_ALPHA, Counts, Measurement, TokenizerInfo
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.ids import Encoded
-from tokenloom.tokenizer.merges import NO_MERGES, Integers, Ragged, expansions
+from tokenloom.tokenizer.merges import Integers, Ragged, Unmerger
 from tokenloom.tokenizer.spec import steps_of
-from tokenloom.training.counting import pack
+from tokenloom.training.counting import RunningTotal, add_up, pack
 
 MOST_GROUPS = 500
 OTHER_GROUPS = "(all other groups)"
 
+FAILURES = (TokenloomError, MemoryError, OSError)
+"""What costs a comparison only one tokenizer. Any other error is a bug of ours, and is raised."""
+
+
+_OF_DOCUMENTS = ("documents", "bytes", "characters", "units", "exact", "edges", "operand_edges")
+
+_ROWS_WORTH_ADDING = 200_000
+
+_WHOLE = -1
+
+UNPROVEN = -1
+
 
 class Candidate(NamedTuple):
-    """A tokenizer to encode with."""
+    """A tokenizer to encode with, and the vocabulary sizes that are measured from its ids."""
 
     tokenizer: Tokenizer
     table: TokenTable
-    identities: Sequence[TokenizerInfo]
-    """Its own, after those of any smaller BPEs that are its first merges."""
-    steps: Sequence[Ragged] = ()
-    """For each smaller one, how it spells the tokens of the next larger."""
+    sizes: Sequence[TokenizerInfo]
+    """One entry for each vocabulary size measured from this tokenizer, smallest first."""
+    expansions: Sequence[Ragged] = ()
+    """For each size but the largest, its ids for each token of the next larger size."""
 
 
 def measure(
-    entrants: Sequence[Candidate], held_out: Corpus, *, every_group: bool, executor: Executor | None
+    candidates: Sequence[Candidate],
+    held_out: Corpus,
+    *,
+    every_group: bool,
+    executor: Executor | None,
 ) -> tuple[list[Measurement], dict[str, str]]:
     """The measurements, and the reason for each tokenizer that failed."""
     groups = sorted(held_out.groups, key=lambda group: -held_out.groups[group])
     # A folder of files has a group for each, but on parallel text any group may be worst off.
     groups = sorted(groups if every_group else groups[:MOST_GROUPS])
-    count = partial(_count_shard, entrants, held_out.domain, groups)
-    parts: defaultdict[str, list[ShardCounts]] = defaultdict(list)
+    count = partial(_count_shard, candidates, held_out.domain, groups)
+    totals: defaultdict[str, _Totals] = defaultdict(_Totals)
     failures: dict[str, str] = {}
     for shard in held_out.map(count, stage="Measuring", executor=executor):
         for name, counts in shard.items():
             if isinstance(counts, str):
                 failures.setdefault(name, counts)
             else:
-                parts[name] = compacted([*parts[name], counts])
+                totals[name].add(counts)
     measurements = [
-        _measurement(identity, parts[identity.name], entrant.table, [*groups, OTHER_GROUPS])
-        for entrant in entrants
-        for identity in entrant.identities
-        if identity.name not in failures
+        totals[info.name].measurement(info, candidate.table, [*groups, OTHER_GROUPS])
+        for candidate in candidates
+        for info in candidate.sizes
+        if info.name not in failures
     ]
     return measurements, failures
 
 
-def reason_for(error: Exception) -> str:
-    return str(error) if isinstance(error, TokenloomError) else f"{type(error).__name__}: {error}"
+def reason_for(failure: Exception) -> str:
+    """Word one of the `FAILURES` for the experiment's list."""
+    if isinstance(failure, TokenloomError):
+        return failure.message
+    return f"{type(failure).__name__}: {failure}"
 
 
 def _count_shard(
-    entrants: Sequence[Candidate], domain_name: str, groups: Sequence[str], shard: pl.DataFrame
+    candidates: Sequence[Candidate], domain_name: str, groups: Sequence[str], shard: pl.DataFrame
 ) -> dict[str, ShardCounts | str]:
     domain = domain_named(domain_name)
     numbered = pl.col("group").replace_strict(groups, range(len(groups)), default=len(groups))
@@ -86,23 +108,23 @@ def _count_shard(
     words_by_form: dict[str | None, Words] = {}
     exact_by_family: dict[str, Integers] = {}
     counted: dict[str, ShardCounts | str] = {}
-    for entrant in entrants:
+    for candidate in candidates:
         try:
-            form = entrant.tokenizer.facts.form
-            if domain.is_code and form not in words_by_form:
-                words_by_form[form] = Words.of(entrant.tokenizer.respell(texts))
-            family = entrant.identities[0].family
+            form = candidate.tokenizer.facts.form
+            if domain.line_per_unit and form not in words_by_form:
+                words_by_form[form] = Words.of(candidate.tokenizer.form.to_form(texts))
+            family = candidate.sizes[0].family
             exact = exact_by_family.setdefault(family, np.full(len(texts), UNPROVEN))
-            counted |= _count_sizes(entrant, documents, words_by_form.get(form), exact)
-        except Exception as error:
-            counted |= {identity.name: reason_for(error) for identity in entrant.identities}
+            counted |= _count_sizes(candidate, documents, words_by_form.get(form), exact)
+        except FAILURES as error:
+            counted |= {info.name: reason_for(error) for info in candidate.sizes}
     return counted
 
 
 def _count_sizes(
-    entrant: Candidate, documents: pl.DataFrame, words: Words | None, exact_lengths: Integers
+    candidate: Candidate, documents: pl.DataFrame, words: Words | None, exact_lengths: Integers
 ) -> Iterator[tuple[str, ShardCounts]]:
-    tokenizer, table, identities, steps = entrant
+    tokenizer, table, sizes, expansions = candidate
     texts = documents["text"]
     # The engine is compiled on first use, which is no part of its speed.
     tokenizer.encode_batch([""], plain=True)
@@ -111,13 +133,13 @@ def _count_sizes(
     seconds = time.perf_counter() - started
 
     # Undoing merges keeps the bytes, so the round trip is the same at every size.
-    exact = round_trips(tokenizer, table, texts, encoded, exact_lengths)
+    exact = _round_trips(tokenizer, table, texts, encoded, exact_lengths)
     documents = documents.drop("text").hstack([pl.Series("exact", exact, pl.Int64)])
 
     rows = Ragged(encoded.ids, encoded.offsets)
-    yield identities[-1].name, _count(rows, table, documents, words, seconds)
-    for smaller, step in zip(identities[-2::-1], steps[::-1], strict=True):
-        rows = rows.spelled_with(step)
+    yield sizes[-1].name, _count(rows, table, documents, words, seconds)
+    for smaller, expansion in zip(sizes[-2::-1], expansions[::-1], strict=True):
+        rows = rows.expand(expansion)
         yield smaller.name, _count(rows, table, documents, words, seconds)
 
 
@@ -143,11 +165,6 @@ def _count(
     )
 
 
-_OF_DOCUMENTS = ("documents", "bytes", "characters", "units", "exact", "edges", "operand_edges")
-_ROWS_WORTH_ADDING = 200_000
-_WHOLE = -1
-
-
 class ShardCounts(NamedTuple):
     by_length: pl.DataFrame
     """A `group`, a `length` in tokens, and the sums over documents that have them."""
@@ -156,33 +173,33 @@ class ShardCounts(NamedTuple):
     seconds: float
 
 
-def compacted(parts: list[ShardCounts]) -> list[ShardCounts]:
-    """The same counts, added up once they are many, so that memory does not follow the text."""
-    rows = sum(len(part.by_length) + len(part.by_token) for part in parts[1:])
-    return [_added(parts)] if rows > _ROWS_WORTH_ADDING else parts
+class _Totals:
+    """One tokenizer's counts, added up over shards."""
+
+    def __init__(self) -> None:
+        self._by_length = RunningTotal("group", "length", most_waiting=_ROWS_WORTH_ADDING)
+        self._by_token = RunningTotal("group", "id", most_waiting=_ROWS_WORTH_ADDING)
+        self._seconds = 0.0
+
+    def add(self, counts: ShardCounts) -> None:
+        self._by_length.add(counts.by_length)
+        self._by_token.add(counts.by_token)
+        self._seconds += counts.seconds
+
+    def measurement(
+        self, info: TokenizerInfo, table: TokenTable, groups: Sequence[str]
+    ) -> Measurement:
+        by_length = _with_whole(self._by_length.result(), "length")
+        counts = _counts_by_group(by_length, _with_whole(self._by_token.result(), "id"), table)
+        total = counts.pop(_WHOLE)
+        by_group = {groups[number]: own for number, own in counts.items()}
+        return Measurement(info, total, by_group, self._seconds)
 
 
-def _measurement(
-    identity: TokenizerInfo, parts: Sequence[ShardCounts], table: TokenTable, groups: Sequence[str]
-) -> Measurement:
-    by_length, by_token, seconds = _added(parts)
-    as_one = pl.lit(_WHOLE, pl.Int64).alias("group")
-    whole = _added([ShardCounts(by_length.with_columns(as_one), by_token.with_columns(as_one), 0)])
-    tallies = _counts_by_group(
-        by_length.vstack(whole.by_length), by_token.vstack(whole.by_token), table
-    )
-    total = tallies.pop(_WHOLE)
-    by_group = {groups[number]: tally for number, tally in tallies.items()}
-    return Measurement(identity, total, by_group, seconds)
-
-
-def _added(parts: Sequence[ShardCounts]) -> ShardCounts:
-    by_length, by_token, seconds = zip(*parts, strict=True)
-    return ShardCounts(
-        pl.concat(by_length, how="diagonal").group_by("group", "length").sum(),
-        pl.concat(by_token).group_by("group", "id").sum(),
-        sum(seconds),
-    )
+def _with_whole(by_group: pl.DataFrame, key: str) -> pl.DataFrame:
+    """Add the rows of one more group, which stands for the whole text."""
+    as_one = by_group.lazy().with_columns(group=pl.lit(_WHOLE, pl.Int64))
+    return by_group.vstack(add_up(as_one, "group", key))
 
 
 def _counts_by_group(
@@ -224,12 +241,13 @@ class TokenTable:
     unknown_id: int | None
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, merges: Integers = NO_MERGES) -> TokenTable:
-        """`merges` are those that make its last tokens, in order."""
-        # Spelling merged tokens out of their parts is much quicker than looking each one up.
-        tokens = tokenizer.tokens[: tokenizer.vocab_size - len(merges)]
+    def of(cls, tokenizer: Tokenizer, unmerger: Unmerger | None = None) -> TokenTable:
+        """Make the table. `unmerger` undoes the merges of its last tokens, if that is known."""
+        merged = len(unmerger.parts) if unmerger else 0
+        tokens = tokenizer.tokens[: tokenizer.vocab_size - merged]
         listed = Ragged(*pack(pl.Series([token.bytes for token in tokens], dtype=pl.Binary)))
-        data, offsets = expansions(len(tokens), merges).spelled_with(listed)
+        # Joining merged tokens from their parts is much quicker than looking each one up.
+        data, offsets = unmerger.table.expand(listed) if unmerger else listed
 
         length = np.diff(offsets)
         solid = np.diff(np.cumsum(np.append(0, ~is_separator(data)), dtype=np.int32)[offsets])
@@ -240,7 +258,7 @@ class TokenTable:
             (length >= back) & (data.take(offsets[1:] - back, mode="clip") >= lowest)
             for back, lowest in ((1, 0xC0), (2, 0xE0), (3, 0xF0))
         ]
-        is_learned = np.array([token.kind == "learned" for token in tokens] + [True] * len(merges))
+        is_learned = np.array([token.kind == "learned" for token in tokens] + [True] * merged)
         return cls(length, solid, np.any(unfinished, axis=0), is_learned, tokenizer.unknown_id)
 
 
@@ -252,7 +270,11 @@ def is_separator(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class Words:
-    """Where the words of some documents start. It serves every tokenizer that reads them."""
+    """Where the words of some documents of code start, to see whether tokens cut through them.
+
+    Many tokenizers drop or move white space, so a place is given by the number of solid bytes
+    before it: those that are no separator. One `Words` so serves every tokenizer.
+    """
 
     starts_word: NDArray[np.bool_]
     document_starts: Integers
@@ -293,10 +315,7 @@ class Words:
         return edges, between_words
 
 
-UNPROVEN = -1
-
-
-def round_trips(
+def _round_trips(
     tokenizer: Tokenizer,
     table: TokenTable,
     texts: pl.Series,
@@ -313,8 +332,8 @@ def round_trips(
     if _copies_bytes(tokenizer):
         exact_lengths[:] = texts.str.len_bytes()
     if (doubtful := np.flatnonzero(spelled != exact_lengths)).size:
-        decoded = tokenizer.decode_batch(Encoded([encoded[row] for row in doubtful.tolist()]))
-        came_back = pl.Series(map(tokenizer.restore, decoded)) == texts[doubtful]
+        rows = [encoded[row] for row in doubtful.tolist()]
+        came_back = tokenizer.round_trips(texts[doubtful].to_list(), rows)
         exact_lengths[doubtful] = np.where(came_back, spelled[doubtful], UNPROVEN)
     exact: NDArray[np.bool_] = exact_lengths != UNPROVEN
     return exact
@@ -326,15 +345,10 @@ def _copies_bytes(tokenizer: Tokenizer) -> bool:
     Such a tokenizer can drop bytes, but never adds or changes any. So where the lengths of its
     tokens add up to that of the text, the text comes back exactly.
     """
-    if not tokenizer.is_byte_level_bpe or tokenizer.facts.form:
-        return False
-    spec = tokenizer.spec
-    cutting = list(steps_of(spec.get("pre_tokenizer")))
     return (
-        not any(steps_of(spec.get("normalizer")))
-        and {step["type"] for step in cutting} - {"Split"} == {"ByteLevel"}
-        and not any(step.get("add_prefix_space") for step in cutting)
-        and [step["type"] for step in steps_of(spec.get("decoder"))] == ["ByteLevel"]
+        tokenizer.is_byte_level_bpe
+        and not tokenizer.facts.form
+        and tokenizer.pipeline.copies_bytes
+        and [step["type"] for step in steps_of(tokenizer.spec.get("decoder"))] == ["ByteLevel"]
         and tokenizer.unknown_id is None
-        and all(token["content"].isascii() for token in spec["added_tokens"])
     )

@@ -1,4 +1,8 @@
-"""What is counted on held-out text. Every figure follows from these counts, with no encoding."""
+"""The metrics of a comparison, and the counts that they are worked out from.
+
+Held-out text is encoded once, and only counts are kept. So a metric needs no encoding, and a new
+one is one entry in `METRICS`.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +18,14 @@ from tokenloom.views.text import format_metric
 
 BASELINE = "baseline"
 """Stands in place of the algorithm for a tokenizer that the experiment did not train."""
+
+
+ENOUGH_OCCURRENCES = 100
+
+ENOUGH_SHARE = 0.9
+"""The share of learned tokens that should occur that often."""
+
+RENYI_ALPHA = 2.5
 
 
 @dataclass(frozen=True)
@@ -57,10 +69,14 @@ class TokenizerInfo:
     """Learned tokens that are frequent in the training text, where its counts are known."""
     training_seconds: float | None = None
 
+    @property
+    def is_baseline(self) -> bool:
+        return self.algorithm == BASELINE
+
 
 @dataclass(frozen=True)
 class Measurement:
-    identity: TokenizerInfo
+    info: TokenizerInfo
     total: Counts
     groups: Mapping[str, Counts]
     encoding_seconds: float
@@ -71,11 +87,7 @@ class Measurement:
 
 
 def by_family(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
-    return [list(members) for _, members in groupby(measurements, lambda m: m.identity.family)]
-
-
-ENOUGH_OCCURRENCES = 100
-RENYI_ALPHA = 2.5
+    return [list(members) for _, members in groupby(measurements, lambda m: m.info.family)]
 
 
 @dataclass(frozen=True)
@@ -102,7 +114,7 @@ class MetricInput(NamedTuple):
     """What one value is worked out from."""
 
     measurement: Measurement
-    tally: Counts
+    counts: Counts
     """That of the whole held-out text, or of one group."""
     settings: Settings
 
@@ -111,6 +123,7 @@ class MetricInput(NamedTuple):
 class Metric:
     name: str
     title: str
+    """It may hold `{unit}` and `{context_length}`."""
     explanation: str
     format: str
     """Read alike by Python's `format` and by Plotly."""
@@ -119,8 +132,16 @@ class Metric:
     per_group: bool = True
     has_curve: bool = False
     """Follows from the number of tokens alone, which BPE knows at every size."""
-    in_facts: bool = True
-    """Depends on neither the clock nor the settings, so an export may carry it."""
+    exported: bool = True
+    """Depends on neither the clock nor the settings, so a tokenizer carries it to its card."""
+    in_summary: bool = False
+    """Is in the short table of a terminal or notebook."""
+    always: bool = False
+    """Has its column even if no tokenizer has a value, since scripts rely on it."""
+    aim: float | None = None
+    """A value to mark on the plot against size."""
+    is_relative: bool = False
+    """Is a multiple of the reference group's value."""
 
     def show(self, value: float | None) -> str:
         return format_metric(value, self.format)
@@ -130,21 +151,21 @@ def _ratio(part: float | None, whole: float) -> float | None:
     return part / whole if part is not None and whole else None
 
 
-def _relative_tokens(evidence: MetricInput) -> float | None:
-    measurement, tally, settings = evidence
+def _relative_tokens(given: MetricInput) -> float | None:
+    measurement, counts, settings = given
     if settings.reference_group is None:
         return None
     reference = measurement.groups[settings.reference_group]
-    if tally is measurement.total:
+    if counts is measurement.total:
         others = [group for group in measurement.groups.values() if group is not reference]
-        tally = max(others, key=lambda group: group.tokens)
-    return _ratio(tally.tokens, reference.tokens)
+        counts = max(others, key=lambda group: group.tokens)
+    return _ratio(counts.tokens, reference.tokens)
 
 
-def _fits_context(evidence: MetricInput) -> float | None:
-    tally, limit = evidence.tally, evidence.settings.context_length
-    counts = zip(tally.lengths, tally.documents_of_length, strict=True)
-    return _ratio(sum(count for length, count in counts if length <= limit), tally.documents)
+def _fits_context(given: MetricInput) -> float | None:
+    counts, limit = given.counts, given.settings.context_length
+    by_length = zip(counts.lengths, counts.documents_of_length, strict=True)
+    return _ratio(sum(count for length, count in by_length if length <= limit), counts.documents)
 
 
 _METRICS = (
@@ -154,8 +175,9 @@ _METRICS = (
         "How many tokens the held-out text takes: fewer cost less to run, "
         "but need not give a better model.",
         ",.0f",
-        lambda e: e.tally.tokens,
+        lambda e: e.counts.tokens,
         has_curve=True,
+        in_summary=True,
     ),
     Metric(
         "relative_tokens",
@@ -164,23 +186,29 @@ _METRICS = (
         "for the whole text, that of the worst-off group.",
         ".2f",
         _relative_tokens,
-        in_facts=False,
+        exported=False,
+        in_summary=True,
+        is_relative=True,
     ),
     Metric(
         "bytes_per_token",
         "Bytes per token",
         "How many bytes of prepared UTF-8 text one token covers, on average.",
         ".2f",
-        lambda e: _ratio(e.tally.bytes, e.tally.tokens),
+        lambda e: _ratio(e.counts.bytes, e.counts.tokens),
         has_curve=True,
+        in_summary=True,
+        always=True,
     ),
     Metric(
         "tokens_per_unit",
-        "Tokens per unit",
+        "Tokens per {unit}",
         "How many tokens one instruction, operation or word takes, on average.",
         ".2f",
-        lambda e: _ratio(e.tally.tokens, e.tally.units),
+        lambda e: _ratio(e.counts.tokens, e.counts.units),
         has_curve=True,
+        in_summary=True,
+        always=True,
     ),
     Metric(
         "well_trained",
@@ -188,37 +216,42 @@ _METRICS = (
         f"The share of learned tokens that occur {ENOUGH_OCCURRENCES} times or more in the "
         "training text, and so give a model enough examples to learn from.",
         ".1%",
-        lambda e: _ratio(e.measurement.identity.well_trained, e.measurement.identity.learned),
+        lambda e: _ratio(e.measurement.info.well_trained, e.measurement.info.learned),
         per_group=False,
+        in_summary=True,
+        aim=ENOUGH_SHARE,
     ),
     Metric(
         "fits_context",
-        "Fit the context",
+        "Fit in {context_length:,} tokens",
         "The share of documents that take no more tokens than the context length.",
         ".1%",
         _fits_context,
-        in_facts=False,
+        exported=False,
+        in_summary=True,
     ),
     Metric(
         "round_trip",
         "Round trip",
         "The share of documents that decode to exactly the text that was encoded.",
         ".1%",
-        lambda e: _ratio(e.tally.exact, e.tally.documents),
+        lambda e: _ratio(e.counts.exact, e.counts.documents),
+        in_summary=True,
     ),
     Metric(
         "unknown_rate",
         "Unknown",
         "The share of tokens that are the unknown token, each of which loses the text it replaces.",
         ".1%",
-        lambda e: e.tally.unknown / max(e.tally.tokens, 1),
+        lambda e: e.counts.unknown / max(e.counts.tokens, 1),
+        in_summary=True,
     ),
     Metric(
         "split_characters",
         "Split characters",
         "The share of characters whose bytes are spread over more than one token.",
         ".1%",
-        lambda e: _ratio(e.tally.split_characters, e.tally.characters),
+        lambda e: _ratio(e.counts.split_characters, e.counts.characters),
     ),
     Metric(
         "operand_edges",
@@ -226,14 +259,14 @@ _METRICS = (
         "The share of the places where two tokens meet that cut through no mnemonic, "
         "register or number.",
         ".1%",
-        lambda e: _ratio(e.tally.operand_edges, e.tally.edges),
+        lambda e: _ratio(e.counts.operand_edges, e.counts.edges),
     ),
     Metric(
         "vocabulary_used",
         "Vocabulary used",
         "The share of the vocabulary that occurs at least once in the held-out text.",
         ".1%",
-        lambda e: e.tally.distinct_tokens / e.measurement.identity.vocab_size,
+        lambda e: e.counts.distinct_tokens / e.measurement.info.vocab_size,
     ),
     Metric(
         "renyi_efficiency",
@@ -241,34 +274,34 @@ _METRICS = (
         f"How evenly the tokens that occur are used (α = {RENYI_ALPHA}): 1 when all are equally "
         "common, and near 0 when a few dominate.",
         ".3f",
-        lambda e: _ratio(e.tally.renyi_entropy, math.log(max(e.tally.distinct_tokens, 1))),
+        lambda e: _ratio(e.counts.renyi_entropy, math.log(max(e.counts.distinct_tokens, 1))),
     ),
     Metric(
         "embedding_parameters",
         "Embedding parameters",
         "Vocabulary size times model width; twice that if the output layer has its own weights.",
         ",.0f",
-        lambda e: e.measurement.identity.vocab_size * e.settings.model_width,
+        lambda e: e.measurement.info.vocab_size * e.settings.model_width,
         per_group=False,
-        in_facts=False,
+        exported=False,
     ),
     Metric(
         "training_seconds",
         "Training time (s)",
         "How long the training run took; sizes that come from one run share its time.",
         ",.2f",
-        lambda e: e.measurement.identity.training_seconds,
+        lambda e: e.measurement.info.training_seconds,
         per_group=False,
-        in_facts=False,
+        exported=False,
     ),
     Metric(
         "encoding_speed",
         "Encoding (MB/s)",
         "A rough guide, timed while measuring; the BPE sizes of one run share one timing.",
         ",.1f",
-        lambda e: _ratio(e.tally.bytes / 1e6, e.measurement.encoding_seconds),
+        lambda e: _ratio(e.counts.bytes / 1e6, e.measurement.encoding_seconds),
         per_group=False,
-        in_facts=False,
+        exported=False,
     ),
 )
 METRICS = {metric.name: metric for metric in _METRICS}
@@ -278,24 +311,17 @@ def metrics_for(
     measurements: Iterable[Measurement], settings: Settings, unit: str
 ) -> dict[str, Metric]:
     """The metrics that apply to some of these tokenizers, titled for this unit and context."""
-    titles = {
-        "tokens_per_unit": f"Tokens per {unit}",
-        "fits_context": f"Fit in {settings.context_length:,} tokens",
-    }
-    evidence = [MetricInput(each, each.total, settings) for each in measurements]
+    words = {"unit": unit, "context_length": settings.context_length}
+    given = [MetricInput(each, each.total, settings) for each in measurements]
     return {
-        name: replace(metric, title=titles.get(name, metric.title))
+        name: replace(metric, title=metric.title.format(**words))
         for name, metric in METRICS.items()
-        if name in _ALWAYS or any(metric.value(each) is not None for each in evidence)
+        if metric.always or any(metric.value(each) is not None for each in given)
     }
-
-
-_ALWAYS = ("bytes_per_token", "tokens_per_unit")
-"""Columns that scripts rely on, even where text of only white space leaves them empty."""
 
 
 def exported_metrics(measurement: Measurement) -> dict[str, float]:
     """The figures that a tokenizer takes with it."""
-    evidence = MetricInput(measurement, measurement.total, Settings())
-    values = {metric.name: metric.value(evidence) for metric in _METRICS if metric.in_facts}
+    given = MetricInput(measurement, measurement.total, Settings())
+    values = {metric.name: metric.value(given) for metric in METRICS.values() if metric.exported}
     return {name: value for name, value in values.items() if value is not None}

@@ -7,17 +7,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tokenloom.errors import TokenloomError, choose
-from tokenloom.experiments.metrics import BASELINE, Measurement, Metric, MetricInput, by_family
-from tokenloom.experiments.recommendation import ENOUGH_SHARE
+from tokenloom.experiments.metrics import (
+    Measurement,
+    Metric,
+    MetricInput,
+    by_family,
+)
+from tokenloom.experiments.results import ExperimentData
 from tokenloom.views.plots import Point, Series, group_plot, length_plot, size_plot
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from tokenloom.experiments.experiment import Experiment
 
-
-def against_size(experiments: Sequence[Experiment], metric: Metric) -> Figure:
+def against_size(experiments: Sequence[ExperimentData], metric: Metric) -> Figure:
     families = []
     for index, experiment in enumerate(experiments):
         for members in by_family(experiment.measurements.values()):
@@ -28,83 +31,86 @@ def against_size(experiments: Sequence[Experiment], metric: Metric) -> Figure:
                 families.append(family)
     if not families:
         raise TokenloomError(
-            f'No tokenizer has a value for "{metric.name}". Choose another figure.'
+            f'No tokenizer has a value for "{metric.name}". Choose another metric.'
         )
-    aim = ENOUGH_SHARE if metric.name == "well_trained" else None
-    return size_plot(families, title=metric.title, number_format=metric.format, aim=aim)
+    return size_plot(families, title=metric.title, number_format=metric.format, aim=metric.aim)
 
 
-def lengths(experiment: Experiment, names: Sequence[str] | None) -> Figure:
+def lengths(experiment: ExperimentData, names: Sequence[str] | None = None) -> Figure:
     chosen = _chosen(experiment, names)
     if not names:
         # The ends of the range show how much the size matters.
         family = by_family(experiment.measurements.values())[0]
         chosen += [end for end in (family[0], family[-1]) if end not in chosen]
     counts = {
-        each.identity.label: dict(
-            zip(each.total.lengths, each.total.documents_of_length, strict=True)
-        )
+        each.info.label: dict(zip(each.total.lengths, each.total.documents_of_length, strict=True))
         for each in chosen
     }
     return length_plot(counts, context_length=experiment.context_length)
 
 
-def groups(experiment: Experiment, name: str | None, names: Sequence[str] | None) -> Figure:
+def groups(
+    experiment: ExperimentData, name: str | None = None, names: Sequence[str] | None = None
+) -> Figure:
     metrics = {metric.name: metric for metric in experiment.metrics.values() if metric.per_group}
-    usual = "relative_tokens" if experiment.reference_group else "bytes_per_token"
-    metric = choose(metrics, name or usual, "figure by group")
+    metric = choose(metrics, name or usual_group_metric(experiment), "metric by group")
     values = {
-        each.identity.label: {
+        each.info.label: {
             group: value
-            for group, tally in each.groups.items()
-            if (value := metric.value(MetricInput(each, tally, experiment.settings))) is not None
+            for group, counts in each.groups.items()
+            if (value := metric.value(MetricInput(each, counts, experiment.settings))) is not None
         }
         for each in _chosen(experiment, names)
     }
-    if metric.name != "relative_tokens":
+    if not metric.is_relative:
         return group_plot(values, title=metric.title, number_format=metric.format)
     title = f'Tokens relative to "{experiment.reference_group}"'
     return group_plot(values, title=title, number_format=metric.format, reference=1)
 
 
-def featured(experiment: Experiment) -> list[Measurement]:
+def usual_group_metric(experiment: ExperimentData) -> str:
+    """Name the metric to compare groups by. Bytes per token would mislead across scripts."""
+    return "relative_tokens" if experiment.reference_group else "bytes_per_token"
+
+
+def featured(experiment: ExperimentData) -> list[Measurement]:
     """Of each family, the tokenizer whose size is nearest to the recommended one."""
     chosen = experiment.recommendation
-    size = experiment.measurements[chosen.name].identity.vocab_size if chosen else 0
+    size = experiment.measurements[chosen.name].info.vocab_size if chosen else 0
     return [
-        min(members, key=lambda each: abs(each.identity.vocab_size - size))
+        min(members, key=lambda each: abs(each.info.vocab_size - size))
         for members in by_family(experiment.measurements.values())
     ]
 
 
-def _chosen(experiment: Experiment, names: Sequence[str] | None) -> list[Measurement]:
+def _chosen(experiment: ExperimentData, names: Sequence[str] | None) -> list[Measurement]:
     return list(map(experiment.measurement, names)) if names else featured(experiment)
 
 
 def _family(
-    experiment: Experiment, index: int, members: Sequence[Measurement], metric: Metric
+    experiment: ExperimentData, index: int, members: Sequence[Measurement], metric: Metric
 ) -> Series:
     chosen, settings, first = experiment.recommendation, experiment.settings, members[0]
     points = [
         Point(
-            each.identity.label,
-            each.identity.vocab_size,
+            each.info.label,
+            each.info.vocab_size,
             value,
-            customdata=(each.identity.name, index),
-            recommended=chosen is not None and chosen.name == each.identity.name,
+            customdata=(each.info.name, index),
+            recommended=chosen is not None and chosen.name == each.info.name,
             loses_text=each.loses_text,
         )
         for each in members
         if (value := metric.value(MetricInput(each, each.total, settings))) is not None
     ]
-    if first.identity.algorithm == BASELINE:
-        return Series(first.identity.label, points, is_baseline=True)
+    if first.info.is_baseline:
+        return Series(first.info.label, points, is_baseline=True)
     curve = [
         (size, value)
-        for size, tokens in experiment.curves.get(first.identity.family, ())
+        for size, tokens in experiment.curves.get(first.info.family, ())
         if metric.has_curve
         and (
             value := metric.value(MetricInput(first, replace(first.total, tokens=tokens), settings))
         )
     ]
-    return Series(first.identity.family, points, curve)
+    return Series(first.info.family, points, curve)

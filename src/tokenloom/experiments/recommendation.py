@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES, TokenizerInfo
+from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES, ENOUGH_SHARE, TokenizerInfo
 
-ENOUGH_SHARE = 0.9
 _NEARLY_ENOUGH = 0.85
 
 
@@ -54,12 +53,12 @@ def recommend(family: Sequence[TokenizerInfo], *, has_rivals: bool = False) -> R
     return Recommendation(chosen.name, reason)
 
 
-def _share(identity: TokenizerInfo) -> float:
+def _share(info: TokenizerInfo) -> float:
     """Below every real share where nothing was learned, so that any other size is preferred."""
-    return (identity.well_trained or 0) / identity.learned if identity.learned else -1.0
+    return (info.well_trained or 0) / info.learned if info.learned else -1.0
 
 
-def _percent(identity: TokenizerInfo) -> str:
+def _percent(info: TokenizerInfo) -> str:
     # A size that falls short must never be rounded up to enough.
-    share = _share(identity)
+    share = _share(info)
     return f"{share if share >= ENOUGH_SHARE else min(share, ENOUGH_SHARE - 0.001):.1%}"

@@ -7,91 +7,18 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING, NamedTuple
 
+from tokenloom.domains import domain_named
 from tokenloom.experiments import plots
 from tokenloom.experiments.metrics import MetricInput
-from tokenloom.experiments.results import RELATIVE_ONLY, display_table
+from tokenloom.experiments.results import RELATIVE_ONLY, ExperimentData, display_table, worst_off
 from tokenloom.tokenizer import side_by_side
 from tokenloom.views.html import DisplayTable, asset, text_html
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from tokenloom.experiments.experiment import Experiment
-
 
 _SIDE_BY_SIDE = 4
-
-
-def report_html(experiment: Experiment, examples: Sequence[str]) -> str:
-    chosen, metrics = experiment.recommendation, experiment.metrics
-    # A reason can quote a document or a path, which a report must not hold.
-    failed = ", ".join(experiment.failures)
-    return Report(
-        title=experiment.name,
-        subtitle=f"{experiment.corpus_name} · {experiment.domain} · {experiment.created[:10]}",
-        recommended=(chosen.name, chosen.reason) if chosen else None,
-        headline=_headline(experiment),
-        notes=[*experiment.notes, *([f"These failed: {failed}."] if failed else [])],
-        plots=list(_plots(experiment)),
-        table=display_table(experiment, list(metrics.values())),
-        examples=[_example(experiment, text) for text in examples],
-        method=list(_method(experiment)),
-        explanations={metric.title: metric.explanation for metric in metrics.values()},
-        made_by=f"tokenloom {version('tokenloom')}",
-    ).to_html()
-
-
-def _headline(experiment: Experiment) -> dict[str, str]:
-    if experiment.recommendation is None:
-        return {}
-    chosen = experiment.measurement(experiment.recommendation.name)
-    evidence = MetricInput(chosen, chosen.total, experiment.settings)
-    lead = ["relative_tokens"] if experiment.worst_off else ["tokens_per_unit", "bytes_per_token"]
-    wanted = [*lead, "fits_context", "round_trip"]
-    shown = [metric for name, metric in experiment.metrics.items() if name in wanted]
-    return {metric.title: metric.show(metric.value(evidence)) for metric in shown}
-
-
-def _plots(experiment: Experiment) -> Iterator[Plot]:
-    metrics = experiment.metrics
-    if experiment.worst_off:
-        caption = f"{experiment.worst_off} {RELATIVE_ONLY}"
-        yield Plot("The same content in each group", caption, experiment.plot_groups())
-        caption = "How many tokens that content takes, for comparing the tokenizers."
-        yield Plot("Tokens in each group", caption, experiment.plot_groups("tokens"))
-    yield Plot("Tokens against size", metrics["tokens"].explanation, experiment.plot())
-    if "well_trained" in metrics:
-        caption = metrics["well_trained"].explanation
-        yield Plot("What the corpus can support", caption, experiment.plot("well_trained"))
-    caption = "The share of held-out documents that fit in a given number of tokens."
-    yield Plot("Document lengths", caption, experiment.plot_lengths())
-    if len(experiment.groups) > 1 and not experiment.worst_off:
-        yield Plot("By group", metrics["bytes_per_token"].explanation, experiment.plot_groups())
-
-
-def _example(experiment: Experiment, text: str) -> str:
-    names = [each.identity.name for each in plots.featured(experiment)[:_SIDE_BY_SIDE]]
-    splits = [experiment.tokenizer(name).split(text, domain=experiment.domain) for name in names]
-    return side_by_side(*splits).to_html()
-
-
-def _method(experiment: Experiment) -> Iterator[str]:
-    yield experiment.method
-    identities = [each.identity for each in experiment.measurements.values()]
-    cuts = {each.family: each.boundaries for each in identities if each.training_seconds}
-    if named := [f"{family}: {boundaries}" for family, boundaries in cuts.items() if boundaries]:
-        yield f"Boundaries, which no token crosses, were {'; '.join(named)}."
-    if experiment.held_out.preparation.mask_addresses:
-        yield "Addresses were masked."
-    if weights := experiment.options["group_weights"]:
-        listed = ", ".join(f"{group} × {weight:g}" for group, weight in weights.items())
-        yield f"In training, groups were weighted: {listed}."
-    yield f"Embedding parameters are for a model width of {experiment.model_width:,}."
-    if experiment.recommendation:
-        yield (
-            "The recommendation says what the corpus can support, and is a starting point. "
-            "No model was trained here, and the fewest tokens need not give the best one."
-        )
 
 
 class Plot(NamedTuple):
@@ -129,4 +56,83 @@ class Report:
             style=asset("cards.css") + asset("report.css"),
             figures=[plot.figure.to_dict() for plot in self.plots],
             plotly=get_plotlyjs(),
+        )
+
+
+def report_html(experiment: ExperimentData, examples: Sequence[str]) -> str:
+    chosen, metrics = experiment.recommendation, experiment.metrics
+    # A reason can quote a document or a path, which a report must not hold.
+    failed = ", ".join(experiment.failures)
+    return Report(
+        title=experiment.name,
+        subtitle=f"{experiment.corpus_name} · {experiment.domain} · {experiment.created[:10]}",
+        recommended=(chosen.name, chosen.reason) if chosen else None,
+        headline=_headline(experiment),
+        notes=[*experiment.notes, *([f"These failed: {failed}."] if failed else [])],
+        plots=list(_plots(experiment)),
+        table=display_table(experiment, list(metrics.values())),
+        examples=[_example(experiment, text) for text in examples],
+        method=list(_method(experiment)),
+        explanations={metric.title: metric.explanation for metric in metrics.values()},
+        made_by=f"tokenloom {version('tokenloom')}",
+    ).to_html()
+
+
+def _headline(experiment: ExperimentData) -> dict[str, str]:
+    if experiment.recommendation is None:
+        return {}
+    chosen = experiment.measurement(experiment.recommendation.name)
+    given = MetricInput(chosen, chosen.total, experiment.settings)
+    lead = ["relative_tokens"] if worst_off(experiment) else ["tokens_per_unit", "bytes_per_token"]
+    wanted = [*lead, "fits_context", "round_trip"]
+    shown = [metric for name, metric in experiment.metrics.items() if name in wanted]
+    return {metric.title: metric.show(metric.value(given)) for metric in shown}
+
+
+def _plots(experiment: ExperimentData) -> Iterator[Plot]:
+    metrics = experiment.metrics
+    if worst_off(experiment):
+        caption = f"{worst_off(experiment)} {RELATIVE_ONLY}"
+        yield Plot("The same content in each group", caption, plots.groups(experiment))
+        caption = "How many tokens that content takes, for comparing the tokenizers."
+        yield Plot("Tokens in each group", caption, plots.groups(experiment, "tokens"))
+    yield Plot(
+        "Tokens against size",
+        metrics["tokens"].explanation,
+        plots.against_size([experiment], metrics["tokens"]),
+    )
+    for metric in metrics.values():
+        if metric.aim is not None:
+            plot = plots.against_size([experiment], metric)
+            yield Plot("What the corpus can support", metric.explanation, plot)
+    caption = "The share of held-out documents that fit in a given number of tokens."
+    yield Plot("Document lengths", caption, plots.lengths(experiment))
+    if len(experiment.groups) > 1 and not worst_off(experiment):
+        yield Plot("By group", metrics["bytes_per_token"].explanation, plots.groups(experiment))
+
+
+def _example(experiment: ExperimentData, text: str) -> str:
+    names = [each.info.name for each in plots.featured(experiment)[:_SIDE_BY_SIDE]]
+    splits = [experiment.tokenizer(name).split(text, domain=experiment.domain) for name in names]
+    return side_by_side(*splits).to_html()
+
+
+def _method(experiment: ExperimentData) -> Iterator[str]:
+    yield experiment.method
+    infos = [each.info for each in experiment.measurements.values()]
+    cuts = {each.family: each.boundaries for each in infos if not each.is_baseline}
+    if named := [f"{family}: {boundaries}" for family, boundaries in cuts.items() if boundaries]:
+        yield f"Boundaries, which no token crosses, were {'; '.join(named)}."
+    for option in domain_named(experiment.domain).options_in_effect(
+        experiment.held_out.preparation
+    ):
+        yield f"In this text, {option.effect}."
+    if weights := experiment.options["group_weights"]:
+        listed = ", ".join(f"{group} × {weight:g}" for group, weight in weights.items())
+        yield f"In training, groups were weighted: {listed}."
+    yield f"Embedding parameters are for a model width of {experiment.model_width:,}."
+    if experiment.recommendation:
+        yield (
+            "The recommendation says what the corpus can support, and is a starting point. "
+            "No model was trained here, and the fewest tokens need not give the best one."
         )

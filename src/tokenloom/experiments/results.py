@@ -1,24 +1,29 @@
-"""An experiment's figures as rows."""
+"""What an experiment found, and the same as rows, sentences and plain values.
+
+The files that plot, report and store an experiment all take `ExperimentData`. `Experiment` adds
+the methods that call those files, and so comes after them.
+"""
 
 from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from tokenloom.corpus import Corpus
-from tokenloom.domains.domain import Preparation
-from tokenloom.errors import TokenloomError, choose
-from tokenloom.experiments.metrics import Metric, MetricInput
+from tokenloom.domains import domain_named
+from tokenloom.errors import Option, TokenloomError, choose
+from tokenloom.experiments.metrics import Measurement, Metric, MetricInput, Settings, metrics_for
+from tokenloom.experiments.recommendation import Recommendation
+from tokenloom.tokenizer.data import Metadata
+from tokenloom.tokenizer.tokenizer import Tokenizer
 from tokenloom.views.html import DisplayTable, card, escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from tokenloom.experiments.experiment import Experiment
 
 
 Record = dict[str, Any]
@@ -26,27 +31,106 @@ Record = dict[str, Any]
 _IDENTIFYING = ("name", "label", "algorithm", "boundaries", "vocab_size")
 
 
-def tokenizer_rows(experiment: Experiment) -> list[Record]:
+RELATIVE_ONLY = (
+    "Each tokenizer is set against its own count for the reference. So this shows how evenly it "
+    "treats the groups, and not which tokenizer takes the fewest tokens."
+)
+
+_ENGLISH = re.compile(r"(en|eng|english)([-_.].*)?", re.IGNORECASE)
+
+_HEADING_WIDTH = 10
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ExperimentData:
+    """The parts of an experiment, and what can be read off them."""
+
+    name: str
+    created: str
+    corpus_name: str
+    options: Mapping[str, Any]
+    """What `compare` was asked for, as plain values."""
+    method: str
+    """How the held-out text was chosen."""
+    notes: Sequence[str]
+    failures: Mapping[str, str]
+    """Tokenizers that could not be trained or measured, each with the reason."""
+    recommendation: Recommendation | None
+    settings: Settings
+    measurements: Mapping[str, Measurement]
+    tokenizers: Mapping[str, Tokenizer]
+    curves: Mapping[str, Sequence[tuple[int, int]]]
+    """For each family of BPEs, (size, held-out tokens) at sizes close enough to draw a line."""
+    held_out: Corpus
+    """A sample of the held-out documents. The figures come from all of them."""
+    held_out_fingerprint: str
+
+    @property
+    def domain(self) -> str:
+        return self.held_out.domain
+
+    @property
+    def unit(self) -> str:
+        return domain_named(self.domain).unit
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.measurements)
+
+    def measurement(self, name: str) -> Measurement:
+        """A baseline is also found under the name that it was given by."""
+        labelled = (each for each in self.measurements.values() if each.info.label == name)
+        if name not in self.measurements and (found := next(labelled, None)):
+            return found
+        return choose(self.measurements, name, "tokenizer")
+
+    def tokenizer(self, name: str) -> Tokenizer:
+        """The very tokenizer that was measured."""
+        return self.tokenizers[self.measurement(name).info.name]
+
+    @property
+    def context_length(self) -> int:
+        return self.settings.context_length
+
+    @property
+    def model_width(self) -> int:
+        return self.settings.model_width
+
+    @property
+    def reference_group(self) -> str | None:
+        return self.settings.reference_group
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """The figures that apply to this experiment."""
+        return metrics_for(self.measurements.values(), self.settings, self.unit)
+
+    @property
+    def groups(self) -> list[str]:
+        return list(next(iter(self.measurements.values())).groups)
+
+
+def tokenizer_rows(experiment: ExperimentData) -> list[Record]:
     metrics = experiment.metrics.values()
     return [
-        {column: getattr(each.identity, column) for column in _IDENTIFYING}
+        {column: getattr(each.info, column) for column in _IDENTIFYING}
         | _values(metrics, MetricInput(each, each.total, experiment.settings))
         for each in experiment.measurements.values()
     ]
 
 
-def group_rows(experiment: Experiment) -> list[Record]:
+def group_rows(experiment: ExperimentData) -> list[Record]:
     metrics = [metric for metric in experiment.metrics.values() if metric.per_group]
     return [
-        {"name": name, "group": group, "documents": tally.documents, "bytes": tally.bytes}
-        | _values(metrics, MetricInput(each, tally, experiment.settings))
+        {"name": name, "group": group, "documents": counts.documents, "bytes": counts.bytes}
+        | _values(metrics, MetricInput(each, counts, experiment.settings))
         for name, each in experiment.measurements.items()
-        for group, tally in each.groups.items()
+        for group, counts in each.groups.items()
     ]
 
 
-def _values(metrics: Iterable[Metric], evidence: MetricInput) -> Record:
-    return {metric.name: metric.value(evidence) for metric in metrics}
+def _values(metrics: Iterable[Metric], given: MetricInput) -> Record:
+    return {metric.name: metric.value(given) for metric in metrics}
 
 
 def as_frame(rows: Sequence[Record]) -> pd.DataFrame:
@@ -55,7 +139,7 @@ def as_frame(rows: Sequence[Record]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def display_table(experiment: Experiment, metrics: Sequence[Metric]) -> DisplayTable:
+def display_table(experiment: ExperimentData, metrics: Sequence[Metric]) -> DisplayTable:
     """Titles and formatted values, with the recommended tokenizer marked."""
     rows = [
         [row["label"], f"{row['vocab_size']:,}", *(each.show(row[each.name]) for each in metrics)]
@@ -67,14 +151,6 @@ def display_table(experiment: Experiment, metrics: Sequence[Metric]) -> DisplayT
         rows,
         marked=experiment.names.index(chosen.name) if chosen else None,
     )
-
-
-RELATIVE_ONLY = (
-    "Each tokenizer is set against its own count for the reference. So this shows how evenly it "
-    "treats the groups, and not which tokenizer takes the fewest tokens."
-)
-
-_ENGLISH = re.compile(r"(en|eng|english)([-_.].*)?", re.IGNORECASE)
 
 
 def is_parallel(held_out: Corpus, source: Corpus) -> bool:
@@ -96,20 +172,22 @@ def reference_for(groups: Collection[str], *, asked: str | None, parallel: bool)
     if not parallel:
         raise TokenloomError(
             f'"{asked}" cannot be a reference group, because the held-out text is not parallel. '
-            "That takes a table with the same sections in every group, and --group-column."
+            "That takes a table with the same sections in every group, and ",
+            Option("group_column"),
+            ".",
         )
     return choose({group: group for group in groups}, asked, "group")
 
 
-def worst_off(experiment: Experiment) -> str | None:
+def worst_off(experiment: ExperimentData) -> str | None:
     reference = experiment.reference_group
     if reference is None:
         return None
     recommendation = experiment.recommendation
     leading = experiment.measurement(recommendation.name if recommendation else experiment.names[0])
-    tokens = {group: tally.tokens for group, tally in leading.groups.items()}
+    tokens = {group: counts.tokens for group, counts in leading.groups.items()}
     worst = max(tokens, key=tokens.__getitem__)
-    opening = f'With {leading.identity.label}, "{worst}" is worst off'
+    opening = f'With {leading.info.label}, "{worst}" is worst off'
     if worst == reference or not tokens[reference]:
         return f"{opening}: no other group needs more tokens for the same content."
     ratio = tokens[worst] / tokens[reference]
@@ -118,20 +196,7 @@ def worst_off(experiment: Experiment) -> str | None:
     )
 
 
-_BRIEF = (
-    "tokens",
-    "relative_tokens",
-    "bytes_per_token",
-    "tokens_per_unit",
-    "well_trained",
-    "fits_context",
-    "round_trip",
-    "unknown_rate",
-)
-_HEADING_WIDTH = 10
-
-
-def summary_values(experiment: Experiment) -> dict[str, Any]:
+def summary_values(experiment: ExperimentData) -> dict[str, Any]:
     chosen = experiment.recommendation
     return {
         "name": experiment.name,
@@ -139,7 +204,7 @@ def summary_values(experiment: Experiment) -> dict[str, Any]:
         "unit": experiment.unit,
         "recommended": chosen and chosen.name,
         "reason": chosen and chosen.reason,
-        "worst_off": experiment.worst_off,
+        "worst_off": worst_off(experiment),
         "method": experiment.method,
         "settings": asdict(experiment.settings),
         "table": tokenizer_rows(experiment),
@@ -149,13 +214,13 @@ def summary_values(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def summary_text(experiment: Experiment) -> str:
+def summary_text(experiment: ExperimentData) -> str:
     return "\n\n".join(
         [_columns(_brief(experiment)), *map(escape_controls, _sentences(experiment))]
     )
 
 
-def summary_html(experiment: Experiment) -> str:
+def summary_html(experiment: ExperimentData) -> str:
     total = next(iter(experiment.measurements.values())).total
     chosen = experiment.recommendation
     facts = {
@@ -167,11 +232,11 @@ def summary_html(experiment: Experiment) -> str:
     return card(experiment.name, facts, kind="Experiment", notes=notes, table=table)
 
 
-def _sentences(experiment: Experiment) -> list[str]:
+def _sentences(experiment: ExperimentData) -> list[str]:
     chosen = experiment.recommendation
     sentences = [
         chosen and f"Recommended as a starting point: {chosen.name}. {chosen.reason}",
-        experiment.worst_off,
+        worst_off(experiment),
         experiment.method,
         *experiment.notes,
         *(f"{name} failed: {reason}" for name, reason in experiment.failures.items()),
@@ -179,8 +244,8 @@ def _sentences(experiment: Experiment) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _brief(experiment: Experiment) -> DisplayTable:
-    metrics = [metric for name, metric in experiment.metrics.items() if name in _BRIEF]
+def _brief(experiment: ExperimentData) -> DisplayTable:
+    metrics = [metric for metric in experiment.metrics.values() if metric.in_summary]
     return display_table(experiment, metrics)
 
 
@@ -202,10 +267,9 @@ def _columns(table: DisplayTable) -> str:
     return "\n".join(map(str.rstrip, lines))
 
 
-def preparation_gap(first: tuple[str, Preparation], second: tuple[str, Preparation]) -> str | None:
-    """How two (domain, preparation) pairs give different text for the same input, if they do."""
-    if first[0] != second[0]:
-        return f"{first[0]} against {second[0]}"
-    if first[1].mask_addresses != second[1].mask_addresses:
-        return "addresses are masked in only one"
-    return None
+def preparation_gap(first: Corpus | Metadata, second: Corpus) -> str | None:
+    """Say how the two were prepared differently, if they give different text for one input."""
+    if first.domain != second.domain:
+        return f"{first.domain} against {second.domain}"
+    differing = domain_named(first.domain).differing_options(first.preparation, second.preparation)
+    return ", ".join(f"{option.effect} in only one" for option in differing) or None

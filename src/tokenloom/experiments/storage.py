@@ -9,26 +9,23 @@ held_out/            a sample of the held-out documents
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenloom.atomic import AnyPath, new_folder, safe_name
 from tokenloom.corpus import Corpus
 from tokenloom.errors import TokenloomError
 from tokenloom.experiments.metrics import Counts, Measurement, Settings, TokenizerInfo
 from tokenloom.experiments.recommendation import Recommendation
+from tokenloom.experiments.results import ExperimentData, summary_text, summary_values
+from tokenloom.manifests import EXPERIMENT_MANIFEST, EXPERIMENT_TOKENIZERS, check_format_version
 from tokenloom.tokenizer import Tokenizer, load_tokenizer
-
-if TYPE_CHECKING:
-    from tokenloom.experiments.experiment import Experiment
 
 FORMAT_VERSION = 1
 
-_MANIFEST = "experiment.json"
 _MEASUREMENTS = "measurements.json"
-_TOKENIZERS = "tokenizers"
 _HELD_OUT = "held_out"
 _STORED_AS_THEY_ARE = (
     "name",
@@ -42,7 +39,7 @@ _STORED_AS_THEY_ARE = (
 )
 
 
-def write_experiment(experiment: Experiment, folder: AnyPath, *, overwrite: bool) -> None:
+def write_experiment(experiment: ExperimentData, folder: AnyPath, *, overwrite: bool) -> None:
     _spare_other_work(Path(folder).expanduser())
     chosen = experiment.recommendation
     manifest = {
@@ -52,36 +49,37 @@ def write_experiment(experiment: Experiment, folder: AnyPath, *, overwrite: bool
         "settings": asdict(experiment.settings),
         **{key: getattr(experiment, key) for key in _STORED_AS_THEY_ARE},
     }
-    counts = {"tokenizers": list(experiment.measurements.values()), "curves": experiment.curves}
+    measurements = list(map(_stored_measurement, experiment.measurements.values()))
+    counts = {"tokenizers": measurements, "curves": experiment.curves}
     with new_folder(folder, overwrite=overwrite) as draft:
         for name, tokenizer in experiment.tokenizers.items():
-            tokenizer.save(draft / _TOKENIZERS / name)
+            tokenizer.save(draft / EXPERIMENT_TOKENIZERS / name)
         experiment.held_out.save(draft / _HELD_OUT)
         (draft / _MEASUREMENTS).write_text(json.dumps(counts, default=vars), encoding="utf-8")
-        (draft / _MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+        (draft / EXPERIMENT_MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
 
 def _spare_other_work(folder: Path) -> None:
     """Overwriting replaces folders whole, and these names are common ones."""
-    for name in (_TOKENIZERS, _HELD_OUT):
-        if (folder / name).exists() and not (folder / _MANIFEST).exists():
+    for name in (EXPERIMENT_TOKENIZERS, _HELD_OUT):
+        if (folder / name).exists() and not (folder / EXPERIMENT_MANIFEST).exists():
             raise TokenloomError(
                 f"{folder / name} is not part of an experiment, and saving one in {folder} would "
                 "replace it. Choose another folder."
             )
 
 
-def read_experiment(folder: Path, build: Callable[..., Experiment]) -> Experiment:
-    if not (folder / _MANIFEST).is_file():
+def read_experiment(folder: Path) -> ExperimentData:
+    if not (folder / EXPERIMENT_MANIFEST).is_file():
         raise TokenloomError(
-            f"{folder} is not a saved experiment: it has no {_MANIFEST}. "
+            f"{folder} is not a saved experiment: it has no {EXPERIMENT_MANIFEST}. "
             "Name a folder that experiment.save or tokenloom compare -o wrote."
         )
     try:
-        experiment = build(**_fields(folder))
+        experiment = ExperimentData(**_fields(folder))
         # Working out every figure now finds damage here, where it can be named.
-        experiment.summary()
-        str(experiment)
+        summary_values(experiment)
+        summary_text(experiment)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise TokenloomError(
             f"The experiment in {folder} is damaged ({type(error).__name__}: {error}). "
@@ -93,26 +91,25 @@ def read_experiment(folder: Path, build: Callable[..., Experiment]) -> Experimen
 def held_out_beside(source: AnyPath) -> list[str]:
     """The held-out sample of the experiment that `source` is, or is a tokenizer of, if any."""
     path = Path(source).expanduser().resolve()
-    owners = [path, *(above.parent for above in path.parents[:2] if above.name == _TOKENIZERS)]
+    owners = [
+        path,
+        *(above.parent for above in path.parents[:2] if above.name == EXPERIMENT_TOKENIZERS),
+    ]
     for folder in owners:
-        if (folder / _MANIFEST).is_file():
+        if (folder / EXPERIMENT_MANIFEST).is_file():
             return Corpus.load(folder / _HELD_OUT).texts()
     return []
 
 
 def _fields(folder: Path) -> dict[str, Any]:
-    manifest = json.loads((folder / _MANIFEST).read_bytes())
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise TokenloomError(
-            f"The experiment in {folder} has format version {manifest['format_version']}, and "
-            f"this tokenloom reads up to {FORMAT_VERSION}. Upgrade tokenloom to open it."
-        )
+    manifest = json.loads((folder / EXPERIMENT_MANIFEST).read_bytes())
+    check_format_version(manifest, FORMAT_VERSION, f"The experiment in {folder}")
     counts = json.loads((folder / _MEASUREMENTS).read_bytes())
-    measurements = {each.identity.name: each for each in map(_measurement, counts["tokenizers"])}
+    measurements = {each.info.name: each for each in map(_measurement, counts["tokenizers"])}
     if not measurements:
         raise ValueError("it lists no tokenizer")
     for name in measurements:
-        if name != safe_name(name) or not (folder / _TOKENIZERS / name).is_dir():
+        if name != safe_name(name) or not (folder / EXPERIMENT_TOKENIZERS / name).is_dir():
             raise ValueError(f'it has no tokenizer "{name}"')
     chosen = manifest["recommended"]
     return {
@@ -121,8 +118,20 @@ def _fields(folder: Path) -> dict[str, Any]:
         "settings": Settings(**manifest["settings"]),
         "measurements": measurements,
         "curves": {family: list(map(tuple, rows)) for family, rows in counts["curves"].items()},
-        "tokenizers": _SavedTokenizers(folder.absolute() / _TOKENIZERS, tuple(measurements)),
+        "tokenizers": _SavedTokenizers(
+            folder.absolute() / EXPERIMENT_TOKENIZERS, tuple(measurements)
+        ),
         "held_out": Corpus.load(folder / _HELD_OUT),
+    }
+
+
+def _stored_measurement(measurement: Measurement) -> dict[str, Any]:
+    """Give a measurement under the keys of the stored format, which outlive our field names."""
+    return {
+        "identity": measurement.info,
+        "total": measurement.total,
+        "groups": measurement.groups,
+        "encoding_seconds": measurement.encoding_seconds,
     }
 
 
@@ -130,7 +139,7 @@ def _measurement(stored: Mapping[str, Any]) -> Measurement:
     return Measurement(
         TokenizerInfo(**stored["identity"]),
         Counts(**stored["total"]),
-        {group: Counts(**tally) for group, tally in stored["groups"].items()},
+        {group: Counts(**counts) for group, counts in stored["groups"].items()},
         stored["encoding_seconds"],
     )
 

@@ -28,6 +28,14 @@ _RANKS_DRAWN = 600
 _TOKENS_ROUND_IT = 8
 
 
+_MOST_DIFFERENT = 20
+
+_DOCUMENTS_DRAWN = 5
+
+_TELLING_BYTES = 100
+"""Shorter documents come last, because any ratio on a few bytes is extreme."""
+
+
 @dataclass(frozen=True, eq=False)
 class Survey:
     tokenizer: Tokenizer
@@ -142,12 +150,6 @@ def _in_context(tokenizer: Tokenizer, ids: Ids, at: int) -> tuple[str, str, str]
 
 def _shared_start(first: str, second: str) -> str:
     return commonprefix([first, second])  # noqa: RUF071 - These are texts, not paths.
-
-
-_MOST_DIFFERENT = 20
-_DOCUMENTS_DRAWN = 5
-_TELLING_BYTES = 100
-"""Shorter documents come last, because any ratio on a few bytes is extreme."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,6 +77,9 @@ BOUNDARIES = {
     )
 }
 
+BETWEEN_WHITESPACE = Boundaries("whitespace", r"\S+", "", Seams.SPACES)
+"""For algorithms that keep only the words, and drop the whitespace between them."""
+
 
 def find_boundaries(name_or_pattern: str) -> Boundaries:
     r"""The boundaries with this name or expression. Any other expression is its own name.

@@ -1,4 +1,7 @@
-"""Exports: files for another library, handed over only once they have given the same ids."""
+"""Exports: files for another library, handed over only once they have given the same ids.
+
+Each comes with a card: a README that says what the tokenizer is, and how to use the files.
+"""
 
 import re
 from collections.abc import Iterable
@@ -12,11 +15,11 @@ from tokenloom.corpus import Corpus
 from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.progress import stage
+from tokenloom.tokenizer.data import TokenizerData
 from tokenloom.tokenizer.formats import FORMATS, formats_for
 from tokenloom.tokenizer.formats.format import Format
 from tokenloom.tokenizer.ids import refuse_bad_texts
 from tokenloom.tokenizer.save import CARD_FILE, own_files, tokenizer_folder, write_files
-from tokenloom.tokenizer.tokenizer import Tokenizer
 from tokenloom.views.text import counted, format_metric
 
 
@@ -34,7 +37,7 @@ class Export:
 
 
 def export_tokenizer(
-    tokenizer: Tokenizer,
+    tokenizer: TokenizerData,
     folder: AnyPath,
     *,
     format: str,
@@ -51,7 +54,7 @@ def export_tokenizer(
     # A token's own text finds a fault in any merge, however rare it is in documents.
     texts = [
         *HARD_STRINGS,
-        *tokenizer.respell(pl.Series(documents, dtype=pl.String)),
+        *tokenizer.form.to_form(pl.Series(documents, dtype=pl.String)),
         *(token.bytes.decode(errors="ignore") for token in tokenizer.tokens),
     ]
     tried = counted(len(HARD_STRINGS), "hard string")
@@ -72,7 +75,7 @@ def export_tokenizer(
     return Export(Path(folder).expanduser(), (*sorted(files | rest),), card, verified, (*limits,))
 
 
-def _refusal(tokenizer: Tokenizer, format: str, reason: str) -> TokenloomError:
+def _refusal(tokenizer: TokenizerData, format: str, reason: str) -> TokenloomError:
     others = [name for name in formats_for(tokenizer) if name != format]
     return TokenloomError(
         f"{tokenizer.name} cannot be exported as {format}. {reason} "
@@ -97,16 +100,18 @@ METRIC_LABELS = {
 }
 
 
-def write_card(tokenizer: Tokenizer, format: Format, verified: str, limits: list[str]) -> str:
-    example = tokenizer.prepare(domain_named(tokenizer.domain).example)
+def write_card(tokenizer: TokenizerData, format: Format, verified: str, limits: list[str]) -> str:
+    example = tokenizer.form.to_form(
+        pl.Series([domain_named(tokenizer.domain).card_example])
+    ).item()
     snippets = [_with_text(snippet, example) for snippet in format.snippets(tokenizer)]
-    figures = _metrics(tokenizer)
+    metrics = _metrics(tokenizer)
     sections = [
         f"# {_code(tokenizer.name)}",
         f"Exported by tokenloom in the `{format.name}` format.",
         _listed(_description(tokenizer)),
         *map(_escaped, tokenizer.facts.notes),
-        *(["## Figures", _listed(figures)] if figures else []),
+        *(["## Figures", _listed(metrics)] if metrics else []),
         "## Input",
         _input(tokenizer),
         "## Loading",
@@ -119,9 +124,9 @@ def write_card(tokenizer: Tokenizer, format: Format, verified: str, limits: list
     return "\n\n".join(sections) + "\n"
 
 
-def _description(tokenizer: Tokenizer) -> list[tuple[str, str]]:
+def _description(tokenizer: TokenizerData) -> list[tuple[str, str]]:
     facts = tokenizer.facts
-    reserved = [f"{_code(text)} {id}" for text, id in tokenizer.model.reserved.items()]
+    reserved = [f"{_code(text)} {id}" for text, id in tokenizer.backend.reserved.items()]
     rows = {
         "algorithm": _code(facts.algorithm),
         "domain": facts.domain,
@@ -137,23 +142,23 @@ def _description(tokenizer: Tokenizer) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in rows.items() if value]
 
 
-def _metrics(tokenizer: Tokenizer) -> list[tuple[str, str]]:
+def _metrics(tokenizer: TokenizerData) -> list[tuple[str, str]]:
     unit = domain_named(tokenizer.domain).unit
     rows = []
-    for name, value in tokenizer.facts.figures.items():
+    for name, value in tokenizer.facts.metrics.items():
         label, number_format = METRIC_LABELS.get(name, (name, ",g"))
         rows.append((label.replace("{unit}", unit), _escaped(format_metric(value, number_format))))
     return rows
 
 
-def _input(tokenizer: Tokenizer) -> str:
+def _input(tokenizer: TokenizerData) -> str:
     facts, domain = tokenizer.facts, domain_named(tokenizer.domain)
     sentences = [domain.description]
     if facts.form:
-        sentences.append(domain.forms[facts.form].description)
-    if facts.preparation.mask_addresses:
-        sentences.append("Addresses are replaced by `ADDR`.")
-    if domain.is_code:
+        sentences.append(tokenizer.form.description)
+    options = domain.options_in_effect(facts.preparation)
+    sentences += [option.description for option in options if option.description]
+    if domain.prepares:
         sentences.append(
             "These files do not prepare text, and other spellings give poor tokens. "
             "In tokenloom, `tokenizer.prepare(text)` and `tokenloom encode` do it."
@@ -180,6 +185,8 @@ def _code(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 
+
+# Texts on which tokenizers and their converted files tend to disagree.
 
 HARD_STRINGS = (
     # Whitespace

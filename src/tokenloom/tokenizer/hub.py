@@ -7,9 +7,9 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from tokenloom.errors import TokenloomError
+from tokenloom.manifests import TOKENIZER_MANIFEST
+from tokenloom.tokenizer.data import CONFIG_FILES
 from tokenloom.tokenizer.formats.format import ENCODING_FILE
-from tokenloom.tokenizer.metadata import CONFIG_FILES
-from tokenloom.tokenizer.save import MANIFEST
 
 _HUB_FILES = (
     ("tokenizer.json",),
@@ -31,7 +31,7 @@ def download_from_hub(name: str) -> Path:
         online = _is_reachable(name)
     for files in _HUB_FILES:
         if (first := _fetch(name, files[0], online)) is not None:
-            for file in (*files[1:], *CONFIG_FILES, MANIFEST, ENCODING_FILE):
+            for file in (*files[1:], *CONFIG_FILES, TOKENIZER_MANIFEST, ENCODING_FILE):
                 _fetch(name, file, online)
             return first.parent
     if online:

@@ -1,12 +1,14 @@
-"""The ids that a smaller BPE gives, from those of a larger one with the same first merges.
+"""A BPE's merges: finding them, and undoing the last ones.
 
-BPE applies its merges in order, so the smaller one's result is a step on the way to the larger
-one's. Undoing the later merges gets back to it, without compiling or running another engine.
+BPE applies its merges in order, so a smaller vocabulary's ids are a step on the way to a larger
+one's. Undoing the later merges gets back to them, without compiling or running another encoder.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 from math import inf
 from typing import Any, NamedTuple
@@ -14,41 +16,99 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+Merges = Mapping[int, tuple[int, int]]
+"""The ids of the two parts of each merged token, best merge first."""
 Integers = NDArray[np.int64]
-NO_MERGES = np.empty((0, 2), np.int64)
 
 
 class Ragged(NamedTuple):
-    """Row `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+    """Rows of different lengths. Row `i` is `ids[offsets[i]:offsets[i + 1]]`."""
 
     ids: NDArray[Any]
     offsets: Integers
 
-    def spelled_with(self, expansions: Ragged) -> Ragged:
-        """Each id replaced by the row of that number in `expansions`."""
-        lengths = np.diff(expansions.offsets).take(self.ids)
+    def expand(self, table: Ragged) -> Ragged:
+        """Replace each id by the row of that number in `table`."""
+        lengths = np.diff(table.offsets).take(self.ids)
         starts = np.append(0, np.cumsum(lengths))
-        places = np.repeat(expansions.offsets.take(self.ids) - starts[:-1], lengths)
+        places = np.repeat(table.offsets.take(self.ids) - starts[:-1], lengths)
         places += np.arange(len(places))
-        return Ragged(expansions.ids.take(places), starts[self.offsets])
+        return Ragged(table.ids.take(places), starts[self.offsets])
 
 
-def expansions(size: int, merges: Integers) -> Ragged:
-    """Every id in ids below `size`, where `merges` make the ids from `size` up.
+@dataclass(frozen=True, eq=False)
+class Unmerger:
+    """Undoes a run of merges. Tokens that those merges did not make keep their ids.
 
-    >>> text = Ragged(np.array([3, 1]), np.array([0, 2]))
-    >>> text.spelled_with(expansions(2, np.array([[0, 1], [2, 2]])))
-    Ragged(ids=array([0, 1, 0, 1, 1]), offsets=array([0, 5]))
+    >>> unmerger = Unmerger(np.array([[0, 1], [2, 2]]), first=2, vocab_size=4)
+    >>> unmerger.expand([3, 1]), unmerger.since(3).expand([3, 1])
+    ([0, 1, 0, 1, 1], [2, 2, 1])
+    >>> unmerger.token_counts([0, 1, 0, 5])
+    [10, 11, 0, 0]
     """
-    kept = np.arange(size)
-    rows = Ragged(np.append(kept, merges), np.append(kept, size + 2 * np.arange(len(merges) + 1)))
-    # Each pass doubles the depth of merges that is undone.
-    while rows.ids.max() >= size:
-        rows = rows.spelled_with(rows)
-    return rows
 
+    parts: Integers
+    """Row `n` has the two parts of the token `first + n`."""
+    first: int
+    vocab_size: int
 
-Merges = Mapping[int, tuple[int, int]]
+    @classmethod
+    def of(cls, merges: Merges, made: range, vocab_size: int) -> Unmerger:
+        """Undo the last of `merges`, which make the ids in `made`."""
+        return cls(parts_of(merges)[len(merges) - len(made) :], made.start, vocab_size)
+
+    def since(self, first: int) -> Unmerger:
+        """Undo only the merges that make `first` and later ids."""
+        return Unmerger(self.parts[first - self.first :], first, self.vocab_size)
+
+    def between(self, smaller: int, larger: int) -> Unmerger:
+        """Undo the merges between two sizes of a vocabulary whose merged tokens come last."""
+        return Unmerger(self.parts[smaller - self.first : larger - self.first], smaller, larger)
+
+    @cached_property
+    def table(self) -> Ragged:
+        """A row for every id of the vocabulary, with the ids that it comes apart into."""
+        table = self._one_level
+        # Each pass doubles the depth that is undone.
+        while self._is_merged(table.ids).any():
+            table = table.expand(table)
+        return table
+
+    def expand(self, ids: Sequence[int]) -> list[int]:
+        """Give the ids that one text has without these merges."""
+        *_, last = self._levels(ids)
+        expanded: list[int] = last.tolist()
+        return expanded
+
+    def used_by(self, ids: Sequence[int]) -> list[int]:
+        """List the tokens of these merges that were made on the way to `ids`, lowest first."""
+        met = np.concatenate([*self._levels([*set(ids)])])
+        used: list[int] = np.unique(met[self._is_merged(met)]).tolist()
+        return used
+
+    def token_counts(self, counts: Sequence[int]) -> list[int]:
+        """Give each id's count without these merges, from its count with them."""
+        ids, offsets = self.table
+        totals = np.bincount(ids, np.repeat(counts, np.diff(offsets)), self.vocab_size)
+        undone: list[int] = totals.astype(np.int64).tolist()
+        return undone
+
+    def _levels(self, ids: Sequence[int]) -> Iterator[Integers]:
+        """Undo one level of merges at a time, which for one text is cheaper than `table`."""
+        row = Ragged(np.array(ids, np.int64), np.array([0, len(ids)]))
+        yield row.ids
+        while self._is_merged(row.ids).any():
+            row = row.expand(self._one_level)
+            yield row.ids
+
+    @cached_property
+    def _one_level(self) -> Ragged:
+        every, after = np.arange(self.vocab_size + 1), self.first + len(self.parts)
+        ids = np.concatenate([every[: self.first], self.parts.ravel(), every[after:-1]])
+        return Ragged(ids, every + (every - self.first).clip(0, len(self.parts)))
+
+    def _is_merged(self, ids: Integers) -> NDArray[np.bool_]:
+        return (self.first <= ids) & (ids < self.first + len(self.parts))
 
 
 def last_merges(merges: Merges) -> range:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,24 +11,24 @@ from tokenloom.atomic import AnyPath, new_folder
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Preparation
 from tokenloom.errors import TokenloomError, choose
+from tokenloom.manifests import TOKENIZER_MANIFEST, check_format_version
+from tokenloom.tokenizer.data import Metadata, TokenizerData
 from tokenloom.tokenizer.formats import FORMATS, huggingface, sentencepiece
 from tokenloom.tokenizer.formats.format import Files, json_bytes, read_config, read_object
-from tokenloom.tokenizer.metadata import Metadata
+from tokenloom.tokenizer.merges import Unmerger
 from tokenloom.tokenizer.spec import as_json
-from tokenloom.tokenizer.tokenizer import Tokenizer
 
-MANIFEST = "tokenloom.json"
 CARD_FILE = "README.md"
 FORMAT_VERSION = 1
 
 _NEW_TOKENS_FILE = "new_tokens.json"
 
 
-def save_tokenizer(tokenizer: Tokenizer, folder: AnyPath, *, overwrite: bool) -> None:
-    if model := tokenizer.model.sentencepiece:
-        format, files = "sentencepiece", {sentencepiece.FILE: model}
+def save_tokenizer(tokenizer: TokenizerData, folder: AnyPath, *, overwrite: bool) -> None:
+    if model := tokenizer.backend.sentencepiece:
+        format, files = sentencepiece.FORMAT.name, {sentencepiece.FILE: model}
     else:
-        format, files = "huggingface", {huggingface.FILE: as_json(tokenizer.spec)}
+        format, files = huggingface.FORMAT.name, {huggingface.FILE: as_json(tokenizer.spec)}
     with tokenizer_folder(folder, overwrite=overwrite) as draft:
         libraries = {name: version(name) for name in ("tokenloom", "tokenizers", "sentencepiece")}
         own = own_files(tokenizer, format, files, libraries=libraries)
@@ -59,7 +59,7 @@ def tokenizer_folder(folder: AnyPath, *, overwrite: bool) -> Iterator[Path]:
 def _files_of_ours(folder: Path) -> tuple[list[Path], bool]:
     """List the files that the manifest accounts for, and say if they were saved or exported."""
     try:
-        manifest = read_object(folder / MANIFEST)
+        manifest = read_object(folder / TOKENIZER_MANIFEST)
         was_saved = "libraries" in manifest
         names = {*manifest["files"], *(manifest["config"] if was_saved else [CARD_FILE])}
         if manifest["extended_from"]:
@@ -69,10 +69,10 @@ def _files_of_ours(folder: Path) -> tuple[list[Path], bool]:
     return sorted(path for path in folder.iterdir() if path.name in names), was_saved
 
 
-def own_files(tokenizer: Tokenizer, format: str, described: Iterable[str], **more: object) -> Files:
+def own_files(
+    tokenizer: TokenizerData, format: str, described: Iterable[str], **more: object
+) -> Files:
     """The manifest and, for an extended tokenizer, the old ids that make up each new token."""
-    facts = {field.name: getattr(tokenizer.facts, field.name) for field in fields(Metadata)}
-    facts |= {"preparation": vars(facts["preparation"]), "figures": _as_floats(facts["figures"])}
     manifest = {
         "format_version": FORMAT_VERSION,
         "format": format,
@@ -80,9 +80,9 @@ def own_files(tokenizer: Tokenizer, format: str, described: Iterable[str], **mor
         "config": sorted(tokenizer.config),
         "vocab_size": tokenizer.vocab_size,
         **more,
-        **facts,
+        **_stored_metadata(tokenizer.facts),
     }
-    files = {MANIFEST: _one_key_a_line(manifest)}
+    files = {TOKENIZER_MANIFEST: _one_key_a_line(manifest)}
     if first_new := tokenizer.facts.extended_from:
         files[_NEW_TOKENS_FILE] = _one_key_a_line(_old_ids(tokenizer, first_new))
     return files
@@ -93,60 +93,74 @@ def write_files(folder: Path, files: Files) -> None:
         (folder / name).write_bytes(data)
 
 
-def read_saved(folder: Path) -> Tokenizer:
-    manifest = read_object(folder / MANIFEST)
-    if (found := manifest["format_version"]) > FORMAT_VERSION:
-        raise TokenloomError(
-            f"It is in format {found}, and this tokenloom reads up to {FORMAT_VERSION}. "
-            "Upgrade tokenloom to open it."
-        )
+def read_saved(folder: Path) -> TokenizerData:
+    manifest = read_object(folder / TOKENIZER_MANIFEST)
+    check_format_version(manifest, FORMAT_VERSION, "It")
     format = choose(FORMATS, manifest["format"], "format")
-    model = format.read(folder).model
-    # Only OpenNN's files give more ids than were exported: it puts its padding first.
-    padding = model.size - manifest["vocab_size"]
-    if padding not in ((0, 1) if format.name == "opennn" else (0,)):
+    backend = format.read(folder).backend
+    padding = backend.size - manifest["vocab_size"]
+    if not 0 <= padding <= format.most_added_ids:
         raise TokenloomError(
-            f"It has {model.size:,} entries, and {MANIFEST} describes {manifest['vocab_size']:,}. "
-            f"If it was changed on purpose, delete {MANIFEST}."
+            f"It has {backend.size:,} entries, and {TOKENIZER_MANIFEST} "
+            f"describes {manifest['vocab_size']:,}. "
+            f"If it was changed on purpose, delete {TOKENIZER_MANIFEST}."
         )
-    facts = _facts_of(manifest, padding)
-    if facts.token_counts and len(facts.token_counts) != model.size:
+    facts = _read_metadata(manifest, padding)
+    if facts.token_counts and len(facts.token_counts) != backend.size:
         raise ValueError("the token counts are not those of this vocabulary")
-    return Tokenizer(model, facts, read_config(folder, manifest["config"]))
+    return TokenizerData(backend, facts, read_config(folder, manifest["config"]))
 
 
-def _facts_of(manifest: Mapping[str, Any], padding: int) -> Metadata:
+def _stored_metadata(facts: Metadata) -> dict[str, object]:
+    """Give the metadata under the keys of the stored format, which outlive our field names."""
+    return {
+        "name": facts.name,
+        "domain": facts.domain,
+        "algorithm": facts.algorithm,
+        "boundaries": facts.boundaries,
+        "form": facts.form,
+        "preparation": asdict(facts.preparation),
+        "requested_size": facts.requested_size,
+        "token_counts": facts.token_counts,
+        "figures": _as_floats(facts.metrics),
+        "corpus_fingerprint": facts.corpus_fingerprint,
+        "notes": facts.notes,
+        "extended_from": facts.extended_from,
+    }
+
+
+def _read_metadata(manifest: Mapping[str, Any], padding: int) -> Metadata:
     domain = domain_named(manifest["domain"])
     if manifest["form"]:
-        choose(domain.forms, manifest["form"], "form")
-    preparation, counts = manifest["preparation"], manifest["token_counts"]
-    special_tokens = tuple(map(str, preparation["special_tokens"]))
+        domain.form_named(manifest["form"])
+    counts = manifest["token_counts"]
     return Metadata(
         name=str(manifest["name"]),
         domain=domain.name,
         algorithm=str(manifest["algorithm"]),
         boundaries=manifest["boundaries"] and str(manifest["boundaries"]),
         form=manifest["form"],
-        preparation=Preparation(**preparation | {"special_tokens": special_tokens}),
+        preparation=Preparation.from_stored(manifest["preparation"]),
+        # The format has no key for this. Only our own trainings record a corpus.
+        knows_preparation=bool(manifest["corpus_fingerprint"]),
         requested_size=manifest["requested_size"] and int(manifest["requested_size"]),
         token_counts=counts and (*[0] * padding, *map(int, counts)),
-        figures=_as_floats(manifest["figures"]),
+        metrics=_as_floats(manifest["figures"]),
         corpus_fingerprint=manifest["corpus_fingerprint"] and str(manifest["corpus_fingerprint"]),
         notes=tuple(map(str, manifest["notes"])),
         extended_from=manifest["extended_from"] and manifest["extended_from"] + padding,
     )
 
 
-def _as_floats(figures: Mapping[str, float]) -> dict[str, float]:
-    return {name: float(value) for name, value in figures.items()}
+def _as_floats(metrics: Mapping[str, float]) -> dict[str, float]:
+    return {name: float(value) for name, value in metrics.items()}
 
 
-def _old_ids(tokenizer: Tokenizer, first_new: int) -> dict[str, list[int]]:
-    made_of: dict[int, list[int]] = {}
-    for id, parts in tokenizer.merges.items():
-        if id >= first_new:
-            made_of[id] = [old for part in parts for old in made_of.get(part, [part])]
-    return {str(id): old_ids for id, old_ids in made_of.items()}
+def _old_ids(tokenizer: TokenizerData, first_new: int) -> dict[str, list[int]]:
+    """Map each new id of an extended tokenizer to the old ids that it is made of."""
+    new = range(first_new, tokenizer.vocab_size)
+    ids, offsets = Unmerger.of(tokenizer.merges, new, tokenizer.vocab_size).table
+    return {str(id): ids[offsets[id] : offsets[id + 1]].tolist() for id in new}
 
 
 def _one_key_a_line(entries: Mapping[str, object]) -> bytes:

@@ -35,7 +35,7 @@ _REACH = 12
 
 
 def find_pieces(
-    model: Backend, text: str, ids: list[int], *, plain: bool, keeps_layout: bool
+    backend: Backend, text: str, ids: list[int], *, plain: bool, keeps_layout: bool
 ) -> list[Piece]:
     """Pieces that join to exactly `text` and `ids`.
 
@@ -43,12 +43,12 @@ def find_pieces(
     """
     pieces: list[Piece] = []
     start = end = first = 0
-    for place, (begins, ends) in enumerate(_spans(model, text, ids, plain)):
+    for place, (begins, ends) in enumerate(_spans(backend, text, ids, plain)):
         if begins < end:
             end = max(end, ends)
             continue
         gap = text[end:begins]
-        if gap == " " and place and model.spaces_words:
+        if gap == " " and place and backend.spaces_words:
             begins = end
         elif place and keeps_layout and gap.isspace():
             end = begins
@@ -65,41 +65,41 @@ def find_pieces(
     return pieces
 
 
-def _spans(model: Backend, text: str, ids: list[int], plain: bool) -> Iterator[tuple[int, int]]:
+def _spans(backend: Backend, text: str, ids: list[int], plain: bool) -> Iterator[tuple[int, int]]:
     """Where each token starts and ends. Tokens that share a character overlap."""
-    characters, normalized = _normalized(model, text)
+    characters, normalized = _normalized(backend, text)
     character_ends = np.cumsum([0, *map(len, characters)])
     byte_ends = np.cumsum([0, *map(len, normalized)])
-    starts, ends = _lay_along(b"".join(normalized), _surfaces(model, text, ids, plain))
+    starts, ends = _lay_along(b"".join(normalized), _surfaces(backend, text, ids, plain))
     last = character_ends[np.searchsorted(byte_ends, ends, "left")]
     first = np.minimum(character_ends[np.searchsorted(byte_ends, starts, "right") - 1], last)
     return zip(first.tolist(), last.tolist(), strict=True)
 
 
-def _normalized(model: Backend, text: str) -> tuple[Sequence[str], list[bytes]]:
+def _normalized(backend: Backend, text: str) -> tuple[Sequence[str], list[bytes]]:
     """The text in the smallest parts that normalise on their own, and what each becomes."""
     parts = text if text.isascii() else _GRAPHEME.findall(text)
     distinct = list({*parts, *text})
-    seen = dict(zip(distinct, model.normalize(distinct), strict=True))
+    seen = dict(zip(distinct, backend.normalize(distinct), strict=True))
     if len(parts) < len(text):
         whole = {part for part in distinct if seen[part] != part.encode()}
         parts = [small for part in parts for small in ([part] if part in whole else part)]
     return parts, [seen[part] for part in parts]
 
 
-def _surfaces(model: Backend, text: str, ids: list[int], plain: bool) -> list[bytes]:
+def _surfaces(backend: Backend, text: str, ids: list[int], plain: bool) -> list[bytes]:
     """The normalised text of each token."""
     surfaces = {}
-    for token in map(model.token, set(ids)):
-        is_literal = token.stored in model.reserved
+    for token in map(backend.token, set(ids)):
+        is_literal = token.stored in backend.reserved
         surfaces[token.id] = (
-            b"".join(_normalized(model, token.text)[1]) if is_literal else token.bytes
+            b"".join(_normalized(backend, token.text)[1]) if is_literal else token.bytes
         )
-    if model.unknown_id not in surfaces:
+    if backend.unknown_id not in surfaces:
         return [surfaces[id] for id in ids]
-    unknown = iter(model.unknown_texts(text, plain))
-    literal = model.token(model.unknown_id).bytes
-    found = [next(unknown, literal) if id == model.unknown_id else None for id in ids]
+    unknown = iter(backend.unknown_texts(text, plain))
+    literal = backend.token(backend.unknown_id).bytes
+    found = [next(unknown, literal) if id == backend.unknown_id else None for id in ids]
     return [
         surfaces[id] if data is None or data == literal else data
         for id, data in zip(ids, found, strict=True)

@@ -1,60 +1,27 @@
-"""Specs: the classic `tokenizer.json`, which every version of tokenizers reads, as a dict."""
+"""Specs: the classic `tokenizer.json` as a dict, and how a vocabulary stores its tokens.
+
+The classic file is the one that every version of tokenizers reads. Its normalizers, pre-tokenizers
+and added tokens are read and written by `Pipeline` alone.
+"""
 
 from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
-from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.boundaries import BOUNDARIES
-
 Spec = dict[str, Any]
 
-BYTE_LEVEL: Spec = {
-    "type": "ByteLevel",
-    "add_prefix_space": False,
-    "trim_offsets": False,
-    "use_regex": False,
-}
+Step = dict[str, Any]
+"""One normalizer, pre-tokenizer, post-processor or decoder, as the file has it."""
 
 
 def as_json(spec: Spec) -> bytes:
     return orjson.dumps(spec, option=orjson.OPT_APPEND_NEWLINE)
-
-
-def classic_spec(
-    *,
-    model: Spec,
-    control: Sequence[str] = (),
-    special: Sequence[str] = (),
-    normalizer: Spec | None = None,
-    pre_tokenizer: Spec | None = None,
-    decoder: Spec | None = None,
-    **more: Any,
-) -> Spec:
-    """A whole spec. `control` and `special` are tokens of the model's vocabulary.
-
-    Control tokens can be read as plain text on request; special ones are always recognised.
-    """
-    ids = vocabulary_of(model)
-    added = [added_token(text, ids[text], text in control) for text in (*control, *special)]
-    return {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": sorted(added, key=lambda token: token["id"]),
-        "normalizer": normalizer,
-        "pre_tokenizer": pre_tokenizer,
-        "post_processor": None,
-        "decoder": decoder,
-        "model": model,
-        **more,
-    }
 
 
 def bpe_model(vocab: Mapping[str, int], merges: Sequence[Sequence[str]], **options: Any) -> Spec:
@@ -73,62 +40,13 @@ def bpe_model(vocab: Mapping[str, int], merges: Sequence[Sequence[str]], **optio
     }
 
 
-def split_by(pattern: str) -> Spec:
-    """The pre-tokenizer that cuts text into the matches of `pattern` and what lies between."""
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-
-
-def byte_level_spec(model: Spec, pattern: str, **parts: Any) -> Spec:
-    """A spec round a model whose vocabulary is in the byte alphabet."""
-    steps = {"type": "Sequence", "pretokenizers": [split_by(pattern), BYTE_LEVEL]}
-    return classic_spec(model=model, pre_tokenizer=steps, decoder=BYTE_LEVEL, **parts)
-
-
-def byte_level_bpe(
-    control: Sequence[str], special: Sequence[str], merges: Iterable[tuple[int, int]], pattern: str
-) -> Spec:
-    """Ids go to `control`, `special`, the 256 bytes in order, then each merge of two ids.
-
-    >>> spec = byte_level_bpe(["<|pad|>"], [], [(1 + ord(" "), 1 + ord("a"))], r".+")
-    >>> spec["model"]["merges"], spec["model"]["vocab"]["Ġa"]
-    ([('Ġ', 'a')], 257)
-    """
-    stored = [*control, *special, *ALPHABET]
-    pairs = []
-    for left, right in merges:
-        # As lists, the pairs would keep the garbage collector busy.
-        pairs.append(pair := (stored[left], stored[right]))
-        stored.append("".join(pair))
-    vocab = dict(zip(stored, range(len(stored)), strict=True))
-    if len(vocab) < len(stored):
-        twice = next(token for id, token in enumerate(stored) if vocab[token] != id)
-        raise TokenloomError(
-            f'"{twice}" would be in the vocabulary twice. If it is a special token, '
-            "give it a spelling of its own, such as <NAME>."
-        )
-    return byte_level_spec(bpe_model(vocab, pairs), pattern, control=control, special=special)
-
-
-def pattern_of(spec: Spec) -> str | None:
-    """The one expression that cuts a spec's text into chunks, if it is as simple as that."""
-    patterns = []
-    for step in steps_of(spec.get("pre_tokenizer")):
-        if step["type"] == "ByteLevel" and not step.get("add_prefix_space"):
-            patterns += [BOUNDARIES["gpt2"].pattern] if step.get("use_regex", True) else []
-        elif step["type"] == "Split" and step == split_by(step["pattern"].get("Regex")):
-            patterns.append(step["pattern"]["Regex"])
-        else:
-            return None
-    return patterns[0] if len(patterns) == 1 else None
-
-
 def vocabulary_of(model: Spec) -> Mapping[str, int]:
     """A model's ids by stored token. Unigram alone keeps a list of tokens and scores."""
     vocab = model["vocab"]
     return vocab if isinstance(vocab, dict) else {token: id for id, (token, _) in enumerate(vocab)}
 
 
-def steps_of(part: Spec | None) -> Iterator[Spec]:
+def steps_of(part: Step | None) -> Iterator[Step]:
     """The steps of a normaliser, pre-tokenizer, post-processor or decoder, in order."""
     if part and part["type"] == "Sequence":
         for key in ("normalizers", "pretokenizers", "processors", "decoders"):
@@ -138,15 +56,22 @@ def steps_of(part: Spec | None) -> Iterator[Spec]:
         yield part
 
 
-def added_token(content: str, id: int, is_control: bool) -> Spec:
-    return {
-        "id": id,
-        "content": content,
-        "single_word": False,
-        "lstrip": False,
-        "rstrip": False,
-        "normalized": False,
-        "special": is_control,
+_LEFT_OUT_BY_VERSION_TWO: dict[str, Step] = {
+    "Split": {"behavior": "Isolated", "invert": False},
+    "ByteLevel": {"add_prefix_space": False, "trim_offsets": False},
+}
+
+
+def as_classic_step(part: Any) -> Any:
+    """Convert a step of a version 2.0 file: unwrap its expressions, and fill in defaults."""
+    if isinstance(part, list):
+        return [as_classic_step(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    if isinstance(part.get("Regex"), dict):
+        return {"Regex": part["Regex"]["pattern"]}
+    return _LEFT_OUT_BY_VERSION_TWO.get(part.get("type", ""), {}) | {
+        k: as_classic_step(v) for k, v in part.items()
     }
 
 
@@ -195,20 +120,6 @@ class StoredForm:
     space: str = " "
     prefix: str = ""
     suffix: str = ""
-
-    @classmethod
-    def of(cls, spec: Spec) -> StoredForm:
-        model = spec["model"]
-        steps = [*steps_of(spec.get("normalizer")), *steps_of(spec.get("pre_tokenizer"))]
-        marks = [step["replacement"] for step in steps if step["type"] == "Metaspace"]
-        marks += [SPACE_MARK for step in steps if step.get("content") == SPACE_MARK]
-        return cls(
-            byte_level=any(step["type"] == "ByteLevel" for step in steps),
-            byte_fallback=bool(model.get("byte_fallback")),
-            space=marks[0] if marks else " ",
-            prefix=model.get("continuing_subword_prefix") or "",
-            suffix=model.get("end_of_word_suffix") or "",
-        )
 
     def bytes_of(self, stored: str) -> bytes:
         if self.byte_fallback and (byte := _BYTE_TOKEN.fullmatch(stored)):

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
-from tokenloom.tokenizer.drawing import (
-    COLOURS,
-    Page,
-    chips_of,
-    page_count,
-    pages_of,
-    places_in,
-)
+from tokenloom.tokenizer.data import TokenizerData
+from tokenloom.tokenizer.drawing import COLOURS, Page, chips_of, places_in
 from tokenloom.tokenizer.spans import Piece
 from tokenloom.views.html import Drawing, standalone
 from tokenloom.views.text import counted, noun
 from tokenloom.views.tokens import Chip, Panel, chips_ansi, panel_html
 
-if TYPE_CHECKING:
-    from tokenloom.tokenizer import Tokenizer
+PAGE_CHARACTERS = 4000
 
 
 class SplitCounts(NamedTuple):
@@ -50,7 +46,7 @@ class MergeStep(NamedTuple):
 class Split:
     """What a tokenizer made of a text. The pieces join to exactly `text` and `ids`."""
 
-    tokenizer: Tokenizer
+    tokenizer: TokenizerData
     _: KW_ONLY
     typed: str
     text: str
@@ -65,7 +61,7 @@ class Split:
 
     @cached_property
     def counts(self) -> SplitCounts:
-        prepared = self.tokenizer.restore(self.text)
+        prepared = self.tokenizer.form.from_form(self.text)
         unknown, is_own_domain = self.tokenizer.unknown_id, self.domain == self.tokenizer.domain
         return SplitCounts(
             tokens=len(self.ids),
@@ -73,29 +69,24 @@ class Split:
             units=domain_named(self.domain).count_units(pl.Series([prepared])).item(),
             unknown_tokens=0 if unknown is None else self.ids.count(unknown),
             lost_characters=sum(len(piece.text) for piece in self.pieces if not piece.ids),
-            lost_directives=self.tokenizer.count_dropped(pl.Series([self.typed])) * is_own_domain,
+            lost_directives=self.tokenizer.form.count_dropped(pl.Series([self.typed]))
+            * is_own_domain,
         )
 
     @cached_property
     def round_trips(self) -> bool:
         """Whether the ids decode to the text. A tokenizer that folds case, for one, fails this."""
-        restore = self.tokenizer.restore
-        is_same = restore(self.tokenizer.decode(self.ids)) == restore(self.text)
+        prepared = self.tokenizer.form.from_form(self.text)
+        [is_same] = self.tokenizer.round_trips([prepared], [np.array(self.ids, np.int64)])
         return is_same and not self.counts.lost_directives
 
     @cached_property
     def steps(self) -> list[MergeStep]:
         """The merges that this text uses, in order. Only at these sizes does its split change."""
-        sizes, droppable = self.tokenizer.resizable_range, self.tokenizer.model.droppable
-        if not sizes:
+        if not (sizes := self.tokenizer.resizable_range):
             return []
-        used: set[int] = set()
-        waiting = list(set(self.ids))
-        while waiting:
-            if (token := waiting.pop()) in droppable and token not in used:
-                used.add(token)
-                waiting += self.tokenizer.merges[token]
-        return [MergeStep(sizes[droppable.index(token) + 1], token) for token in sorted(used)]
+        unmerger = self.tokenizer.backend.unmerger
+        return [MergeStep(sizes[id - unmerger.first + 1], id) for id in unmerger.used_by(self.ids)]
 
     def draw(self, *, colour: str = "token", whitespace: bool = False, page: int = 1) -> Drawing:
         """For a notebook: coloured by `"token"`, `"role"` or `"rarity"`, a page at a time."""
@@ -107,7 +98,7 @@ class Split:
 
     def to_ansi(self, *, colour: bool = True) -> str:
         """For a terminal, which nothing in the text can command. Bars can stand in for colour."""
-        return chips_ansi(chips_of(self, self.pieces), colour=colour)
+        return chips_ansi(chips_of(self.pieces, self.tokenizer.unknown_id), colour=colour)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain values, ready for JSON."""
@@ -142,6 +133,42 @@ def side_by_side(
     return Drawing(standalone(body, linked=True))
 
 
+def page_count(split: Split) -> int:
+    return max(1, -(-len(split.text) // PAGE_CHARACTERS))
+
+
+def _line_ends(split: Split, text: str) -> list[int]:
+    """The offset after each line of `text`, a part of the split's."""
+    line_end = rf"\n|{re.escape(split.tokenizer.form.line_end)}"
+    ends = [match.end() for match in re.finditer(line_end, text)]
+    return ends if ends and ends[-1] == len(text) else [*ends, len(text)]
+
+
+def _pages_of(splits: Sequence[Split], number: int) -> list[Page]:
+    """The same page of each split. Pages are cut in the first one's text, at line ends if near."""
+    starts = [[0, *_line_ends(split, split.text)] for split in splits]
+
+    def cut(pages_before: int) -> tuple[int, int]:
+        offset = pages_before * PAGE_CHARACTERS
+        line = bisect_right(starts[0], offset) - 1
+        column = offset - starts[0][line]
+        return line, column if column > PAGE_CHARACTERS // 4 else 0
+
+    pages = []
+    for split, line_starts in zip(splits, starts, strict=True):
+        offsets = [0, *accumulate(len(piece.text) for piece in split.pieces)]
+        first, last = (
+            bisect_left(offsets, line_starts[min(line, len(line_starts) - 1)] + column)
+            for line, column in (cut(number - 1), cut(number))
+        )
+        pieces = split.pieces[first : None if number == page_count(splits[0]) else last]
+        first_line = bisect_right(line_starts, offsets[min(first, len(offsets) - 1)]) - 1
+        text = "".join(piece.text for piece in pieces)
+        lines = [text[start:end] for start, end in pairwise([0, *_line_ends(split, text)])]
+        pages.append(Page(split.tokenizer, split.domain, pieces, lines, first_line))
+    return pages
+
+
 def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: int) -> list[Panel]:
     """One page of each split."""
     if not splits:
@@ -149,7 +176,7 @@ def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: i
     count = page_count(splits[0])
     if not 1 <= page <= count:
         raise TokenloomError(f"There is no page {page}. Choose one from 1 to {count}.")
-    pages = pages_of(splits, page)
+    pages = _pages_of(splits, page)
     paging = [f"Page {page:,} of {count:,}. The counts are of the whole text."] * (count > 1)
     return [
         _panel(split, own, pages[0].lines, colour, whitespace, paging)
@@ -160,8 +187,8 @@ def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: i
 def _panel(
     split: Split, page: Page, shared: list[str], colour: str, whitespace: bool, notes: list[str]
 ) -> Panel:
-    chips = chips_of(split, page.pieces)
-    colours = choose(COLOURS, colour, "colour")(split, page, chips)
+    chips = chips_of(page.pieces, split.tokenizer.unknown_id)
+    colours = choose(COLOURS, colour, "colour")(page, chips)
     places = places_in(shared, page.lines)
     special = set(split.tokenizer.special_ids)
     drawn = []
@@ -176,7 +203,7 @@ def _panel(
         counts=_counts(split),
         chips=drawn,
         line_ends=list(accumulate(map(len, page.lines))),
-        first_line=page.first_line if domain_named(split.domain).is_code else None,
+        first_line=page.first_line if domain_named(split.domain).line_per_unit else None,
         unread=split.unread,
         roles=colours.roles,
         legend=colours.legend,

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from tokenloom.domains import Domain
-from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, Seams
+from tokenloom.domains.assembly import UNDERTALE_FORM
+from tokenloom.domains.domain import Form
+from tokenloom.domains.loda.prepare import TRIPLES
+from tokenloom.tokenizer.boundaries import BETWEEN_WHITESPACE, BOUNDARIES, Boundaries
 from tokenloom.training.bpe import learn_bpe
 from tokenloom.training.most_common import learn_characters, learn_triples, learn_words
 from tokenloom.training.sentencepiece import learn_sentencepiece_bpe, learn_unigram
@@ -14,21 +17,24 @@ from tokenloom.training.wordpiece import learn_wordpiece
 
 @dataclass(frozen=True)
 class Algorithm:
+    """A way to train a tokenizer."""
+
     name: str
     summary: str
-    recipe: Trainer
+    trainer: Trainer
     boundaries: Boundaries | None = None
-    """Those it uses instead of the domain's."""
+    """Its own default, in place of the domain's."""
     takes_boundaries: bool = True
-    domains: tuple[str, ...] = ()
-    """Empty if it suits every domain."""
-    form: str | None = None
+    """Whether the user may choose others."""
+    form: Form | None = None
+    """The notation that it is trained on. It then suits only the domain which has that form."""
+
+    def suits(self, domain: Domain) -> bool:
+        return self.form is None or self.form in domain.forms
 
     def default_boundaries(self, domain: Domain) -> Boundaries:
         return self.boundaries or BOUNDARIES[domain.boundaries]
 
-
-_BETWEEN_WHITESPACE = Boundaries("whitespace", r"\S+", "", Seams.SPACES)
 
 ALGORITHMS = {
     algorithm.name: algorithm
@@ -51,19 +57,17 @@ ALGORITHMS = {
             "undertale",
             "Undertale's: whole mnemonics and registers, and BPE for the numbers.",
             learn_undertale,
-            _BETWEEN_WHITESPACE,
+            BETWEEN_WHITESPACE,
             takes_boundaries=False,
-            domains=("assembly",),
-            form="undertale",
+            form=UNDERTALE_FORM,
         ),
         Algorithm(
             "triples",
             "LODA's own: three tokens for each operation.",
             learn_triples,
-            _BETWEEN_WHITESPACE,
+            BETWEEN_WHITESPACE,
             takes_boundaries=False,
-            domains=("loda",),
-            form="triples",
+            form=TRIPLES,
         ),
     )
 }

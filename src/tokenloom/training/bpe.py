@@ -1,4 +1,8 @@
-"""Byte-level BPE. One run serves every size, since a smaller one is a prefix of its merges."""
+"""Byte-level BPE, and the merging that every BPE-like algorithm shares.
+
+Training continues a BPE that has the 256 bytes and no merges; `extend` continues someone else's.
+One run serves every size, since a smaller vocabulary is the first merges of a larger one.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -8,77 +12,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 from tokenloom.progress import stage
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.metadata import CONTROL_TOKENS
-from tokenloom.tokenizer.spec import byte_level_bpe, to_stored
+from tokenloom.tokenizer.data import CONTROL_TOKENS
+from tokenloom.tokenizer.merges import Ragged
+from tokenloom.tokenizer.pipeline import BYTE_LEVEL
+from tokenloom.tokenizer.spec import ALPHABET, Spec, bpe_model, to_stored
 from tokenloom.training.counting import COUNT, HELD_OUT, pack
-from tokenloom.training.trainer import TrainedModel, TrainingInput
-
-_BYTES = [bytes([byte]) for byte in range(256)]
-
-
-def learn_bpe(order: TrainingInput) -> TrainedModel:
-    special = order.cutting.special_tokens
-    _refuse_byte_spellings(special)
-    first_byte = len(CONTROL_TOKENS) + len(special)
-    smallest = first_byte + len(_BYTES)
-
-    counts = order.count(order.held_out)
-    data, offsets = pack(counts.chunks["text"])
-    tallies = counts.tallies
-    merges = learn_merges(
-        _BYTES,
-        data,
-        offsets,
-        tallies,
-        limit=max(0, order.largest - smallest),
-        reserved=[token.encode() for token in CONTROL_TOKENS],
-    )
-
-    pairs = merges.pairs + first_byte
-    special_counts = dict(counts.special_tokens.select("text", "count").rows())
-    made = np.concatenate(
-        [
-            [special_counts.get(token, 0) for token in (*CONTROL_TOKENS, *special)],
-            np.bincount(data, np.repeat(tallies[:, COUNT], np.diff(offsets)), len(_BYTES)),
-            merges.applied[:, COUNT],
-        ]
-    )
-    # A list for each pair would cost a pass of the garbage collector.
-    pair_by_pair = zip(*pairs.T.tolist(), strict=True)
-    spec = byte_level_bpe(CONTROL_TOKENS, special, pair_by_pair, order.cutting.boundaries.pattern)
-    largest = Tokenizer.from_spec(spec, order.facts)
-
-    curve = None
-    if order.held_out is not None:
-        unmerged = tallies[:, HELD_OUT] @ np.diff(offsets) + sum(counts.special_tokens["held_out"])
-        saved = np.cumsum([0, *merges.applied[:, HELD_OUT].tolist()])
-        curve = np.column_stack([smallest + np.arange(len(saved)), unmerged - saved])
-
-    def at_size(size: int) -> Tokenizer:
-        size = min(size, len(made))
-        # A token occurs as often as it was made, less the times that it became part of another.
-        absorbed = np.bincount(
-            pairs[: size - smallest].ravel(), made[smallest:size].repeat(2), size
-        )
-        token_counts = (made[:size] - absorbed).astype(np.int64)
-        return largest.resize(size).with_facts(token_counts=tuple(token_counts.tolist()))
-
-    return TrainedModel(smallest, f"256 bytes and {first_byte} special tokens", at_size, curve)
-
-
-def _refuse_byte_spellings(special_tokens: tuple[str, ...]) -> None:
-    """A byte-level file would take such a token for the stored form of other bytes."""
-    alphabet = set(to_stored(b"".join(_BYTES)))
-    for token in special_tokens:
-        if token in alphabet or any(not one.isascii() for one in alphabet.intersection(token)):
-            raise TokenloomError(
-                f'"{token}" cannot be a special token of a byte-level vocabulary, which stores '
-                "bytes with such characters. Spell it with two or more ASCII characters."
-            )
-
+from tokenloom.training.trainer import TrainedModel, TrainingInput, numbered
 
 MAX_SYMBOLS = 500_000_000
 """The kernel lists up to three places for each symbol, and counts them in 32 bits."""
@@ -91,6 +33,91 @@ class LearnedMerges:
     pairs: NDArray[np.int32]
     applied: NDArray[np.int64]
     """How often each merge took place, by each column of the chunks' tallies."""
+
+
+def learn_bpe(job: TrainingInput) -> TrainedModel:
+    """Train a byte-level BPE. Ids go to the control and special tokens, the bytes, then merges."""
+    _refuse_byte_spellings(job.pipeline.special_tokens)
+    reserved = (*CONTROL_TOKENS, *job.pipeline.special_tokens)
+    pipeline = job.pipeline.then(BYTE_LEVEL).with_tokens(control=CONTROL_TOKENS)
+    base = pipeline.write(bpe_model(numbered([*reserved, *ALPHABET]), []), decoder=BYTE_LEVEL)
+    first_byte, smallest = len(reserved), len(reserved) + len(ALPHABET)
+
+    counts = job.count(with_held_out=True)
+    tallies = counts.tallies
+    data, offsets = pack(counts.chunks["text"])
+    spec, merges = continue_bpe(
+        Tokenizer.from_spec(base, job.facts),
+        Ragged(np.add(data, first_byte, dtype=np.int32), offsets),
+        tallies,
+        limit=max(0, job.largest - smallest),
+    )
+    largest = Tokenizer.from_spec(spec, job.facts)
+
+    special_counts = dict(counts.special_tokens.select("text", "count").rows())
+    made = np.concatenate(
+        [
+            [special_counts.get(token, 0) for token in reserved],
+            np.bincount(data, np.repeat(tallies[:, COUNT], np.diff(offsets)), len(ALPHABET)),
+            merges.applied[:, COUNT],
+        ]
+    )
+    curve = None
+    if job.held_out is not None:
+        unmerged = tallies[:, HELD_OUT] @ np.diff(offsets) + sum(counts.special_tokens["held_out"])
+        saved = np.cumsum([0, *merges.applied[:, HELD_OUT].tolist()])
+        curve = np.column_stack([smallest + np.arange(len(saved)), unmerged - saved])
+
+    def at_size(size: int) -> Tokenizer:
+        size = min(size, len(made))
+        # A token occurs as often as it was made, less the times that it became part of another.
+        absorbed = np.bincount(
+            merges.pairs[: size - smallest].ravel(), made[smallest:size].repeat(2), size
+        )
+        token_counts = (made[:size] - absorbed).astype(np.int64)
+        return largest.resize(size).with_facts(token_counts=tuple(token_counts.tolist()))
+
+    return TrainedModel(smallest, f"256 bytes and {first_byte} special tokens", at_size, curve)
+
+
+def continue_bpe(
+    base: Tokenizer, chunks: Ragged, tallies: NDArray[np.int64], *, limit: int
+) -> tuple[Spec, LearnedMerges]:
+    """Add up to `limit` merges to a byte-level BPE, with every old id in place.
+
+    Args:
+        base: The BPE to continue.
+        chunks: The distinct chunks of the corpus, as `base` encodes them.
+        tallies: A row for each chunk, whose first column is its weight.
+        limit: The most merges to add.
+
+    Returns:
+        The larger tokenizer's spec, and the new merges.
+    """
+    token_bytes = base.tokens.bytes
+    merges = learn_merges(token_bytes, *chunks, tallies, limit=limit, reserved=token_bytes)
+    stored = list(map(to_stored, token_bytes))
+    model = base.spec["model"]
+    pairs = list(model["merges"])
+    # As lists, the pairs would keep the garbage collector busy.
+    for left, right in zip(*merges.pairs.T.tolist(), strict=True):
+        pairs.append(pair := (stored[left], stored[right]))
+        stored.append("".join(pair))
+    # tokenizers numbers an added token after the model's entries unless the model holds it too.
+    vocab = model["vocab"] | base.pipeline.added_ids
+    vocab.update(zip(stored[base.vocab_size :], range(base.vocab_size, len(stored)), strict=True))
+    return base.spec | {"model": model | {"vocab": vocab, "merges": pairs}}, merges
+
+
+def _refuse_byte_spellings(special_tokens: tuple[str, ...]) -> None:
+    """A byte-level file would take such a token for the stored form of other bytes."""
+    alphabet = set(ALPHABET)
+    for token in special_tokens:
+        if token in alphabet or any(not one.isascii() for one in alphabet.intersection(token)):
+            raise TokenloomError(
+                f'"{token}" cannot be a special token of a byte-level vocabulary, which stores '
+                "bytes with such characters. Spell it with two or more ASCII characters."
+            )
 
 
 def learn_merges(
@@ -122,10 +149,12 @@ def learn_merges(
     if len(symbols) > MAX_SYMBOLS:
         raise TokenloomError(
             f"The corpus holds more than {MAX_SYMBOLS // 10**6} MB of chunks that never repeat. "
-            "Train on a part of it with --sample, or choose boundaries that cut more often."
+            "Train on a part of it with ",
+            Option("sample"),
+            ", or choose boundaries that cut more often.",
         )
     limit = min(limit, len(symbols))
-    spellings = token_hashes(*pack(pl.Series([*alphabet, *reserved], dtype=pl.Binary)))
+    hashes = token_hashes(*pack(pl.Series([*alphabet, *reserved], dtype=pl.Binary)))
     pairs = np.zeros((limit, 2), np.int32)
     applied = np.zeros((limit, tallies.shape[1]), np.int64)
     control = np.zeros(2, np.int64)
@@ -133,11 +162,11 @@ def learn_merges(
     with stage("Merging") as advance, ThreadPoolExecutor(1) as thread:
         work = thread.submit(
             merge_pairs,
-            symbols.astype(np.int32),
+            symbols.astype(np.int32, copy=False),
             offsets.astype(np.int64),
             np.array(tallies, np.int64, order="C"),
-            np.concatenate([spellings[: len(alphabet)], np.zeros((limit, 2), np.uint64)]),
-            np.sort(spellings[len(alphabet) :, 0]),
+            np.concatenate([hashes[: len(alphabet)], np.zeros((limit, 2), np.uint64)]),
+            np.sort(hashes[len(alphabet) :, 0]),
             pairs,
             applied,
             control,

@@ -1,10 +1,14 @@
-"""Counting a corpus's chunks, shard by shard. Every algorithm learns from these counts alone."""
+"""Counting a corpus's chunks, exactly as a saved tokenizer will cut them.
+
+Every algorithm learns from these counts alone. They are made shard by shard and added up, in two
+steps: a kernel counts the distinct stretches of text between seams (see `Seams`), and the
+pre-tokenizer's expression then cuts each distinct stretch once.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
@@ -13,13 +17,18 @@ import regex
 from numpy.typing import NDArray
 
 from tokenloom.corpus import Corpus
+from tokenloom.domains.domain import PREPARED_FORM, Form
 from tokenloom.tokenizer.boundaries import Boundaries, Seams
+from tokenloom.tokenizer.pipeline import Pipeline
 
 TALLIES = ("weight", "count", "held_out")
 """Occurrences in training after `group_weights`, in training as they are, and in held-out text."""
 WEIGHT, COUNT, HELD_OUT = range(len(TALLIES))
 
 _ROWS_BEFORE_ADDING = 2_000_000
+
+
+_SCHEMA = {"text": pl.String, "count": pl.Int64}
 
 
 @dataclass(frozen=True)
@@ -34,78 +43,115 @@ class ChunkCounts:
         return self.chunks.select(TALLIES).to_numpy()
 
 
-@dataclass(frozen=True)
-class Cutting:
-    """How documents become chunks."""
+class RunningTotal:
+    """Adds up tables of counts as they come, so that memory follows the distinct rows.
 
-    boundaries: Boundaries
-    special_tokens: tuple[str, ...] = ()
-    respell: Callable[[pl.Series], pl.Series] | None = None
-    weights: Mapping[str, int] = field(default_factory=dict)
-    """The weight of every group, unless they are all the same."""
-    then: tuple[Boundaries, ...] = ()
-    """Boundaries that cut each chunk again, as some models' tokenizers do."""
+    Args:
+        keys: The columns that identify a row. All others are summed.
+        in_order: Keep rows in order of first appearance, which takes twice as long.
+        most_waiting: How many rows may pile up before they are added.
+
+    >>> total = RunningTotal("text", in_order=True)
+    >>> total.add(pl.DataFrame({"text": ["b", "a", "b"], "count": [1, 2, 3]}))
+    >>> total.result().rows()
+    [('b', 4), ('a', 2)]
+    """
+
+    def __init__(self, *keys: str, in_order: bool = False, most_waiting: int | None = None) -> None:
+        self._keys, self._in_order = keys, in_order
+        self._most_waiting = most_waiting or _ROWS_BEFORE_ADDING
+        self._tables: list[pl.DataFrame] = []
+
+    def add(self, table: pl.DataFrame) -> None:
+        self._tables.append(table)
+        added, *waiting = map(len, self._tables)
+        # Waiting for as many rows as there are already keeps the whole work linear.
+        if sum(waiting) > max(self._most_waiting, added):
+            self._tables = [self.result()]
+
+    def result(self) -> pl.DataFrame:
+        """Give the total so far. At least one table must have been added."""
+        rows = pl.concat(self._tables, how="diagonal")
+        return add_up(rows.lazy(), *self._keys, in_order=self._in_order)
+
+
+def add_up(rows: pl.LazyFrame, *keys: str, in_order: bool = False) -> pl.DataFrame:
+    """Sum the rows that have the same `keys`."""
+    # Only the streaming engine spreads one column over the cores.
+    return rows.group_by(keys, maintain_order=in_order).sum().collect(engine="streaming")
 
 
 def count_chunks(
     corpus: Corpus,
-    cutting: Cutting,
+    pipeline: Pipeline,
     *,
+    form: Form = PREPARED_FORM,
+    weights: Mapping[str, int] | None = None,
     held_out: Corpus | None = None,
     executor: Executor | None = None,
 ) -> ChunkCounts:
-    stretches = _total(
-        chain.from_iterable(
-            part.map(partial(_count_shard, cutting, is_held_out), stage=stage, executor=executor)
-            for part, is_held_out, stage in (
-                (corpus, False, "Counting"),
-                (held_out, True, "Counting held-out text"),
-            )
-            if part is not None
-        )
-    )
-    chunks = cut_into_chunks(stretches.chunks, cutting.boundaries)
-    for boundaries in cutting.then:
-        chunks = cut_again(chunks, boundaries)
+    """Count the chunks and special tokens that a pipeline cuts a corpus into.
+
+    Args:
+        corpus: The training text.
+        pipeline: How to normalize and cut it.
+        form: The notation to put the documents in first.
+        weights: The weight of every group, unless they are all the same.
+        held_out: More text, which is counted in a column of its own.
+        executor: Where the shards are counted.
+    """
+    first, *later = pipeline.boundaries()
+    counter = _ShardCounter(pipeline, first, form.to_form, weights)
+    shards = corpus.map(counter.training, stage="Counting", executor=executor)
+    if held_out is not None:
+        stage = "Counting held-out text"
+        shards = chain(shards, held_out.map(counter.held_out, stage=stage, executor=executor))
+    stretches = _total(shards)
+    chunks = cut_into_chunks(stretches.chunks, first)
+    for boundaries in later:
+        chunks = _cut_again(chunks, boundaries)
     return ChunkCounts(chunks, stretches.special_tokens)
 
 
-def _count_shard(cutting: Cutting, is_held_out: bool, documents: pl.DataFrame) -> ChunkCounts:
-    if is_held_out:
-        return _count_texts(cutting, documents["text"], (0, 0, 1))
-    if not cutting.weights:
-        return _count_texts(cutting, documents["text"], (1, 1, 0))
-    weight = pl.col("group").replace_strict(cutting.weights).alias("weight")
-    return _total(
-        _count_texts(cutting, part["text"], (part["weight"][0], 1, 0))
-        for part in documents.with_columns(weight).partition_by("weight")
-    )
+@dataclass(frozen=True)
+class _ShardCounter:
+    """Counts the stretches of one shard. It is sent to the workers."""
 
+    pipeline: Pipeline
+    boundaries: Boundaries
+    to_form: Callable[[pl.Series], pl.Series]
+    weights: Mapping[str, int] | None
 
-def _count_texts(cutting: Cutting, texts: pl.Series, factors: tuple[int, int, int]) -> ChunkCounts:
-    if cutting.respell:
-        texts = cutting.respell(texts)
-    texts, special_tokens = remove_special_tokens(texts, cutting.special_tokens)
-    tallies = {name: pl.col("count") * by for name, by in zip(TALLIES, factors, strict=True)}
-    stretches = count_between_seams(texts, cutting.boundaries)
-    return ChunkCounts(
-        stretches.select("text", **tallies), special_tokens.select("text", **tallies)
-    )
+    def training(self, documents: pl.DataFrame) -> ChunkCounts:
+        if not self.weights:
+            return self._count(documents["text"], weight=1, count=1, held_out=0)
+        weight = pl.col("group").replace_strict(self.weights).alias("weight")
+        return _total(
+            self._count(part["text"], weight=part["weight"][0], count=1, held_out=0)
+            for part in documents.with_columns(weight).partition_by("weight")
+        )
+
+    def held_out(self, documents: pl.DataFrame) -> ChunkCounts:
+        return self._count(documents["text"], weight=0, count=0, held_out=1)
+
+    def _count(self, texts: pl.Series, **factors: int) -> ChunkCounts:
+        """Each occurrence adds its factor to each of the `TALLIES`."""
+        texts = self.pipeline.normalize(self.to_form(texts))
+        texts, special_tokens = remove_special_tokens(texts, self.pipeline.special_tokens)
+        stretches = count_between_seams(texts, self.boundaries)
+        tallies = {name: pl.col("count") * factors[name] for name in TALLIES}
+        return ChunkCounts(
+            stretches.select("text", **tallies), special_tokens.select("text", **tallies)
+        )
 
 
 def _total(parts: Iterable[ChunkCounts]) -> ChunkCounts:
-    """Add up along the way, so that memory follows the distinct text and not the corpus."""
     nothing = pl.DataFrame(schema={"text": pl.String} | dict.fromkeys(TALLIES, pl.Int64))
-    chunks, special_tokens = [nothing], [nothing]
-    for part in parts:
-        chunks.append(part.chunks)
-        special_tokens.append(part.special_tokens)
-        if sum(map(len, chunks[1:])) > max(_ROWS_BEFORE_ADDING, len(chunks[0])):
-            chunks = [add_up(chunks)]
-    return ChunkCounts(add_up(chunks), add_up(special_tokens))
-
-
-_SCHEMA = {"text": pl.String, "count": pl.Int64}
+    chunks, special_tokens = RunningTotal("text"), RunningTotal("text")
+    for part in chain([ChunkCounts(nothing, nothing)], parts):
+        chunks.add(part.chunks)
+        special_tokens.add(part.special_tokens)
+    return ChunkCounts(chunks.result(), special_tokens.result())
 
 
 def count_between_seams(texts: pl.Series, boundaries: Boundaries) -> pl.DataFrame:
@@ -135,23 +181,20 @@ def cut_into_chunks(stretches: pl.DataFrame, boundaries: Boundaries) -> pl.DataF
     is_ascii = pl.col("text").str.len_bytes() == pl.col("text").str.len_chars()
     plain, wide = stretches.filter(is_ascii), stretches.filter(~is_ascii)
     matches = list(map(regex.compile(boundaries.pattern).findall, wide["text"]))
-    return add_up([pre_tokenize(plain, pattern), _in_parts(wide, matches)])
+    return add_up(
+        pl.concat([pre_tokenize(plain, pattern), _in_parts(wide, matches)]).lazy(), "text"
+    )
 
 
 def pre_tokenize(counted: pl.DataFrame, pattern: str, *, in_order: bool = False) -> pl.DataFrame:
     """Put the matches of `pattern` in the place of each text, and add their counts up."""
     matches = counted.lazy().with_columns(pl.col("text").str.extract_all(pattern))
-    return _by_text(matches.explode("text", empty_as_null=False), in_order)
+    return add_up(matches.explode("text", empty_as_null=False), "text", in_order=in_order)
 
 
-def cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
+def _cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
     """As `pre_tokenize`, for any expression at all."""
-    return add_up([_in_parts(chunks, list(_isolate(chunks["text"], boundaries)))])
-
-
-def add_up(tables: Sequence[pl.DataFrame], *, in_order: bool = False) -> pl.DataFrame:
-    """One row for each text. To have them `in_order` of first appearance takes twice as long."""
-    return _by_text(pl.concat(tables).lazy(), in_order)
+    return add_up(_in_parts(chunks, list(_isolate(chunks["text"], boundaries))).lazy(), "text")
 
 
 def remove_special_tokens(
@@ -178,11 +221,6 @@ def _in_parts(counted: pl.DataFrame, parts: list[list[str]]) -> pl.DataFrame:
     """A row for each part of each text."""
     rows = np.repeat(np.arange(len(parts)), list(map(len, parts)))
     return counted[rows].with_columns(pl.Series("text", [*chain.from_iterable(parts)], pl.String))
-
-
-def _by_text(rows: pl.LazyFrame, in_order: bool) -> pl.DataFrame:
-    # Only the streaming engine spreads one column over the cores.
-    return rows.group_by("text", maintain_order=in_order).sum().collect(engine="streaming")
 
 
 def _isolate(texts: pl.Series, boundaries: Boundaries) -> Iterator[list[str]]:

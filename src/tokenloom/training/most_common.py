@@ -1,13 +1,14 @@
 """Vocabularies of the most common words or characters. Whatever is rarer becomes unknown."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.metadata import UNKNOWN_TOKEN
-from tokenloom.tokenizer.spec import Spec, bpe_model, classic_spec, split_by
+from tokenloom.tokenizer.data import UNKNOWN_TOKEN
+from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.tokenizer.spec import Spec, Step, bpe_model
 from tokenloom.training.counting import pre_tokenize
 from tokenloom.training.trainer import (
     CONTROL_AND_UNKNOWN,
@@ -23,43 +24,42 @@ _CHARACTER_MODEL = bpe_model({}, [], unk_token=UNKNOWN_TOKEN)
 _JOIN = {"type": "Fuse"}
 
 
-def learn_words(order: TrainingInput) -> TrainedModel:
-    cuts = split_by(order.cutting.boundaries.pattern)
-    return _most_common(order, _WORD_MODEL, pre_tokenizer=cuts, decoder=_JOIN)
+def learn_words(job: TrainingInput) -> TrainedModel:
+    """Keep the most common chunks."""
+    return _most_common(job, job.pipeline, _WORD_MODEL, decoder=_JOIN)
 
 
-def learn_characters(order: TrainingInput) -> TrainedModel:
-    return _most_common(
-        order, _CHARACTER_MODEL, lambda chunks: pre_tokenize(chunks, "(?s)."), decoder=_JOIN
-    )
+def learn_characters(job: TrainingInput) -> TrainedModel:
+    """Keep the most common characters."""
+    uncut = replace(job.pipeline, pre_tokenizers=())
+    return _most_common(job, uncut, _CHARACTER_MODEL, decoder=_JOIN, by_character=True)
 
 
-def learn_triples(order: TrainingInput) -> TrainedModel:
-    return _most_common(order, _WORD_MODEL, pre_tokenizer={"type": "WhitespaceSplit"})
+def learn_triples(job: TrainingInput) -> TrainedModel:
+    """Keep the most common words. With no decoder, decoding puts spaces between them."""
+    return _most_common(job, job.pipeline, _WORD_MODEL, decoder=None)
 
 
 def _most_common(
-    order: TrainingInput,
+    job: TrainingInput,
+    pipeline: Pipeline,
     model: Spec,
-    cut: Callable[[pl.DataFrame], pl.DataFrame] = lambda chunks: chunks,
-    **steps: Any,
+    *,
+    decoder: Step | None,
+    by_character: bool = False,
 ) -> TrainedModel:
-    special = order.cutting.special_tokens
-    counts = order.count()
-    counted = cut(counts.chunks)
+    special = pipeline.special_tokens
+    pipeline = pipeline.with_tokens(control=CONTROL_AND_UNKNOWN)
+    counts = job.count()
+    counted = pre_tokenize(counts.chunks, "(?s).") if by_character else counts.chunks
     tokens = list(numbered([*CONTROL_AND_UNKNOWN, *special, *heaviest_first(counted)]))
     occurrences = dict(pl.concat([counted, counts.special_tokens]).select("text", "count").rows())
 
     def at_size(size: int) -> Tokenizer:
         vocabulary = numbered(tokens[:size])
-        spec = classic_spec(
-            model=model | {"vocab": vocabulary},
-            control=CONTROL_AND_UNKNOWN,
-            special=special,
-            **steps,
-        )
+        spec = pipeline.write(model | {"vocab": vocabulary}, decoder=decoder)
         token_counts = _token_counts(list(vocabulary), occurrences)
-        return Tokenizer.from_spec(spec, order.facts).with_facts(token_counts=token_counts)
+        return Tokenizer.from_spec(spec, job.facts).with_facts(token_counts=token_counts)
 
     reserved = len(CONTROL_AND_UNKNOWN) + len(special)
     return TrainedModel(reserved + 1, f"{reserved} special tokens and one more", at_size)

@@ -72,14 +72,14 @@ _MARKED = _TEXT.str.replace_all(" ", SPACE_MARK, literal=True)
 class _Items:
     """The chunks as the trainer must be given them, and the way back to a tokenizer."""
 
-    def __init__(self, order: TrainingInput) -> None:
-        self.order = order
-        self.counts = order.count()
+    def __init__(self, job: TrainingInput) -> None:
+        self.job = job
+        self.counts = job.count()
         chunks = self.counts.chunks.filter(pl.col("weight") > 0)
         items = pre_tokenize(chunks.with_columns(_WITHOUT_BYTE_PIECES), _ITEMS)
         if items.is_empty():
             raise TokenloomError(
-                f"{order.corpus.name} holds only characters that sentencepiece cannot learn from. "
+                f"{job.corpus.name} holds only characters that sentencepiece cannot learn from. "
                 "Choose another algorithm."
             )
         seen = set(items["text"].str.join().item())
@@ -90,9 +90,9 @@ class _Items:
     def train(
         self, counted: pl.DataFrame, size: int, folder: str = ".", **options: object
     ) -> Tokenizer:
-        special = [token.replace(" ", SPACE_MARK) for token in self.order.cutting.special_tokens]
+        special = [token.replace(" ", SPACE_MARK) for token in self.job.pipeline.special_tokens]
         options |= {"vocab_size": size} | ({"user_defined_symbols": special} if special else {})
-        with stage(f"Training {self.order.facts.algorithm} at {size:,}"):
+        with stage(f"Training {self.job.facts.algorithm} at {size:,}"):
             try:
                 model = self._undisguised(
                     train_model(_as_rows(counted), _OPTIONS | options, folder)
@@ -102,11 +102,11 @@ class _Items:
                     f"sentencepiece cannot train this: {error}. Change the special tokens, "
                     "or choose another algorithm."
                 ) from error
-        return with_token_counts(Tokenizer.from_sentencepiece(model, self.order.facts), self.counts)
+        return with_token_counts(Tokenizer.from_sentencepiece(model, self.job.facts), self.counts)
 
     def learned(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> TrainedModel:
         characters = len(set(texts.str.join().item().replace(" ", SPACE_MARK)))
-        special = len(CONTROL_AND_UNKNOWN) + len(self.order.cutting.special_tokens)
+        special = len(CONTROL_AND_UNKNOWN) + len(self.job.pipeline.special_tokens)
         reason = f"{special} special tokens, 256 bytes and {characters:,} characters"
         return TrainedModel(special + 256 + characters, reason, at_size)
 
@@ -120,8 +120,8 @@ class _Items:
         return bytes(model.SerializeToString())
 
 
-def learn_unigram(order: TrainingInput) -> TrainedModel:
-    items = _Items(order)
+def learn_unigram(job: TrainingInput) -> TrainedModel:
+    items = _Items(job)
     sample, share = _even_sample(items.table)
     note = f"Trained on an even sample of {share:.1%} of the text, because Unigram is slow."
     candidates = frequent_substrings(sample.with_columns(_MARKED), _LONGEST_PIECE)
@@ -138,10 +138,10 @@ def learn_unigram(order: TrainingInput) -> TrainedModel:
     return items.learned(sample["text"], at_size)
 
 
-def learn_sentencepiece_bpe(order: TrainingInput) -> TrainedModel:
-    items = _Items(order)
+def learn_sentencepiece_bpe(job: TrainingInput) -> TrainedModel:
+    items = _Items(job)
     counted = items.table.select("text", "weight")
-    largest = cache(lambda: items.train(counted, order.largest, model_type="bpe"))
+    largest = cache(lambda: items.train(counted, job.largest, model_type="bpe"))
     return items.learned(
         counted["text"], lambda size: largest().resize(min(size, largest().vocab_size))
     )

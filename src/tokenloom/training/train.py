@@ -14,17 +14,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tokenloom.corpus import Corpus
-from tokenloom.domains import domain_named
-from tokenloom.domains.domain import Domain
-from tokenloom.errors import TokenloomError, choose
+from tokenloom.domains import DOMAINS, domain_named
+from tokenloom.domains.domain import PREPARED_FORM, Domain
+from tokenloom.errors import Option, TokenloomError, choose
 from tokenloom.progress import reported_to, stage
-from tokenloom.tokenizer import Metadata, Tokenizer
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.backends.huggingface import Engine
 from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, find_boundaries
-from tokenloom.tokenizer.metadata import MAX_VOCAB_SIZE
-from tokenloom.tokenizer.spec import byte_level_bpe
+from tokenloom.tokenizer.data import MAX_VOCAB_SIZE, Metadata
+from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.tokenizer.spec import bpe_model
 from tokenloom.training.algorithms import ALGORITHMS, Algorithm
 from tokenloom.training.bpe import learn_merges
-from tokenloom.training.counting import Cutting, count_between_seams
+from tokenloom.training.counting import count_between_seams
 from tokenloom.training.trainer import CONTROL_AND_UNKNOWN, TrainingInput
 
 
@@ -86,37 +88,44 @@ def train_sizes(
     wanted = checked_sizes(sizes)
     chosen = choose(ALGORITHMS, algorithm, "algorithm")
     domain = domain_named(corpus.domain)
-    cutting = Cutting(
-        checked_boundaries(boundaries, chosen, domain),
-        _checked_special_tokens(special_tokens, corpus),
-        domain.forms[chosen.form].respell if chosen.form else None,
-        _whole_weights(group_weights, corpus),
-    )
+    cuts = checked_boundaries(boundaries, chosen, domain)
+    special = _checked_special_tokens(special_tokens, corpus)
     facts = Metadata(
         domain=domain.name,
         algorithm=chosen.name,
-        boundaries=cutting.boundaries.name if chosen.takes_boundaries else None,
-        form=chosen.form,
-        preparation=replace(corpus.preparation, special_tokens=cutting.special_tokens),
+        boundaries=cuts.name if chosen.takes_boundaries else None,
+        form=chosen.form.name if chosen.form else None,
+        preparation=replace(corpus.preparation, special_tokens=special),
+        knows_preparation=True,
         corpus_fingerprint=corpus.fingerprint,
+    )
+    job = TrainingInput(
+        corpus=corpus,
+        pipeline=Pipeline.of(cuts).with_tokens(special=special),
+        largest=wanted[-1],
+        facts=facts,
+        form=chosen.form or PREPARED_FORM,
+        weights=_whole_weights(group_weights, corpus),
+        held_out=held_out,
+        executor=executor,
     )
     warm_up()
     started = time.perf_counter()
-    learned = chosen.recipe(TrainingInput(corpus, cutting, wanted[-1], facts, held_out, executor))
+    model = chosen.trainer(job)
     shared = time.perf_counter() - started
 
-    run = TrainingRun({}, {}, {}, learned.curve)
+    run = TrainingRun({}, {}, {}, model.curve)
     filled: Tokenizer | None = None
     for size in wanted:
-        if size < learned.smallest:
+        if size < model.smallest:
             run.refused[size] = (
                 f"A vocabulary of {size:,} is too small for {chosen.name}, which needs "
-                f"{learned.base}. The smallest size that works is {learned.smallest}."
+                f"{model.base}. The smallest size that works is {model.smallest}."
             )
             continue
         if filled is None:
             started = time.perf_counter()
-            tokenizer = learned.at_size(size)
+            tokenizer = model.at_size(size)
             seconds = shared + time.perf_counter() - started
             filled = tokenizer if tokenizer.vocab_size < size else None
         run.tokenizers[size], run.seconds[size] = _named(tokenizer, size), seconds
@@ -170,10 +179,13 @@ def parse_sizes(typed: str) -> list[int]:
 
 
 def checked_boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) -> Boundaries:
-    if algorithm.domains and domain.name not in algorithm.domains:
+    if not algorithm.suits(domain):
+        suited = " or ".join(name for name, other in DOMAINS.items() if algorithm.suits(other))
         raise TokenloomError(
-            f"The {algorithm.name} algorithm is for {' or '.join(algorithm.domains)}, but this "
-            f"corpus is {domain.name}. Choose another algorithm, or give --domain."
+            f"The {algorithm.name} algorithm is for {suited}, but this "
+            f"corpus is {domain.name}. Choose another algorithm, or read it with another ",
+            Option("domain"),
+            ".",
         )
     if asked is None:
         return algorithm.default_boundaries(domain)
@@ -182,7 +194,7 @@ def checked_boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) 
     found = find_boundaries(asked)
     if found.name not in BOUNDARIES:
         # tokenizers reads expressions by rules of its own, so ask it now and not after training.
-        Tokenizer.from_spec(byte_level_bpe((), (), (), found.pattern), Metadata()).encode("a")
+        Engine(Pipeline.of(found).write(bpe_model({"a": 0}, []))).encode("a")
     return found
 
 

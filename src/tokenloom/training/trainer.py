@@ -1,6 +1,6 @@
 """What an algorithm is given, what it gives back, and the steps that several of them share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -9,27 +9,41 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tokenloom.corpus import Corpus
+from tokenloom.domains.domain import Form
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer import Metadata, Tokenizer
-from tokenloom.tokenizer.metadata import CONTROL_TOKENS, UNKNOWN_TOKEN
-from tokenloom.training.counting import ChunkCounts, Cutting, count_chunks
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.data import CONTROL_TOKENS, UNKNOWN_TOKEN, Metadata
+from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.training.counting import ChunkCounts, count_chunks
 
 CONTROL_AND_UNKNOWN = (*CONTROL_TOKENS, UNKNOWN_TOKEN)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainingInput:
-    """What is to be learned, and from what."""
+    """A trainer's input: corpus, pipeline and largest vocabulary size."""
 
     corpus: Corpus
-    cutting: Cutting
+    pipeline: Pipeline
+    """The boundaries and special tokens asked for. The trainer adds what its model needs."""
     largest: int
     facts: Metadata
+    """The metadata that every size starts with."""
+    form: Form
+    weights: Mapping[str, int]
     held_out: Corpus | None
     executor: Executor | None
 
-    def count(self, held_out: Corpus | None = None) -> ChunkCounts:
-        counts = count_chunks(self.corpus, self.cutting, held_out=held_out, executor=self.executor)
+    def count(self, *, with_held_out: bool = False) -> ChunkCounts:
+        """Count the corpus's chunks, and on request those of the held-out text too."""
+        counts = count_chunks(
+            self.corpus,
+            self.pipeline,
+            form=self.form,
+            weights=self.weights,
+            held_out=self.held_out if with_held_out else None,
+            executor=self.executor,
+        )
         if not counts.chunks["weight"].sum():
             raise TokenloomError(f"There is nothing to train on: {self.corpus.name} holds no text.")
         return counts
@@ -37,13 +51,14 @@ class TrainingInput:
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """The work that all sizes share."""
+    """A trainer's result: the work that all sizes share, and the way to finish any one."""
 
     smallest: int
     base: str
-    """What the smallest vocabulary consists of, to explain a refusal."""
+    """What the smallest vocabulary consists of, to explain why a size is too small."""
     at_size: Callable[[int], Tokenizer]
     curve: NDArray[np.int64] | None = None
+    """Rows of (size, held-out tokens), if every smaller size is the first merges of the largest."""
 
 
 Trainer = Callable[[TrainingInput], TrainedModel]

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from tokenloom.tokenizer import Metadata, Tokenizer
-from tokenloom.tokenizer.boundaries import Boundaries, Seams
-from tokenloom.tokenizer.formats.undertale import FIRST_TOKENS
-from tokenloom.tokenizer.spec import bpe_model, classic_spec
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.boundaries import BETWEEN_WHITESPACE, Boundaries, Seams
+from tokenloom.tokenizer.data import Metadata
+from tokenloom.tokenizer.formats.undertale import FIRST_TOKENS, METADATA
+from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.tokenizer.spec import bpe_model
 from tokenloom.training.counting import count_between_seams, pre_tokenize
 from tokenloom.training.trainer import (
     TrainedModel,
@@ -31,11 +33,12 @@ _INTEGER = r"^[-+]?\d+(_\d+)*$"
 _AS_PYTHON_SPLITS = Boundaries("words", r"[^\s\x1c-\x1f]+", "", Seams.SPACES)
 
 
-def learn_undertale(order: TrainingInput) -> TrainedModel:
-    counts = order.count()
+def learn_undertale(job: TrainingInput) -> TrainedModel:
+    counts = job.count()
     words, immediates = _tell_apart(counts.chunks.filter(pl.col("weight") > 0))
-    special = order.cutting.special_tokens
-    smallest, build = _learn(heaviest_first(words), immediates, special, order.facts, order.largest)
+    smallest, build = _learn(
+        heaviest_first(words), immediates, job.pipeline, job.facts, job.largest
+    )
     reason = "the special tokens, the ASCII characters, and every word that is not a number"
     # Words are encoded one by one anyway, and a few long texts are far quicker than many short.
     alike = counts.chunks.group_by("count").agg(pl.col("text").str.join(" "))
@@ -59,10 +62,9 @@ def train_from_counts(
 ) -> Tokenizer:
     """`immediates` has `text` and `count`. As in Undertale, the words come on top of the size."""
     counted = immediates.rename({"count": "weight"})
-    facts = Metadata(name="undertale", domain="assembly", algorithm="undertale", form="undertale")
     base = _base_tokens(_characters(counted), ())
     size = max(vocabulary_size, len(base)) + len(set(words) - set(base))
-    _, build = _learn(sorted(words), counted, (), facts, size)
+    _, build = _learn(sorted(words), counted, Pipeline.of(BETWEEN_WHITESPACE), METADATA, size)
     return build(size)
 
 
@@ -82,13 +84,14 @@ def _base_tokens(characters: Sequence[str], special: Sequence[str]) -> list[str]
 def _learn(
     words: Sequence[str],
     immediates: pl.DataFrame,
-    special: Sequence[str],
+    pipeline: Pipeline,
     facts: Metadata,
     largest: int,
 ) -> tuple[int, Callable[[int], Tokenizer]]:
     """The smallest size, and a function that builds any size up to `largest`."""
     characters = _characters(immediates)
-    fixed = list(numbered([*_base_tokens(characters, special), *words]))
+    fixed = list(numbered([*_base_tokens(characters, pipeline.special_tokens), *words]))
+    pipeline = pipeline.with_tokens(control=_CONTROL_TOKENS, special=[_NEXT_TOKEN])
     merges = learn_prefixed_merges(
         immediates, characters, prefix=_PREFIX, limit=largest - len(fixed)
     )
@@ -102,13 +105,7 @@ def _learn(
             continuing_subword_prefix=_PREFIX,
             ignore_merges=True,
         )
-        spec = classic_spec(
-            model=model,
-            control=_CONTROL_TOKENS,
-            special=(_NEXT_TOKEN, *special),
-            pre_tokenizer={"type": "WhitespaceSplit"},
-            decoder={"type": "WordPiece", "prefix": _PREFIX, "cleanup": False},
-        )
-        return Tokenizer.from_spec(spec, facts)
+        decoder = {"type": "WordPiece", "prefix": _PREFIX, "cleanup": False}
+        return Tokenizer.from_spec(pipeline.write(model, decoder=decoder), facts)
 
     return len(fixed), build

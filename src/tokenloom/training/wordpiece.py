@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.metadata import UNKNOWN_TOKEN
-from tokenloom.tokenizer.spec import classic_spec, split_by
+from tokenloom.tokenizer.data import UNKNOWN_TOKEN
+from tokenloom.tokenizer.pipeline import replacing, split_by
 from tokenloom.training.bpe import learn_merges
 from tokenloom.training.counting import pre_tokenize
 from tokenloom.training.trainer import (
@@ -26,15 +26,15 @@ _SAFE_CHUNKS = rf"#|[^#]{{1,{_LONGEST_CHUNK}}}"
 _DECODER = {
     "type": "Sequence",
     "decoders": [
-        {"type": "Replace", "pattern": {"Regex": f"^{_CONTINUES}"}, "content": ""},
+        replacing({"Regex": f"^{_CONTINUES}"}, ""),
         {"type": "Fuse"},
     ],
 }
 
 
-def learn_wordpiece(order: TrainingInput) -> TrainedModel:
-    special = order.cutting.special_tokens
-    counts = order.count()
+def learn_wordpiece(job: TrainingInput) -> TrainedModel:
+    special = job.pipeline.special_tokens
+    counts = job.count()
     chunks = pre_tokenize(counts.chunks.filter(pl.col("weight") > 0), _SAFE_CHUNKS)
     characters = sorted(set(chunks["text"].str.join().item()))
     base = [*CONTROL_AND_UNKNOWN, *special, *prefixed_alphabet(characters, _CONTINUES)]
@@ -42,11 +42,11 @@ def learn_wordpiece(order: TrainingInput) -> TrainedModel:
         chunks,
         characters,
         prefix=_CONTINUES,
-        limit=order.largest - len(base),
+        limit=job.largest - len(base),
         reserved=CONTROL_AND_UNKNOWN,
     )
     tokens = [*base, *(merge.token for merge in merges)]
-    cuts = [split_by(order.cutting.boundaries.pattern), split_by(_SAFE_CHUNKS)]
+    pipeline = job.pipeline.then(split_by(_SAFE_CHUNKS)).with_tokens(control=CONTROL_AND_UNKNOWN)
 
     def at_size(size: int) -> Tokenizer:
         model = {
@@ -56,14 +56,8 @@ def learn_wordpiece(order: TrainingInput) -> TrainedModel:
             "max_input_chars_per_word": _LONGEST_CHUNK,
             "vocab": numbered(tokens[:size]),
         }
-        spec = classic_spec(
-            model=model,
-            control=CONTROL_AND_UNKNOWN,
-            special=special,
-            pre_tokenizer={"type": "Sequence", "pretokenizers": cuts},
-            decoder=_DECODER,
-        )
-        return with_token_counts(Tokenizer.from_spec(spec, order.facts), counts)
+        spec = pipeline.write(model, decoder=_DECODER)
+        return with_token_counts(Tokenizer.from_spec(spec, job.facts), counts)
 
     reason = f"the special tokens, and {len(characters):,} characters with and without {_CONTINUES}"
     return TrainedModel(len(base), reason, at_size)

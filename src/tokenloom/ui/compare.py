@@ -9,7 +9,7 @@ from plotly.graph_objects import Figure
 from tokenloom.atomic import safe_name
 from tokenloom.experiments import overlay
 from tokenloom.experiments.experiment import Experiment, load_experiment
-from tokenloom.experiments.plots import featured
+from tokenloom.experiments.plots import featured, usual_group_metric
 from tokenloom.experiments.results import RELATIVE_ONLY
 from tokenloom.experiments.vocabulary import Difference
 from tokenloom.tokenizer import side_by_side
@@ -37,6 +37,20 @@ from tokenloom.ui.widgets import (
 )
 from tokenloom.workspace import Entry, Workspace, reference_to
 from tokenloom.workspace.plans import Plan
+
+TOKENIZER_COLUMNS = {"label": "Tokenizer", "vocab_size": "Size"}
+
+_CURVE_HEIGHT = 370
+
+_TARGETS = ("Explore", "Vocabulary", "Export")
+
+_MOST_GROUP_ROWS = 2000
+
+_CHARACTERS_SPLIT = 200_000
+
+_TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second_id": "Second's id"}
+
+_ONE_CHARACTER_OR_BYTE = r"(?s).|\\x.."
 
 
 def saved_experiments() -> list[Entry]:
@@ -83,11 +97,6 @@ def _import() -> None:
                 st.rerun()
 
 
-TOKENIZER_COLUMNS = {"label": "Tokenizer", "vocab_size": "Size"}
-_CURVE_HEIGHT = 370
-_TARGETS = ("Explore", "Vocabulary", "Export")
-
-
 def show_recommendation(entry: Entry) -> None:
     experiment = open_experiment(entry)
     chosen = experiment.recommendation
@@ -95,7 +104,7 @@ def show_recommendation(entry: Entry) -> None:
     remember("tokenizer", reference)
     with st.container(key="recommendation", horizontal=True, vertical_alignment="center"):
         if chosen:
-            size = experiment.measurement(chosen.name).identity.vocab_size
+            size = experiment.measurement(chosen.name).info.vocab_size
             with st.container(gap=None):
                 st.header(f"Start from {size:,} entries", anchor=False)
                 st.markdown(as_text(chosen.reason))
@@ -154,7 +163,7 @@ def show_curves(entry: Entry, experiment: Experiment) -> None:
 
 
 def show_clickable(figure: Figure, entries: Sequence[Entry], key: str) -> None:
-    if clicked := clicked_in_plot(figure, "A figure against vocabulary size", key):
+    if clicked := clicked_in_plot(figure, "A metric against vocabulary size", key):
         name, at = clicked
         page = PAGES[st.session_state["click-target"]]
         reference = reference_to(entries[int(at)], name)
@@ -185,12 +194,6 @@ def show_table(experiment: Experiment) -> None:
         )
 
 
-_MOST_GROUP_ROWS = 2000
-_CHARACTERS_SPLIT = 200_000
-_TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second_id": "Second's id"}
-_ONE_CHARACTER_OR_BYTE = r"(?s).|\\x.."
-
-
 def show_details(entry: Entry, experiment: Experiment) -> None:
     tabs = st.tabs(list(_DETAILS), key="details", on_change="rerun")
     for tab, show in zip(tabs, _DETAILS.values(), strict=True):
@@ -200,7 +203,7 @@ def show_details(entry: Entry, experiment: Experiment) -> None:
 
 
 def _labels(experiment: Experiment) -> dict[str, str]:
-    return {name: each.identity.label for name, each in experiment.measurements.items()}
+    return {name: each.info.label for name, each in experiment.measurements.items()}
 
 
 def _pick_tokenizers(experiment: Experiment) -> list[str]:
@@ -221,11 +224,10 @@ def _show_lengths(entry: Entry, experiment: Experiment) -> None:
 
 def _show_groups(entry: Entry, experiment: Experiment) -> None:
     metrics = {name: metric for name, metric in experiment.metrics.items() if metric.per_group}
-    usual = "relative_tokens" if experiment.reference_group else "bytes_per_token"
     with st.container(horizontal=True):
-        metric = pick_metric(metrics, usual, "group-figure")
+        metric = pick_metric(metrics, usual_group_metric(experiment), "group-figure")
         names = _pick_tokenizers(experiment)
-    show_plot(experiment.plot_groups(metric, names), "A figure for each group")
+    show_plot(experiment.plot_groups(metric, names), "A metric for each group")
     table = experiment.by_group
     table = table[table["name"].isin(names)] if names else table
     if len(table) > _MOST_GROUP_ROWS:
@@ -242,7 +244,7 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
         return
     chosen = names.index(experiment.recommendation.name) if experiment.recommendation else 0
     # Another algorithm at the same size is the fairest match, and failing that the largest size.
-    rivals = [*(each.identity.name for each in featured(experiment)), *reversed(names)]
+    rivals = [*(each.info.name for each in featured(experiment)), *reversed(names)]
     other = names.index(next(name for name in rivals if name != names[chosen]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = st.selectbox("First", names, chosen, format_func=labels.__getitem__)

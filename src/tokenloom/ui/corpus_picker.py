@@ -10,10 +10,11 @@ import polars as pl
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from tokenloom.corpus import SAMPLES, Corpus
+from tokenloom.corpus import Corpus
+from tokenloom.corpus.samples import samples
 from tokenloom.domains import DOMAINS
-from tokenloom.domains.assembly import ARCHITECTURES
-from tokenloom.errors import TokenloomError
+from tokenloom.domains.domain import DomainOption
+from tokenloom.errors import TokenloomError, control_label
 from tokenloom.ui.jobs import is_busy, start_job
 from tokenloom.ui.loaders import open_corpus
 from tokenloom.ui.messages import errors_shown, paths_allowed, show_caption
@@ -26,6 +27,9 @@ from tokenloom.workspace.plans import Plan, Source
 _DOCUMENTS_SHOWN = 200
 _TELLING_CHARACTERS = 300
 _CHARACTERS_SHOWN = 20_000
+
+
+_KINDS = "Binaries, listings, LODA programs, text, CSV, JSON, Parquet, or archives of those."
 
 
 @dataclass(frozen=True)
@@ -68,14 +72,13 @@ def _pick_corpus() -> ChosenCorpus | None:
 
 
 def _pick_sample() -> ChosenCorpus | None:
-    name = choose("Sample", {name: sample.title for name, sample in SAMPLES.items()}, "sample")
-    sample, source = SAMPLES[name], Source([f"sample/{name}"])
+    name = choose("Sample", {name: sample.title for name, sample in samples().items()}, "sample")
+    sample, source = samples()[name], Source([f"sample/{name}"])
     show_caption(sample.summary)
     for entry in Workspace().corpora.entries():
         if entry.origin.get("paths") == source.paths:
             return ChosenCorpus(sample.title, Source.of(entry), open_corpus(Source.of(entry)))
-    # Each domain has a small sample of the same name. The others take a while to read.
-    if name in DOMAINS:
+    if sample.is_small:
         return ChosenCorpus(sample.title, source, open_corpus(source))
     if st.button("Read", type="primary", disabled=is_busy("read")):
         start_job(Plan("read", sample.title, source))
@@ -161,9 +164,6 @@ def size_in_words(size: float) -> str:
     return f"{size:,.1f} GB"
 
 
-_KINDS = "Binaries, listings, LODA programs, text, CSV, JSON, Parquet, or archives of those."
-
-
 def add_uploads(*, folder: bool) -> None:
     files = st.file_uploader(
         _KINDS, accept_multiple_files="directory" if folder else True, key=f"uploads-{folder}"
@@ -213,7 +213,7 @@ def _read_clicked(*, ready: bool) -> bool:
 def _reading_options() -> dict[str, Any]:
     """The keywords of `read_corpus` that the user has set."""
     with st.expander("Reading options", icon=":material/tune:"), st.grid(3, min_column_width=160):
-        options = {
+        options: dict[str, object] = {
             "column": st.text_input(
                 "Column", placeholder="Found if only one fits", help="A table's column of text."
             ),
@@ -226,18 +226,22 @@ def _reading_options() -> dict[str, Any]:
                 "Encoding", placeholder="utf-8", help="Such as windows-1252."
             ),
             "domain": st.selectbox("Domain", DOMAINS, index=None, placeholder="Recognised"),
-            "architecture": st.selectbox(
-                "Architecture",
-                ARCHITECTURES,
-                index=None,
-                placeholder="Recognised",
-                help="For listings that do not state theirs.",
-            ),
         }
+        of_domains = [option for domain in DOMAINS.values() for option in domain.options]
+        options |= {each.keyword: _pick_option(each) for each in of_domains if each.choices}
         with st.container(gap=None):
             switches = {
                 "lines": st.checkbox("Lines", help="Each line of a text file is a document."),
-                "mask_addresses": st.checkbox("Mask addresses", help="Write addresses as ADDR."),
+                **{each.keyword: _pick_option(each) for each in of_domains if not each.choices},
                 "deduplicate": st.checkbox("Deduplicate", help="Keep one of identical documents."),
             }
     return {keyword: value for keyword, value in (options | switches).items() if value}
+
+
+def _pick_option(option: DomainOption) -> object:
+    label = control_label(option.keyword)
+    if not option.choices:
+        return st.checkbox(label, help=option.help)
+    return st.selectbox(
+        label, option.choices, index=None, placeholder="Recognised", help=option.help
+    )

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from tokenloom.corpus import SAMPLES, Corpus
+from tokenloom.corpus import Corpus
 from tokenloom.domains import domain_named
 from tokenloom.experiments.compare import DEFAULT_SIZES, default_algorithms
 from tokenloom.experiments.experiment import Experiment
@@ -32,8 +32,11 @@ BOUNDARIES_HELP = "No token crosses these cuts. You can type a regular expressio
 )
 
 
+_USUAL_SHARE = 0.1
+
+
 def algorithms_for(domain: str) -> list[str]:
-    return [name for name, each in ALGORITHMS.items() if domain in (each.domains or [domain])]
+    return [name for name, each in ALGORITHMS.items() if each.suits(domain_named(domain))]
 
 
 def default_boundaries(algorithm: str, domain: str) -> str:
@@ -97,20 +100,18 @@ def given(**options: object) -> dict[str, Any]:
     return {keyword: value for keyword, value in options.items() if value}
 
 
-_USUAL_SHARE = 0.1
-
-
 def start_afresh() -> None:
     _open_form({})
 
 
 def start_from(entry: Entry, experiment: Experiment) -> None:
     """Fill the form as this experiment had it. The user may change anything before starting."""
-    table = experiment.table
     before = {
         **experiment.options,
         "baselines": [
-            reference_to(entry, name) for name in table.name[table.algorithm == "baseline"]
+            reference_to(entry, name)
+            for name, each in experiment.measurements.items()
+            if each.info.is_baseline
         ],
     }
     if entry.origin:
@@ -118,12 +119,11 @@ def start_from(entry: Entry, experiment: Experiment) -> None:
         before["sample"] = plan.sample
         if plan.held_out:
             before["second_corpus"] = plan.held_out.saved
-        samples = {f"sample/{name}": name for name in SAMPLES}
         st.session_state["corpus-origin"] = "Saved" if plan.corpus.saved else "Samples"
         if plan.corpus.saved:
             remember("corpus", plan.corpus.saved)
         else:
-            remember("sample", samples[plan.corpus.paths[0]])
+            remember("sample", plan.corpus.paths[0].removeprefix("sample/"))
     _open_form(before)
 
 
@@ -194,7 +194,7 @@ def _pick_more(corpus: Corpus, before: Mapping[str, Any]) -> dict[str, Any]:
             "Boundaries",
             dict.fromkeys([*BOUNDARIES, *earlier]),
             earlier,
-            placeholder=f"The usual: {default_boundaries('bpe', corpus.domain)}",
+            placeholder=f"The usual: {domain_named(corpus.domain).boundaries}",
             accept_new_options=True,
             help=BOUNDARIES_HELP,
         ),
@@ -226,7 +226,7 @@ def _pick_held_out(
         min(100 * share, most) if isinstance(share, float) else 10.0 if trains else most,
         step=5.0,
         format="%g",
-        help="Every figure is measured on this part, which no tokenizer is trained on.",
+        help="Every metric is measured on this part, which no tokenizer is trained on.",
         disabled=second is not None,
     )
     return (None, Source.of(others[second])) if second else (round(percent / 100, 6), None)

@@ -91,9 +91,9 @@ def _draw_card(job: Job) -> None:
     if title.button("Dismiss", key=f"dismiss-{job.id}", type="tertiary"):
         _own().remove(job.id)
         st.rerun()
-    if job.state == "failed":
+    if job.state == "failed" and job.error:
         show_error(job.error)
-        if job.plan.command == "read" and " --" in job.error:
+        if job.plan.command == "read" and job.error.option:
             st.caption("You will find that under Reading options.")
     elif job.state == "done" and (page := _RESULT_PAGES.get(job.plan.command)):
         st.page_link(PAGES[page].script, label="Done: see the result", icon=":material/check:")

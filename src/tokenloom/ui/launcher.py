@@ -20,10 +20,10 @@ from streamlit.web.bootstrap import load_config_options
 from tokenloom import ui
 from tokenloom.atomic import AnyPath
 from tokenloom.bundle import BUNDLE
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 from tokenloom.ui.messages import is_loopback, show_error, stay_offline
 from tokenloom.workspace import Workspace
-from tokenloom.workspace.jobs import warm_up
+from tokenloom.workspace.jobs import compile_in_background
 
 _SETTINGS = BUNDLE / ".streamlit" / "config.toml"
 _DEFAULT_PORTS = range(8501, 8601)
@@ -78,10 +78,16 @@ def _listen(address: str, port: int | None) -> socket.socket:
             if getattr(error, "errno", None) != errno.EADDRINUSE:
                 raise TokenloomError(
                     f"The app cannot listen on {address}, port {candidate}: {error}. "
-                    "Choose another with --address or --port."
+                    "Choose another with ",
+                    Option("address"),
+                    " or ",
+                    Option("port"),
+                    ".",
                 ) from error
     raise TokenloomError(
-        f"Port {ports[0]} is in use, perhaps by another tokenloom. Choose another with --port."
+        f"Port {ports[0]} is in use, perhaps by another tokenloom. Choose another with ",
+        Option("port"),
+        ".",
     )
 
 
@@ -114,7 +120,7 @@ def _get_ready() -> None:
     # The other pages need pandas and Plotly, which take most of a second to import.
     for module in iter_modules(ui.__path__, "tokenloom.ui."):
         import_module(module.name)
-    warm_up()
+    compile_in_background()
 
 
 def _explain(error: Exception) -> bool:

@@ -15,7 +15,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 import tokenloom as tl
-from tokenloom.errors import TokenloomError, choose
+from tokenloom.errors import TokenloomError
 from tokenloom.ui.messages import paths_allowed
 from tokenloom.workspace import Entry, Workspace, reference_to
 from tokenloom.workspace.plans import Plan, Source
@@ -26,10 +26,10 @@ _DOCUMENTS_BYTES = 2_000_000
 
 def tokenizer_choices() -> dict[str, str]:
     """A label for each reference: the starters, then the workspace's, newest first."""
-    from tokenloom.tokenizer import STARTERS
+    from tokenloom.tokenizer.load import starters
 
     saved = {saved.reference: saved.label for saved in Workspace().saved_tokenizers()}
-    return {name: name for name in STARTERS} | saved
+    return {name: name for name in starters()} | saved
 
 
 def open_tokenizer(reference: str) -> "tl.Tokenizer":
@@ -40,16 +40,16 @@ def open_tokenizer(reference: str) -> "tl.Tokenizer":
 
 def source_of(reference: str) -> str:
     """What `load_tokenizer` and the command line know this tokenizer by."""
-    from tokenloom.tokenizer import STARTERS
+    from tokenloom.tokenizer.load import starters
 
-    return reference if reference in STARTERS else str(_find(reference).folder)
+    return reference if reference in starters() else str(_find(reference).folder)
 
 
 def documents_for(reference: str) -> tuple["tl.Corpus", str]:
     """The nearest documents that are at hand, and a phrase that says which they are."""
-    from tokenloom.tokenizer import STARTERS
+    from tokenloom.tokenizer.load import starters
 
-    if reference not in STARTERS:
+    if reference not in starters():
         entry = _find(reference).entry
         if entry.folder.parent == Workspace().experiments.folder:
             return open_experiment(entry).held_out, "its experiment's held-out documents"
@@ -75,7 +75,7 @@ def open_corpus(source: Source) -> "tl.Corpus":
     """A saved corpus or a sample. Anything else is read by a job, which saves it."""
     if source.saved:
         return _load_corpus(Workspace().corpora.entry(source.saved).folder)
-    return _read_sample(source.paths[0].removeprefix("sample/"))
+    return _read_sample(source.paths[0])
 
 
 def open_part_of(source: Source) -> "tl.Corpus":
@@ -94,16 +94,16 @@ def keep_uploaded_tokenizer(
         try:
             tokenizer = tl.load_tokenizer(source, boundaries=boundaries)
         except TokenloomError as error:
-            message = str(error).replace(f"{folder}{os.sep}", "")
-            raise TokenloomError(message.replace(str(folder), "The upload")) from error
+            shown = "The upload" if source == folder else str(source.relative_to(folder))
+            raise TokenloomError(error.reason, place=error.place and shown) from error
         return _keep(tokenizer.with_facts(name=name or tokenizer.name))
 
 
 def keep_named_tokenizer(source: str) -> str:
     """The same for a Hub name, which is downloaded once, or for a path on the user's machine."""
-    from tokenloom.tokenizer.load import HUB_NAME, STARTERS
+    from tokenloom.tokenizer.load import HUB_NAME, starters
 
-    if source in STARTERS:
+    if source in starters():
         return source
     if paths_allowed() and (os.path.lexists(source) or not HUB_NAME.fullmatch(source)):
         return _keep(tl.load_tokenizer(source))
@@ -173,6 +173,4 @@ def _part_of(corpus: "tl.Corpus") -> "tl.Corpus":
 
 @st.cache_resource(show_spinner=False)
 def _read_sample(name: str) -> "tl.Corpus":
-    from tokenloom.corpus import SAMPLES
-
-    return choose(SAMPLES, name, "sample").read()
+    return tl.read_corpus(name)

@@ -9,7 +9,7 @@ from ipaddress import ip_address
 import streamlit as st
 from streamlit import net_util
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, as_control, worded
 from tokenloom.workspace import Workspace
 
 _MARKUP = re.compile(r"[!-/:-@\[-`{-~\t\n\r]|^[\s\ufeff]|\s\Z")
@@ -34,19 +34,19 @@ def as_text(text: str) -> str:
 
 
 def show_error(message: object) -> None:
-    st.error(as_text(without_server_paths(message)), icon=":material/error:")
+    st.error(as_text(_for_the_reader(message)), icon=":material/error:")
 
 
 def show_warning(message: object) -> None:
-    st.warning(as_text(without_server_paths(message)), icon=":material/warning:")
+    st.warning(as_text(_for_the_reader(message)), icon=":material/warning:")
 
 
 def show_note(message: object) -> None:
-    st.info(as_text(without_server_paths(message)), icon=":material/info:")
+    st.info(as_text(_for_the_reader(message)), icon=":material/info:")
 
 
 def show_passing_error(message: object) -> None:
-    st.toast(as_text(without_server_paths(message)), icon=":material/error:", duration="long")
+    st.toast(as_text(_for_the_reader(message)), icon=":material/error:", duration="long")
 
 
 def show_caption(text: str) -> None:
@@ -81,9 +81,9 @@ def paths_allowed() -> bool:
     return is_loopback(st.get_option("server.address"))
 
 
-def without_server_paths(message: object) -> str:
-    """Visitors to a shared app are not told where the server keeps its files."""
-    text = str(message)
+def _for_the_reader(message: object) -> str:
+    """Name options by their controls. On a shared app, also hide the server's folders."""
+    text = worded(message, as_control)
     if paths_allowed():
         return text
     for folder, name in ((Workspace().folder, "WORKSPACE"), (tempfile.gettempdir(), "TEMP")):

@@ -5,7 +5,7 @@ from datetime import datetime
 import streamlit as st
 
 from tokenloom.tokenizer.boundaries import BOUNDARIES
-from tokenloom.tokenizer.metadata import MAX_VOCAB_SIZE
+from tokenloom.tokenizer.data import MAX_VOCAB_SIZE
 from tokenloom.training import ALGORITHMS
 from tokenloom.ui.corpus_picker import ChosenCorpus
 from tokenloom.ui.forms import (

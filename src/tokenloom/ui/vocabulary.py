@@ -8,8 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from tokenloom.atomic import safe_name
-from tokenloom.corpus import SAMPLES
-from tokenloom.domains import DOMAINS
+from tokenloom.corpus.samples import samples
 from tokenloom.experiments import survey
 from tokenloom.experiments.health import check
 from tokenloom.experiments.vocabulary import Survey
@@ -49,9 +48,11 @@ def pick_survey(reference: str) -> Survey:
         tokenizer = open_tokenizer(reference)
         nearest, phrase = documents_for(reference)
     others = {entry.name: Source.of(entry) for entry in Workspace().corpora.entries()}
-    for domain in DOMAINS:
-        title = SAMPLES[domain].title
-        others[f"{title} (built in)" if title in others else title] = Source([f"sample/{domain}"])
+    for sample in (sample for sample in samples().values() if sample.is_small):
+        title = sample.title
+        others[f"{title} (built in)" if title in others else title] = Source(
+            [f"sample/{sample.name}"]
+        )
     label = st.selectbox(
         "Documents to look in",
         others,

@@ -146,7 +146,7 @@ def clicked_in_plot(figure: Figure, description: str, key: str) -> list[Any] | N
 def pick_metric(metrics: Mapping[str, Metric], usual: str, key: str) -> str:
     names = list(metrics)
     return st.selectbox(
-        "Figure",
+        "Metric",
         names,
         index=names.index(usual) if usual in names else 0,
         format_func=lambda name: metrics[name].title,

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import atexit
-import json
-import os
 import secrets
-import subprocess
-import sys
 import time
+import traceback
 from contextlib import suppress
-from dataclasses import asdict
+from functools import partial
 from threading import Lock, Semaphore, Thread
 from typing import Literal
 
 import psutil
 
 from tokenloom.errors import TokenloomError
-from tokenloom.workspace.plans import Plan
-from tokenloom.workspace.workspace import FILES, Workspace
+from tokenloom.processes import Child, CrashError, end_process_tree
+from tokenloom.workspace.plans import Plan, run_plan
+from tokenloom.workspace.workspace import Workspace
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 
@@ -28,13 +26,14 @@ _CRASHED = (
     "The work stopped unexpectedly, perhaps for lack of memory: try a sample of the corpus. "
     "The terminal that started tokenloom may say more."
 )
+_OUT_OF_MEMORY = "There was not enough memory. Try a sample of the corpus."
 
 JOBS: dict[str, Job] = {}
 """Every job of this process by its id, whichever tab started it."""
 
 
 class Job:
-    """Starts at once. Its attributes follow the work, and any thread may read them."""
+    """One plan being run. It starts at once, and any thread may read its attributes."""
 
     def __init__(self, plan: Plan, workspace: Workspace) -> None:
         workspace.check_writable()
@@ -46,9 +45,9 @@ class Job:
         self.started = time.monotonic()
         self.saved = ""
         """The id of the result, once it is done."""
-        self.error = ""
+        self.error: TokenloomError | None = None
         self._workspace = workspace
-        self._worker: subprocess.Popen[bytes] | None = None
+        self._worker: Child | None = None
         self._lock = Lock()
         JOBS[self.id] = self
         Thread(target=self._run, daemon=True).start()
@@ -67,74 +66,61 @@ class Job:
     def _run(self) -> None:
         with _TURNS:
             try:
-                self._follow_worker()
+                self._work()
+            except CrashError:
+                self.error = TokenloomError(_CRASHED)
+            except TokenloomError as error:
+                self.error = error
             except OSError as error:
-                self.error = f"The work could not be started: {error.strerror}."
+                self.error = TokenloomError(error)
+            except MemoryError:
+                self.error = TokenloomError(_OUT_OF_MEMORY)
+            except Exception:
+                # This is a bug of ours, and nobody waits on this thread to be told of it.
+                traceback.print_exc()
+                self.error = TokenloomError(_CRASHED)
         if not self.saved:
-            self._forget_upload()
+            self._delete_upload()
         with self._lock:
             if self.active:
-                self.error = self.error or _CRASHED
                 self.state = "failed"
 
-    def _follow_worker(self) -> None:
+    def _work(self) -> None:
         with self._lock:
             if not self.active:
                 return
-            self._worker = worker = _start_worker(self.plan, self._workspace)
+            self._worker = worker = Child(in_background=True)
             self.state, self.stage = "running", "Starting"
-        with worker:
-            for line in worker.stdout or ():
-                match json.loads(line):
-                    case {"stage": stage, "share": share}:
-                        self.stage, self.share = stage, min(share, 1.0)
-                    case {"saved": saved}:
-                        self.saved, self.state = saved, "done"
-                    case {"error": error}:
-                        self.error = error
+        try:
+            entry = worker.call(partial(run_plan, self.plan, self._workspace), self._follow)
+            self.saved, self.state = entry.id, "done"
+        finally:
+            worker.finish()
 
-    def _forget_upload(self) -> None:
-        """Files that gave no corpus are of no use, and their user never knew where they lay."""
-        if self.plan.command == "read" and (upload := self.plan.corpus.upload):
-            uploads = self._workspace.uploads
-            self.error = self.error.replace(f"{uploads.folder / upload / FILES}{os.sep}", "")
+    def _follow(self, stage: str, share: float) -> None:
+        self.stage, self.share = stage, min(share, 1.0)
+
+    def _delete_upload(self) -> None:
+        """Remove uploaded files that gave no corpus, since nothing else refers to them."""
+        if self.plan.command == "read" and self.plan.corpus.upload:
             with suppress(TokenloomError):
-                uploads.delete(upload)
+                self._workspace.uploads.delete(self.plan.corpus.upload)
 
 
-def warm_up() -> None:
-    """Have the kernels compiled, where that cannot slow a page down."""
-    with _start_worker(None, Workspace()) as worker:
-        with suppress(psutil.Error):
-            psutil.Process(worker.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
-        for _event in worker.stdout or ():
-            pass
+def compile_in_background() -> None:
+    """Compile the training kernels in an idle-priority process, so that no page waits for it."""
+    worker = Child(in_background=True)
+    with suppress(psutil.Error):
+        psutil.Process(worker.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+    with suppress(CrashError):
+        worker.call(_compile)
+    worker.finish()
 
 
-def end_process_tree(id: int) -> None:
-    """The process itself goes last, since it may be this one."""
-    with suppress(psutil.NoSuchProcess):
-        root = psutil.Process(id)
-        for process in (*root.children(recursive=True), root):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+def _compile() -> None:
+    from tokenloom.training.train import warm_up
 
-
-def _start_worker(plan: Plan | None, workspace: Workspace) -> subprocess.Popen[bytes]:
-    # With -P, no file in the current folder can pass for a module.
-    command = [sys.executable, "-P", "-m", "tokenloom.workspace.worker"]
-    worker = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-    )
-    request = {
-        "app": os.getpid(),
-        "workspace": str(workspace.folder),
-        "plan": plan and asdict(plan),
-    }
-    assert worker.stdin
-    with worker.stdin:
-        worker.stdin.write(json.dumps(request).encode())
-    return worker
+    warm_up()
 
 
 @atexit.register

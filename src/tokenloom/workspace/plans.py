@@ -7,13 +7,15 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import tokenloom as tl
 from tokenloom.atomic import save_or_fall_back
 from tokenloom.domains import domain_named
-from tokenloom.domains.domain import placeholders
+from tokenloom.errors import Option, TokenloomError, as_control, as_flag
 from tokenloom.workspace.workspace import Entry, Workspace
+
+if TYPE_CHECKING:
+    from tokenloom.corpus import Corpus
 
 Command = Literal["read", "train", "extend", "compare"]
 
@@ -60,10 +62,17 @@ class Plan:
 
 
 def run_plan(plan: Plan, workspace: Workspace) -> Entry:
-    """Do the work, and save its result."""
+    """Do the work that a plan describes, and save its result in the workspace."""
+    # Imported here, since pages make plans and only a job's own process runs them.
+    from tokenloom.experiments.compare import compare
+    from tokenloom.tokenizer import load_tokenizer
+    from tokenloom.training.extend import extend
+    from tokenloom.training.train import train
+
     corpus = _open(plan.corpus, plan, workspace)
     if plan.command == "read":
-        named = replace(corpus, name=plan.name)
+        # Notes are saved as plain text, and it is the app that will show them.
+        named = replace(corpus.worded(as_control), name=plan.name)
         return workspace.corpora.add(plan.name, named.save, origin=asdict(plan.corpus))
     if plan.sample:
         corpus = corpus.sample(plan.sample)
@@ -71,46 +80,40 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
     if plan.held_out:
         options["held_out"] = _open(plan.held_out, plan, workspace)
     if plan.command == "compare":
-        experiment = tl.compare(corpus, name=plan.name, **options)
+        experiment = compare(corpus, name=plan.name, **options).worded(as_control)
         with save_or_fall_back(experiment.save):
             return workspace.add_experiment(experiment, origin=asdict(plan))
     if plan.tokenizer:
-        tokenizer = tl.extend(tl.load_tokenizer(plan.tokenizer), corpus, **options)
+        tokenizer = extend(load_tokenizer(plan.tokenizer), corpus, **options)
     else:
-        tokenizer = tl.train(corpus, **options)
+        tokenizer = train(corpus, **options)
     tokenizer = tokenizer.with_facts(name=plan.name)
     with save_or_fall_back(tokenizer.save):
         return workspace.add_tokenizer(tokenizer, origin=asdict(plan))
 
 
-def _open(source: Source, plan: Plan, workspace: Workspace) -> tl.Corpus:
+def _open(source: Source, plan: Plan, workspace: Workspace) -> Corpus:
+    """Open the saved copy of a corpus, unless a special token needs its files read again."""
+    from tokenloom.corpus import Corpus, read_corpus
+
     options = plan.reading(source)
     if not source.saved:
-        return tl.read_corpus(list(source.paths), **options)
-    corpus = tl.Corpus.load(workspace.corpora.entry(source.saved).folder)
-    at_risk = [
-        token
-        for token in options.get("special_tokens", ())
-        if not placeholders(()).fullmatch(token)
-    ]
-    if not at_risk or not domain_named(corpus.domain).is_code:
+        return read_corpus(list(source.paths), **options)
+    corpus = Corpus.load(workspace.corpora.entry(source.saved).folder)
+    at_risk = list(filter(domain_named(corpus.domain).may_alter, options.get("special_tokens", ())))
+    if not at_risk:
         return corpus
     try:
-        return replace(tl.read_corpus(list(source.paths), **options), name=corpus.name)
-    except tl.TokenloomError as error:
-        raise tl.TokenloomError(
+        return replace(read_corpus(list(source.paths), **options), name=corpus.name)
+    except TokenloomError as error:
+        raise TokenloomError(
             f"Preparing may have respelled the special token {at_risk[0]}, so the files of "
-            f"{corpus.name} must be read again. {error}"
+            f"{corpus.name} must be read again. ",
+            error,
         ) from error
 
 
 _LINE_WIDTH = 80
-_REPEATED_FLAGS = {
-    "algorithms": "--algorithm",
-    "baselines": "--baseline",
-    "special_tokens": "--special-token",
-    "group_weights": "--group-weight",
-}
 
 
 def as_python(plan: Plan) -> str:
@@ -146,7 +149,7 @@ def as_command(plan: Plan) -> str:
     if plan.held_out:
         options["held_out"] = plan.held_out.paths
     for keyword, value in options.items():
-        flag = _REPEATED_FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+        flag = as_flag(Option(keyword))
         if value is True:
             words.append(flag)
         elif value is not None:

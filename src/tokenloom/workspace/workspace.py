@@ -7,7 +7,6 @@ import os
 import re
 import secrets
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -19,8 +18,10 @@ from urllib.parse import quote
 
 import platformdirs
 
+from tokenloom import atomic
 from tokenloom.atomic import UNFINISHED_PREFIX, AnyPath, new_file, new_folder
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
+from tokenloom.manifests import tokenizer_folders
 
 if TYPE_CHECKING:
     from tokenloom.experiments.experiment import Experiment
@@ -95,7 +96,7 @@ class Store:
     def delete(self, id: str) -> None:
         folder = self.entry(id).folder
         try:
-            # Renaming first means that an interruption never leaves half of it on the shelf.
+            # Renaming first means that an interruption never leaves half of it on the store.
             hidden = folder.rename(self.folder / f"{UNFINISHED_PREFIX}{secrets.token_hex(4)}")
             hidden.unlink() if hidden.is_symlink() else shutil.rmtree(hidden)
         except OSError as error:
@@ -151,7 +152,7 @@ class Workspace:
         self.corpora = Store(self.folder / "corpora", "corpus")
         self.tokenizers = Store(self.folder / "tokenizers", "tokenizer")
         self.experiments = Store(self.folder / "experiments", "experiment")
-        self._shelves = (self.uploads, self.corpora, self.tokenizers, self.experiments)
+        self._stores = (self.uploads, self.corpora, self.tokenizers, self.experiments)
 
     def add_experiment(
         self, experiment: Experiment, *, origin: Mapping[str, Any] | None = None
@@ -177,18 +178,18 @@ class Workspace:
 
     def rename(self, entry: Entry, name: str) -> None:
         """A tokenizer takes its name along to plots and exports, so its own files change too."""
-        shelf = self._shelf_of(entry)
+        store = self._store_of(entry)
         if not name.strip():
-            raise TokenloomError(f"The {shelf.kind} needs a name. Type one.")
-        if shelf is self.tokenizers:
+            raise TokenloomError(f"The {store.kind} needs a name. Type one.")
+        if store is self.tokenizers:
             from tokenloom.tokenizer import load_tokenizer
 
             load_tokenizer(entry.folder).with_facts(name=name).save(entry.folder, overwrite=True)
-        shelf.rename(entry.id, name)
+        store.rename(entry.id, name)
 
     def delete(self, entry: Entry) -> None:
         """A corpus takes with it the upload that it was read from."""
-        self._shelf_of(entry).delete(entry.id)
+        self._store_of(entry).delete(entry.id)
         for upload in self.uploads.entries():
             if upload.id == entry.origin.get("upload"):
                 self.uploads.delete(upload.id)
@@ -197,30 +198,28 @@ class Workspace:
         for entry in self.tokenizers.entries():
             yield SavedTokenizer(reference_to(entry), entry.name, entry.folder, entry)
         for entry in self.experiments.entries():
-            folders = (entry.folder / "tokenizers").glob("[!.]*")
-            # Shorter names first puts bpe-512 before bpe-1024.
-            for folder in sorted(folders, key=lambda folder: (len(folder.name), folder.name)):
+            for folder in tokenizer_folders(entry.folder).values():
                 label = f"{folder.name} · {entry.name}"
                 yield SavedTokenizer(reference_to(entry, folder.name), label, folder, entry)
 
     def check_writable(self) -> None:
-        """Refuse before long work begins, rather than when there is a result to lose."""
+        """Raise a `TokenloomError` now if a result could not be saved here later."""
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=self.folder) as probe:
-                os.write(probe.fileno(), b"probe")
-        except OSError as error:
+            atomic.check_writable(self.tokenizers.folder, overwrite=True)
+        except atomic.WriteError as error:
             raise TokenloomError(
-                f"The workspace {self.folder} cannot be written: {error.strerror}. "
-                "Make room or allow writing there, or start tokenloom with --workspace DIR."
+                error.message_at(f"The workspace {self.folder}"),
+                " Name it with ",
+                Option("workspace"),
+                ".",
             ) from error
 
     def sweep(self) -> None:
-        for shelf in self._shelves:
-            shelf.sweep()
+        for store in self._stores:
+            store.sweep()
 
-    def _shelf_of(self, entry: Entry) -> Store:
-        return next(shelf for shelf in self._shelves if shelf.folder == entry.folder.parent)
+    def _store_of(self, entry: Entry) -> Store:
+        return next(store for store in self._stores if store.folder == entry.folder.parent)
 
 
 def reference_to(entry: Entry, *inside: str) -> str:

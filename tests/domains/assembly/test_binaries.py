@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recorded import DATA
 
-from tokenloom.domains.assembly import ARCHITECTURES, ASSEMBLY
+from tokenloom.domains.assembly import ASSEMBLY
+from tokenloom.domains.assembly.architectures import ARCHITECTURES
 from tokenloom.domains.assembly.disassemble import decode_functions
 from tokenloom.domains.assembly.executables import exidx_starts
 from tokenloom.domains.assembly.functions import (

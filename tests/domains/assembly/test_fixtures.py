@@ -5,7 +5,8 @@ from functools import cache
 import pytest
 from recorded import DATA, recorded
 
-from tokenloom.domains.assembly import ASSEMBLY, PRINTED_TEXT_NOTE
+from tokenloom.domains.assembly import ASSEMBLY
+from tokenloom.domains.assembly.listings import PRINTED_TEXT_NOTE
 from tokenloom.domains.domain import Preparation
 
 EXPECTED = recorded("listings/expected.json")

@@ -31,7 +31,7 @@ def read(text, **options):
 
 @pytest.mark.parametrize("text", [AMBIGUOUS, MIPS])
 def test_an_architecture_that_cannot_be_told_is_asked_for(text):
-    with pytest.raises(TokenloomError, match=r"code\.txt.*--architecture: x86-64, x86-32"):
+    with pytest.raises(TokenloomError, match=r"code\.txt.*`architecture=` from x86-64, x86-32"):
         read(text)
 
 

@@ -157,9 +157,9 @@ def test_no_cells(preparation):
 def test_undertales_rows_keep_their_spelling(shard):
     rows = pl.read_parquet(DATA / "expected" / "undertale" / f"{shard}.parquet")["disassembly"]
     texts = ASSEMBLY.prepare_documents(rows, PLAIN)["text"]
-    form = ASSEMBLY.forms["undertale"]
-    assert form.respell(texts).to_list() == rows.to_list()
-    assert [form.restore(row) for row in rows] == texts.to_list()
+    form = ASSEMBLY.form_named("undertale")
+    assert form.to_form(texts).to_list() == rows.to_list()
+    assert [form.from_form(row) for row in rows] == texts.to_list()
     assert [ASSEMBLY.prepare(row, PLAIN).text for row in rows] == texts.to_list()
     counts = [row.count("[NEXT]") + bool(row) for row in rows]
     assert ASSEMBLY.count_units(texts).to_list() == counts
@@ -168,7 +168,7 @@ def test_undertales_rows_keep_their_spelling(shard):
 def test_masking_a_real_corpus_gives_the_recorded_figures(test_data):
     rows = pl.read_parquet(test_data / "corpora" / "assembly" / "*.parquet")["disassembly"]
     plain = ASSEMBLY.prepare_documents(rows, PLAIN)["text"]
-    assert (ASSEMBLY.forms["undertale"].respell(plain) == rows).all()
+    assert (ASSEMBLY.form_named("undertale").to_form(plain) == rows).all()
     masked = ASSEMBLY.prepare_documents(rows, MASKED)["text"]
     assert masked.unique().str.extract_all(r" -?\d+\b").explode().drop_nulls().n_unique() == 23_605
     assert round(1 - masked.n_unique() / len(masked), 3) == 0.211

@@ -8,10 +8,11 @@ from recorded import DATA, HARD_STRINGS, recorded
 
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.domains.domain import Preparation
-from tokenloom.domains.loda import LODA, indented, why_invalid
+from tokenloom.domains.loda import LODA
+from tokenloom.domains.loda.syntax import indent, split_lines, why_invalid
 
 PLAIN = Preparation()
-TRIPLES = LODA.forms["triples"]
+TRIPLES = LODA.form_named("triples")
 PROGRAM = "#offset 1\nmov $1,-5\nlpb $0\nadd $$1,$0\nsub $0,1\nlpe\n"
 AS_PUBLISHED = (
     "; A000001: Anything.\n; 1,2,3\n\n#offset 1\n\n"
@@ -30,7 +31,7 @@ PREPARATIONS = st.sampled_from([PLAIN, Preparation(special_tokens=("<;>", "ADD")
 
 
 def prepare_one(text, preparation=PLAIN):
-    return LODA.prepare_documents(pl.Series([text]), preparation).row(0)
+    return LODA.prepare_documents(pl.Series([text]), preparation).drop("line").row(0)
 
 
 @pytest.mark.parametrize(
@@ -61,10 +62,10 @@ def test_a_half_typed_line_stays_as_typed_and_is_marked():
 def test_a_broken_program_gets_a_problem_and_spares_its_neighbours():
     texts = pl.Series(["add $0,1", "; heading\n\nmov $1\n", PROGRAM, None])
     assert LODA.prepare_documents(texts, PLAIN).rows() == [
-        ("add $0,1\n", None),
-        (None, 'line 3: "mov $1" needs a source operand.'),
-        (PROGRAM, None),
-        ("", None),
+        ("add $0,1\n", None, None),
+        (None, '"mov $1" needs a source operand.', 3),
+        (PROGRAM, None, None),
+        ("", None, None),
     ]
 
 
@@ -85,7 +86,7 @@ def test_prepare_is_idempotent(text, preparation):
 @given(st.lists(NEARLY_LODA, max_size=8), PREPARATIONS)
 def test_documents_are_prepared_as_typed_text_is(texts, preparation):
     rows = LODA.prepare_documents(pl.Series(texts, dtype=pl.String), preparation).rows()
-    for text, (prepared, problem) in zip(texts, rows, strict=True):
+    for text, (prepared, problem, _) in zip(texts, rows, strict=True):
         typed = LODA.prepare(text, preparation)
         assert prepared == (None if typed.unread else typed.text)
         assert bool(problem) == bool(typed.unread)
@@ -94,7 +95,7 @@ def test_documents_are_prepared_as_typed_text_is(texts, preparation):
 @given(NEARLY_LODA | st.sampled_from(list(HARD_STRINGS.values())))
 def test_any_text_gets_an_answer(text):
     LODA.recognises(text)
-    TRIPLES.restore(text)
+    TRIPLES.from_form(text)
     if LODA.prepare(text, PLAIN).unread:
         assert why_invalid(text).startswith("line ")
     covered = "".join(text[start:end] for start, end, _ in LODA.roles(text))
@@ -130,15 +131,15 @@ def test_calls_to_other_programs_are_valid():
 
 
 def test_triples_go_there_and_back():
-    respelled = TRIPLES.respell(pl.Series([PROGRAM])).item()
+    respelled = TRIPLES.to_form(pl.Series([PROGRAM])).item()
     assert respelled == "mov $1 -5\nlpb $0 1\nadd $$1 $0\nsub $0 1\nlpe 0 0\n"
     for spelling in (respelled, " ".join(respelled.split()), "\n".join(respelled.split())):
-        assert TRIPLES.restore(spelling) == PROGRAM.removeprefix("#offset 1\n")
+        assert TRIPLES.from_form(spelling) == PROGRAM.removeprefix("#offset 1\n")
 
 
 @pytest.mark.parametrize("text", [PROGRAM, AS_PUBLISHED, "add $0,1 ; then add 1 2\n", "mov $1"])
 def test_restore_leaves_other_text(text):
-    assert TRIPLES.restore(text) == text
+    assert TRIPLES.from_form(text) == text
 
 
 def test_directives_are_not_units():
@@ -159,7 +160,7 @@ def test_roles():
 
 
 def test_indentation_stays_in_proportion():
-    assert len(indented("lpb $0\n" * 20_000)) < 250 * 20_000
+    assert len(indent(["lpb $0"] * 20_000)) < 250 * 20_000
 
 
 @pytest.mark.parametrize(
@@ -201,9 +202,9 @@ def test_the_real_corpus(test_data):
     facts = recorded("expected/loda/corpus.json")
     programs = pl.read_parquet(test_data / "corpora/loda/programs.parquet")["program"]
     prepared = LODA.prepare_documents(programs, PLAIN)["text"]
-    stream = TRIPLES.respell(prepared).str.replace_all("\n", " ").str.strip_chars_end() + "\n"
+    stream = TRIPLES.to_form(prepared).str.replace_all("\n", " ").str.strip_chars_end() + "\n"
     digest = hashlib.sha256(stream.str.join().item().encode()).hexdigest()
     assert digest == facts["token_stream_sha256"]
     assert LODA.count_units(prepared).sum() == facts["operations"]
-    assert [indented(text) for text in prepared[::50]] == programs[::50].to_list()
+    assert [indent(split_lines(text)) for text in prepared[::50]] == programs[::50].to_list()
     assert all(map(LODA.recognises, programs[::50]))

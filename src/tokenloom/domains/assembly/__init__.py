@@ -2,19 +2,55 @@
 
 import polars as pl
 
+from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.domains.assembly.architectures import ARCHITECTURES
 from tokenloom.domains.assembly.binaries import read_binary, recognises_binary
 from tokenloom.domains.assembly.dialects import recognises
-from tokenloom.domains.assembly.listings import (
-    PRINTED_TEXT_NOTE,
-    prepare,
-    prepare_documents,
-    read_listing,
-)
-from tokenloom.domains.assembly.syntax import NEXT, NEXT_TOKEN, roles
-from tokenloom.domains.domain import Domain, Form
+from tokenloom.domains.assembly.listings import prepare, prepare_documents, read_listing
+from tokenloom.domains.assembly.syntax import NEXT, roles
+from tokenloom.domains.domain import Domain, DomainOption, Form
 
-__all__ = ["ARCHITECTURES", "ASSEMBLY", "NEXT_TOKEN", "PRINTED_TEXT_NOTE"]
+_UNOPTIMISED = """\
+push rbp
+mov rbp, rsp
+sub rsp, 32
+mov qword ptr [rbp - 24], rdi
+mov dword ptr [rbp - 4], 0
+mov rax, qword ptr [rbp - 24]
+movzx eax, byte ptr [rax]
+xor dword ptr [rbp - 4], eax
+imul eax, dword ptr [rbp - 4], 16777619
+test eax, eax
+leave
+ret
+"""
+
+_OBJDUMP = """\
+0000000000001169 <fill_crc_table>:
+    1169:\tbe 00 00 00 00       \tmov    $0x0,%esi
+    116e:\t48 8d 3d eb 2e 04 00 \tlea    0x42eeb(%rip),%rdi
+    1175:\teb 10                \tjmp    1187 <fill_crc_table+0x1e>
+    1177:\t89 04 b7             \tmov    %eax,(%rdi,%rsi,4)
+    117a:\t48 83 c6 01          \tadd    $0x1,%rsi
+    117e:\t48 81 fe 00 01 00 00 \tcmp    $0x100,%rsi
+    1185:\t74 1e                \tje     11a5 <fill_crc_table+0x3c>
+    1187:\t89 f0                \tmov    %esi,%eax
+    1189:\tba 08 00 00 00       \tmov    $0x8,%edx
+    118e:\t89 c1                \tmov    %eax,%ecx
+    1190:\td1 e9                \tshr    %ecx
+"""
+
+_AARCH64 = """\
+stp x29, x30, [sp, #-64]!
+mov x2, #0x10000
+mov x29, sp
+ldr x3, [x3]
+stp x19, x20, [sp, #16]
+add x20, x20, #0x460
+mov x0, x20
+ldp x29, x30, [sp], #64
+ret
+"""
 
 
 def _to_undertale(texts: pl.Series) -> pl.Series:
@@ -32,10 +68,22 @@ def _from_undertale(text: str) -> str:
     return text.removesuffix(NEXT.rstrip()).replace(NEXT, "\n") + "\n"
 
 
-_UNDERTALE = Form(
-    "The line ends are then spelled as `[NEXT]` between instructions.",
-    _to_undertale,
-    _from_undertale,
+UNDERTALE_FORM = Form(
+    name="undertale",
+    description="The line ends are then spelled as `[NEXT]` between instructions.",
+    to_form=_to_undertale,
+    from_form=_from_undertale,
+    line_end=NEXT.rstrip(),
+)
+
+_OPTIONS = (
+    DomainOption("architecture", "For listings that do not state theirs.", tuple(ARCHITECTURES)),
+    DomainOption(
+        "mask_addresses",
+        "Write addresses as ADDR.",
+        effect="addresses are masked",
+        description="Addresses are replaced by `ADDR`.",
+    ),
 )
 
 ASSEMBLY = Domain(
@@ -43,18 +91,27 @@ ASSEMBLY = Domain(
     title="Assembly",
     unit="instruction",
     boundaries="instruction",
-    is_code=True,
     description=(
         "It was trained on prepared assembly: an instruction a line, in lower case, with numbers "
         "in decimal, no commas or labels, and single spaces between words."
     ),
-    example="push rbp\nmov rbp rsp\nret\n",
+    sample=SAMPLE_DATA / "assembly",
+    sample_summary="Six C programs, compiled for x86-64 and AArch64.",
+    starter=SAMPLE_DATA / "starter" / "assembly",
+    examples={"x86-64": _UNOPTIMISED, "An objdump listing": _OBJDUMP, "AArch64": _AARCH64},
+    card_example="push rbp\nmov rbp rsp\nret\n",
     recognises=recognises,
     prepare=prepare,
     prepare_documents=prepare_documents,
     count_units=lambda texts: texts.str.count_matches("\n", literal=True),
     roles=roles,
-    forms={"undertale": _UNDERTALE},
+    line_per_unit=True,
+    holds_out_groups=True,
+    options=_OPTIONS,
+    forms=(UNDERTALE_FORM,),
+    text_column="disassembly",
+    trusts_text_column=True,
+    group_column="binary",
     read_listing=read_listing,
     recognises_binary=recognises_binary,
     read_binary=read_binary,

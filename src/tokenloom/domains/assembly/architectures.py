@@ -1,6 +1,7 @@
 """The instruction sets that can be decoded, and what other tools call them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenloom.errors import choose
@@ -52,3 +53,12 @@ def chosen_architecture(name: str | None) -> Architecture | None:
     if name is None:
         return None
     return find_architecture(name) or choose(ARCHITECTURES, name, "architecture")
+
+
+def looks_like_arm(top_bytes: Sequence[int]) -> bool:
+    """Tell ARM code from Thumb, by the highest byte of each four-byte word.
+
+    Most ARM instructions have the condition "always" in their top four bits. The share asked for
+    leaves room for conditional instructions, and for constants among the code.
+    """
+    return sum(top >> 4 == 0xE for top in top_bytes) > 0.4 * len(top_bytes)

@@ -44,8 +44,9 @@ def read_binary(file: str, data: bytes, preparation: Preparation) -> Contents:
         return run_isolated(partial(_read, file, data, preparation), seconds=patience)
     except CrashError as error:
         raise TokenloomError(
-            f"{file} cannot be read: it crashed or hung the parser, so it is probably damaged. "
-            "Leave it out, or give a listing of it."
+            "cannot be read: it crashed or hung the parser, so it is probably damaged. "
+            "Leave it out, or give a listing of it.",
+            place=file,
         ) from error
 
 
@@ -56,10 +57,10 @@ def _read(file: str, data: bytes, preparation: Preparation) -> Contents:
     try:
         functions, left_out = _find_functions(data, chosen_architecture(preparation.architecture))
     except TokenloomError as error:
-        raise TokenloomError(f"{file} cannot be read: {error}.") from None
+        raise TokenloomError("cannot be read: ", error, ".", place=file) from None
     readings = decode_functions(functions) + [FunctionText(part, "", why) for part, why in left_out]
     if not readings:
-        raise TokenloomError(f"{file} holds no machine code. Leave it out.")
+        raise TokenloomError("holds no machine code. Leave it out.", place=file)
     return as_documents(file, readings, preparation)
 
 
@@ -77,7 +78,7 @@ def _find_functions(
         try:
             found, missed = _functions_of_one_file(member, chosen)
         except TokenloomError as error:
-            found, missed = [], [Skipped(name, str(error))]
+            found, missed = [], [Skipped(name, error.message)]
         functions += found
         left_out += missed
     return functions, left_out

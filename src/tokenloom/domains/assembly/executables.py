@@ -24,7 +24,7 @@ from tokenloom.domains.assembly.functions import (
     find_functions_in,
 )
 from tokenloom.domains.domain import Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 
 
 def find_executable_functions(
@@ -288,7 +288,9 @@ def _choose_slice(slices: list[MachO.Binary], chosen: Architecture | None) -> Ma
     present = {_supported(binary.header.cpu_type).name: binary for binary in reversed(slices)}
     if chosen.name not in present:
         raise TokenloomError(
-            f"it has no {chosen.name} code. Give --architecture one of: {', '.join(present)}"
+            f"it has no {chosen.name} code. Choose with ",
+            Option("architecture"),
+            f" from {', '.join(present)}",
         )
     return present[chosen.name]
 

@@ -14,6 +14,7 @@ from tokenloom.domains.assembly.architectures import (
     ARM,
     THUMB,
     Architecture,
+    looks_like_arm,
 )
 from tokenloom.domains.assembly.syntax import masked
 from tokenloom.domains.domain import Contents, Document, Preparation, Skipped
@@ -216,7 +217,8 @@ def arm_code_blocks(
     address: int, code: bytes, architecture: Architecture | None
 ) -> Iterator[CodeBlock]:
     """A function's code without the constants that it loads from among its instructions."""
-    architecture = architecture or (ARM if _looks_like_arm(address, code) else THUMB)
+    if architecture is None:
+        architecture = ARM if address % 4 == 0 and looks_like_arm(code[3::4]) else THUMB
     step = _arm_step if architecture == ARM else _thumb_step
     constants: set[int] = set()
     start = offset = 0
@@ -233,12 +235,6 @@ def arm_code_blocks(
         offset += size
     if start < len(code):
         yield CodeBlock(address + start, code[start:], architecture)
-
-
-def _looks_like_arm(address: int, code: bytes) -> bool:
-    """Most ARM instructions have the condition "always" in their top four bits."""
-    tops = code[3::4]
-    return address % 4 == 0 and 5 * sum(top >> 4 == 0xE for top in tops) > 2 * len(tops)
 
 
 def _arm_step(word: int) -> tuple[int, int, int]:

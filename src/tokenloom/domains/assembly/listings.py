@@ -15,6 +15,7 @@ from tokenloom.domains.assembly.architectures import (
     Architecture,
     chosen_architecture,
     find_architecture,
+    looks_like_arm,
 )
 from tokenloom.domains.assembly.dialects import (
     Layout,
@@ -39,7 +40,7 @@ from tokenloom.domains.assembly.syntax import (
     without_padding,
 )
 from tokenloom.domains.domain import Contents, Preparation, Prepared, Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 
 PRINTED_TEXT_NOTE = (
     "Some listings do not show their bytes, so their instructions keep the tool's own syntax. "
@@ -80,9 +81,12 @@ def _disassembled(
     decoded = decode_listed(functions, layout, preparation)
     if decoded is None:
         raise TokenloomError(
-            f"{file} names no architecture that can be decoded, and its bytes do not tell. "
-            f"Choose one with --architecture: {', '.join(ARCHITECTURES)}. For any other, make the "
-            "listing without its bytes, as objdump --no-show-raw-insn does."
+            "names no architecture that can be decoded, and its bytes do not tell. "
+            "Choose one with ",
+            Option("architecture"),
+            f" from {', '.join(ARCHITECTURES)}. For any other, make the listing without its bytes, "
+            "as objdump --no-show-raw-insn does.",
+            place=file,
         )
     readings = [
         decoded.get(index) or _reading(function.name, printed_lines(function))
@@ -217,9 +221,7 @@ def _arm_or_thumb(function: ListedFunction, layout: Layout) -> Architecture:
     rows = [row for row in function.rows if not _DATA.match(row.text)]
     if any(len(row.code) in (4, 5, 9) for row in rows):
         return THUMB
-    # Nearly all ARM instructions have the condition "always" in their top four bits.
-    always = sum(_bytes(row, layout)[-1] >> 4 == 0xE for row in rows)
-    if 2 * always > len(rows):
+    if looks_like_arm([_bytes(row, layout)[-1] for row in rows]):
         return ARM
     return (infer_architecture(_samples(rows, layout), (ARM, THUMB), None) if rows else None) or ARM
 

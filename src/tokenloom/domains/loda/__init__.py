@@ -6,11 +6,20 @@ from typing import cast
 
 import polars as pl
 
-from tokenloom.domains.domain import Domain, Role, Span
+from tokenloom.bundle import SAMPLE_DATA
+from tokenloom.domains.domain import Domain, Preparation, Role, Span
 from tokenloom.domains.loda.prepare import TRIPLES, prepare, prepare_documents
-from tokenloom.domains.loda.syntax import DIRECTIVES, OPERATIONS, indent, split_lines, why_invalid
+from tokenloom.domains.loda.syntax import (
+    DIRECTIVES,
+    OPERATIONS,
+    LodaSyntaxError,
+    indent,
+    split_lines,
+    why_invalid,
+)
 
-__all__ = ["LODA", "indented", "why_invalid"]
+_IN_A_CHECKOUT = re.compile(r"(?:^|/)\d{3}/A\d{6}\.asm$")
+_EXAMPLE_FILES = {"Fibonacci numbers": "fibonacci.asm", "Partitions": "partitions.asm"}
 
 _NAME = "|".join(OPERATIONS)
 _HEADER = re.compile(r"\s*; ?A[0-9]{6}\b")
@@ -27,12 +36,16 @@ _SPAN = re.compile(
 )
 
 
-def indented(prepared: str) -> str:
-    r"""A prepared program with the bodies of its loops indented, as LODA prints it.
+def _print_program(text: str) -> str:
+    r"""Check a sampled program, and indent the bodies of its loops as LODA does.
 
-    >>> indented("lpb $0\nsub $0,1\nlpe\n")
+    >>> _print_program("lpb $0\nsub $0,1\nlpe\n")
     'lpb $0\n  sub $0,1\nlpe\n'
     """
+    if reason := why_invalid(text):
+        raise LodaSyntaxError(reason)
+    if not (prepared := prepare(text, Preparation()).text):
+        raise LodaSyntaxError("It holds no operation.")
     return indent(split_lines(prepared))
 
 
@@ -61,16 +74,26 @@ LODA = Domain(
     title="LODA",
     unit="operation",
     boundaries="instruction",
-    is_code=True,
     description=(
         "It was trained on prepared LODA programs: an operation a line as LODA prints it, "
         "with no comments, indentation or nops."
     ),
-    example="mov $1,$0\nadd $0,1\n",
+    sample=SAMPLE_DATA / "loda",
+    sample_summary="Short programs for well-known integer sequences.",
+    starter=SAMPLE_DATA / "starter" / "loda",
+    examples={
+        title: (SAMPLE_DATA / "loda" / file).read_text(encoding="utf-8")
+        for title, file in _EXAMPLE_FILES.items()
+    },
+    card_example="mov $1,$0\nadd $0,1\n",
     recognises=_recognises,
     prepare=prepare,
     prepare_documents=prepare_documents,
     count_units=_count_operations,
     roles=_roles,
-    forms={"triples": TRIPLES},
+    line_per_unit=True,
+    forms=(TRIPLES,),
+    text_column="program",
+    is_in_collection=lambda path: bool(_IN_A_CHECKOUT.search(path)),
+    print_program=_print_program,
 )

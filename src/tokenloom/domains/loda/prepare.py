@@ -1,12 +1,17 @@
-"""The prepared form: one operation a line, with no comments, indentation or nops."""
+"""LODA's prepared form, and the form of triples that LODA's own generators use.
+
+Prepared, a program has one operation a line, with no comments, indentation or nops. In triples,
+every operation is three words: its name, its target and its source.
+"""
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain, groupby
 
 import polars as pl
 
-from tokenloom.domains.domain import Form, Preparation, Prepared, placeholders
+from tokenloom.domains.domain import Form, Preparation, Prepared, ProgramSplitter, placeholders
 from tokenloom.domains.loda.syntax import (
     CONSTANT,
     DIRECTIVES,
@@ -56,6 +61,7 @@ def prepare_documents(texts: pl.Series, preparation: Preparation) -> pl.DataFram
     frame = frame.select(
         text.str.replace_all("  ", "", literal=True),
         problem=pl.lit(None, pl.String),
+        line=pl.lit(None, pl.Int64),
         is_printed=is_printed.fill_null(True),
     )
     others = (~frame["is_printed"]).arg_true()
@@ -63,18 +69,21 @@ def prepare_documents(texts: pl.Series, preparation: Preparation) -> pl.DataFram
         return frame.drop("is_printed")
     parsed = [_prepare_document(program, preparation) for program in texts.gather(others)]
     return pl.DataFrame(
-        frame[name].scatter(others, pl.Series(values, dtype=pl.String))
-        for name, values in zip(("text", "problem"), zip(*parsed, strict=True), strict=True)
+        frame[name].scatter(others, pl.Series(values, dtype=frame[name].dtype))
+        for name, values in zip(("text", "problem", "line"), zip(*parsed, strict=True), strict=True)
     )
 
 
-def _prepare_document(text: str, preparation: Preparation) -> tuple[str | None, str | None]:
+def _prepare_document(
+    text: str, preparation: Preparation
+) -> tuple[str | None, str | None, int | None]:
+    """Give the prepared text, or else the first problem and its line."""
     lines = []
     for number, (line, problem) in enumerate(_prepared_lines(text, preparation), start=1):
         if problem:
-            return None, f"line {number}: {problem}"
+            return None, problem, number
         lines.append(line)
-    return "".join(lines), None
+    return "".join(lines), None, None
 
 
 def _prepared_lines(text: str, preparation: Preparation) -> Iterator[tuple[str, str | None]]:
@@ -152,9 +161,39 @@ def _count_directives(texts: pl.Series) -> int:
     return int(texts.str.count_matches(rf"(?im)^\s*(?:{'|'.join(DIRECTIVES)})\s+[-+]?[0-9]").sum())
 
 
+def _splitter_at_nops(
+    encode: Callable[[str], list[int]], unknown_id: int | None
+) -> ProgramSplitter | None:
+    """Cut sampled ids at `nop 0 0`, which LODA's generators put between programs.
+
+    Prepared programs hold no nops, so a vocabulary usually encodes one as unknown, 0, 0. Of the
+    operations that matter only lpe takes 0 as its target, so that is safe if lpe is known.
+    """
+    nop, lpe = encode("nop 0 0"), encode("lpe 0 0")
+    return None if unknown_id in nop and unknown_id in lpe else partial(_between_nops, nop=nop)
+
+
+def _between_nops(ids: list[int], nop: list[int]) -> list[list[int]]:
+    """Nothing but nops is one empty program, so that such a sample does not vanish.
+
+    >>> _between_nops([3, 0, 0, 5, 6, 7, 3, 0, 0, 3, 0, 0, 5, 6], nop=[3, 0, 0])
+    [[5, 6, 7], [5, 6]]
+    """
+    triples = (ids[start : start + 3] for start in range(0, len(ids), 3))
+    stretches = groupby(triples, key=lambda triple: triple == nop)
+    return [list(chain(*stretch)) for is_nop, stretch in stretches if not is_nop] or [[]]
+
+
 TRIPLES = Form(
-    "Each operation is then spelled as three words, and directives such as `#offset` are dropped.",
-    _to_triples,
-    _from_triples,
-    _count_directives,
+    name="triples",
+    description=(
+        "Each operation is then spelled as three words, "
+        "and directives such as `#offset` are dropped."
+    ),
+    to_form=_to_triples,
+    from_form=_from_triples,
+    tokens_per_line=3,
+    drops="directives such as #offset",
+    count_dropped=_count_directives,
+    program_splitter=_splitter_at_nops,
 )

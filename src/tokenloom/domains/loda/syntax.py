@@ -95,7 +95,7 @@ def read_program(text: str, read: Callable[[str], Read]) -> list[Read]:
     try:
         lines.extend(map(read, split_lines(text)))
     except LodaSyntaxError as error:
-        raise LodaSyntaxError(f"line {len(lines) + 1}: {error}") from None
+        raise LodaSyntaxError(error, line=len(lines) + 1) from None
     return lines
 
 
@@ -174,34 +174,33 @@ def _read_directive(code: str) -> tuple[str, str, str]:
     return name, str(number), "0"
 
 
-_EXPLANATIONS = {
-    "target cannot be a constant": "has a constant as its target, which must be a cell such as $1.",
-    "cell cannot be negative": NEGATIVE_CELL,
-    "unexpected lpe": "ends a loop that no lpb began.",
-    "missing lpe": "begins a loop that no lpe ends.",
-}
-
-
 class Flaw(NamedTuple):
+    """What makes a program invalid although each of its lines is LODA."""
+
     position: int
     reason: str
     """In the words of loda-python."""
+    explanation: str
+    """In ours, to follow the quoted line."""
 
 
 def first_flaw(lines: Iterable[Line], without_target: Container[str]) -> Flaw | None:
     open_loops = []
     for position, (name, target, source, _) in enumerate(lines):
         if name not in without_target and not target.startswith("$"):
-            return Flaw(position, "target cannot be a constant")
+            explanation = "has a constant as its target, which must be a cell such as $1."
+            return Flaw(position, "target cannot be a constant", explanation)
         if "$-" in target or "$-" in source:
-            return Flaw(position, "cell cannot be negative")
+            return Flaw(position, "cell cannot be negative", NEGATIVE_CELL)
         if name == "lpb":
             open_loops.append(position)
         elif name == "lpe":
             if not open_loops:
-                return Flaw(position, "unexpected lpe")
+                return Flaw(position, "unexpected lpe", "ends a loop that no lpb began.")
             open_loops.pop()
-    return Flaw(open_loops[-1], "missing lpe") if open_loops else None
+    if open_loops:
+        return Flaw(open_loops[-1], "missing lpe", "begins a loop that no lpe ends.")
+    return None
 
 
 def why_invalid(text: str) -> str | None:
@@ -216,5 +215,5 @@ def why_invalid(text: str) -> str | None:
         return str(error)
     if flaw := first_flaw(lines, WITHOUT_OPERANDS + DIRECTIVES):
         code = quoted(lines[flaw.position].code)
-        return f"line {flaw.position + 1}: {code} {_EXPLANATIONS[flaw.reason]}"
+        return f"line {flaw.position + 1}: {code} {flaw.explanation}"
     return None

@@ -1,4 +1,7 @@
-"""Models: a vocabulary with the engine that encodes by it. `Tokenizer` wraps one of them."""
+"""Backends: a vocabulary together with the library that encodes by it.
+
+A `Tokenizer` wraps one backend, and needs nothing of it but what `Backend` lists.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol, overload
 
 from tokenloom.tokenizer.ids import Ids
-from tokenloom.tokenizer.merges import Merges
+from tokenloom.tokenizer.merges import Merges, Unmerger
+from tokenloom.tokenizer.pipeline import Pipeline
 from tokenloom.tokenizer.spec import Spec
 
 Kind = Literal["control", "special", "unknown", "base", "learned"]
@@ -30,9 +34,9 @@ class Token(NamedTuple):
 class Tokens(Sequence[Token]):
     """A vocabulary by id. Looking up a few entries does not pay for making them all."""
 
-    def __init__(self, model: Backend) -> None:
-        self._model = model
-        self._ids = range(model.size)
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._ids = range(backend.size)
 
     @property
     def bytes(self) -> list[builtins.bytes]:
@@ -42,7 +46,7 @@ class Tokens(Sequence[Token]):
         return len(self._ids)
 
     def __iter__(self) -> Iterator[Token]:
-        return iter(self._model.all_tokens)
+        return iter(self._backend.all_tokens)
 
     @overload
     def __getitem__(self, index: int) -> Token: ...
@@ -50,8 +54,8 @@ class Tokens(Sequence[Token]):
     def __getitem__(self, index: slice) -> list[Token]: ...
     def __getitem__(self, index: int | slice) -> Token | list[Token]:
         if isinstance(index, slice):
-            return list(map(self._model.token, self._ids[index]))
-        return self._model.token(self._ids[index])
+            return list(map(self._backend.token, self._ids[index]))
+        return self._backend.token(self._ids[index])
 
 
 class Backend(Protocol):
@@ -60,6 +64,9 @@ class Backend(Protocol):
 
     @property
     def spec(self) -> Spec: ...
+
+    @property
+    def pipeline(self) -> Pipeline: ...
 
     @property
     def sentencepiece(self) -> bytes | None:
@@ -78,6 +85,10 @@ class Backend(Protocol):
     @property
     def droppable(self) -> range:
         """The ids that can be dropped, last first, as if training had stopped earlier."""
+
+    @property
+    def unmerger(self) -> Unmerger:
+        """Undoes the merges that make the droppable ids."""
 
     @property
     def spaces_words(self) -> bool:

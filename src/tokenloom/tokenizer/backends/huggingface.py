@@ -1,4 +1,9 @@
-"""The only module that imports tokenizers. It serves 1.0, and the 0.23 that transformers needs."""
+"""The backend that encodes with Hugging Face's tokenizers, and the only file that imports it.
+
+It serves version 1.0, and the 0.23 that transformers needs. Version 1.0 does not tell how it
+normalizes text, or what an unknown token covers. Both are found by running the tokenizer's own
+pipeline over a vocabulary that has no merges.
+"""
 
 from __future__ import annotations
 
@@ -14,15 +19,13 @@ import tokenizers
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.backends import Kind, Token
 from tokenloom.tokenizer.ids import Ids
-from tokenloom.tokenizer.merges import Merges, last_merges
+from tokenloom.tokenizer.merges import Merges, Unmerger, last_merges
+from tokenloom.tokenizer.pipeline import BYTE_LEVEL, Pipeline
 from tokenloom.tokenizer.spec import (
     ALPHABET,
-    BYTE_LEVEL,
     Spec,
-    StoredForm,
     as_json,
     bpe_model,
-    classic_spec,
     steps_of,
     to_bytes,
     to_stored,
@@ -30,6 +33,11 @@ from tokenloom.tokenizer.spec import (
 )
 
 _COMPILES = hasattr(tokenizers.Tokenizer, "compile")
+
+
+_CONTINUES = "##"
+
+_UNSEEN = "\U0010ffff"
 
 
 @contextmanager
@@ -113,13 +121,14 @@ class HuggingFaceBackend:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self._model = spec["model"]
-        self._spelling = StoredForm.of(spec)
+        self.pipeline = Pipeline.read(spec)
+        self._stored_form = self.pipeline.stored_form(self._model)
         self.is_byte_level_bpe = (
             self._model["type"] == "BPE"
-            and self._spelling.byte_level
-            and not (self._spelling.prefix or self._spelling.suffix)
+            and self._stored_form.byte_level
+            and not (self._stored_form.prefix or self._stored_form.suffix)
         )
-        self._added = {token["id"]: token for token in spec["added_tokens"]}
+        self._added = {t.id: t for t in self.pipeline.added_tokens if t.id is not None}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HuggingFaceBackend, (self.spec,)
@@ -145,7 +154,7 @@ class HuggingFaceBackend:
 
     @cached_property
     def merges(self) -> Merges:
-        ids, skip = self._ids, len(self._spelling.prefix)
+        ids, skip = self._ids, len(self._stored_form.prefix)
         merges: dict[int, tuple[int, int]] = {}
         for left, right in self._model.get("merges", ()):
             merges.setdefault(ids[left + right[skip:]], (ids[left], ids[right]))
@@ -167,9 +176,13 @@ class HuggingFaceBackend:
         return run
 
     @cached_property
+    def unmerger(self) -> Unmerger:
+        return Unmerger.of(self.merges, self.droppable, self.size)
+
+    @cached_property
     def spaces_words(self) -> bool:
         decoders = [step["type"] for step in steps_of(self.spec.get("decoder"))]
-        return not decoders or "WordPiece" in decoders or bool(self._spelling.suffix)
+        return not decoders or "WordPiece" in decoders or bool(self._stored_form.suffix)
 
     @cached_property
     def all_tokens(self) -> list[Token]:
@@ -178,15 +191,13 @@ class HuggingFaceBackend:
     def token(self, id: int) -> Token:
         kind: Kind
         if added := self._added.get(id):
-            stored, data = added["content"], added["content"].encode()
+            stored, data = added.content, added.content.encode()
             # Ordinary words that were added to a vocabulary are matched after normalising.
-            kind = (
-                "control" if added["special"] else "learned" if added["normalized"] else "special"
-            )
+            kind = "control" if added.special else "learned" if added.normalized else "special"
         else:
             stored = self._stored.get(id, "")
-            data = self._spelling.bytes_of(stored)
-            symbols = len(data if self._spelling.byte_level else data.decode(errors="replace"))
+            data = self._stored_form.bytes_of(stored)
+            symbols = len(data if self._stored_form.byte_level else data.decode(errors="replace"))
             kind = "learned" if symbols > 1 or self._model["type"] == "WordLevel" else "base"
         return Token(id, data, stored, "unknown" if id == self.unknown_id else kind)
 
@@ -200,7 +211,7 @@ class HuggingFaceBackend:
         return self.engine.decode(ids)
 
     def normalize(self, characters: list[str]) -> list[bytes]:
-        if self.spec.get("normalizer"):
+        if self.pipeline.normalizers:
             encoded = self._normalizer.encode_batch(characters)
             characters = [bytes(ids.tolist()).decode() for ids in encoded]
         return [self._seen_of(character) for character in characters]
@@ -221,10 +232,9 @@ class HuggingFaceBackend:
             "vocab": {self._stored[id]: moved(id) for id in kept if id in self._stored},
             "merges": self._model["merges"][: len(self.merges) - len(dropped)],
         }
-        added = [token | {"id": moved(token["id"])} for token in self.spec["added_tokens"]]
-        return HuggingFaceBackend(
-            self.spec | {"model": model, "added_tokens": added, "padding": None}
-        )
+        added = (token._replace(id=moved(id)) for id, token in self._added.items())
+        spec = self.pipeline.with_added_tokens(added).write_added_tokens(self.spec)
+        return HuggingFaceBackend(spec | {"model": model, "padding": None})
 
     @cached_property
     def _ids(self) -> Mapping[str, int]:
@@ -236,42 +246,26 @@ class HuggingFaceBackend:
 
     @cached_property
     def _normalizer(self) -> Engine:
-        return _normalizer_probe(self.spec)
+        """An engine whose ids are the bytes of the normalized text."""
+        bytes_only = bpe_model({stored: byte for byte, stored in enumerate(ALPHABET)}, [])
+        return Engine(self.pipeline.by_character().then(BYTE_LEVEL).write(bytes_only))
 
     def _seen_of(self, text: str) -> bytes:
         """A BPE with no unknown token and no byte fallback drops the symbols that it lacks."""
-        spelling = self._spelling
-        if self.unknown_id is not None or spelling.byte_fallback:
-            return text.replace(spelling.space, " ").encode()
-        if spelling.byte_level:
+        stored_form = self._stored_form
+        if self.unknown_id is not None or stored_form.byte_fallback:
+            return text.replace(stored_form.space, " ").encode()
+        if stored_form.byte_level:
             return to_bytes("".join(s for s in to_stored(text.encode()) if s in self._ids))
-        marked = text.replace(" ", spelling.space)
-        return spelling.unmarked("".join(s for s in marked if s in self._ids or s.isspace()))
-
-
-# These act on the ends of a whole text or on its spelling, not on what a character is.
-_NOT_BY_CHARACTER = ("Prepend", "Strip", "ByteLevel")
-_CONTINUES = "##"
-_UNSEEN = "\U0010ffff"
-
-
-def _normalizer_probe(spec: Spec) -> Engine:
-    """An engine whose ids are the bytes of the normalised text."""
-    steps = [s for s in steps_of(spec.get("normalizer")) if s["type"] not in _NOT_BY_CHARACTER]
-    return Engine(
-        classic_spec(
-            model=bpe_model({stored: byte for byte, stored in enumerate(ALPHABET)}, []),
-            normalizer={"type": "Sequence", "normalizers": steps} if steps else None,
-            pre_tokenizer=BYTE_LEVEL,
-        )
-    )
+        marked = text.replace(" ", stored_form.space)
+        return stored_form.unmarked("".join(s for s in marked if s in self._ids or s.isspace()))
 
 
 def _chunks_of(spec: Spec, text: str, alphabet: Iterable[str], plain: bool) -> list[bytes]:
     """The normalised chunks that the model is handed. An added token is a chunk of its own."""
-    spelling = StoredForm.of(spec)
-    added = [token["content"] for token in spec["added_tokens"]]
-    symbols = {*alphabet, *ALPHABET, " ", spelling.space, _UNSEEN}
+    pipeline = Pipeline.read(spec)
+    stored_form, added = pipeline.stored_form(spec["model"]), pipeline.added_ids
+    symbols = {*alphabet, *ALPHABET, " ", stored_form.space, _UNSEEN}
     stored = list({*added, *symbols, *(_CONTINUES + symbol for symbol in symbols)})
     vocab = {token: id for id, token in enumerate(stored)}
     model = bpe_model(vocab, [], continuing_subword_prefix=_CONTINUES, unk_token=_UNSEEN)
@@ -281,7 +275,7 @@ def _chunks_of(spec: Spec, text: str, alphabet: Iterable[str], plain: bool) -> l
             chunks[-1].append(stored[id][-1])
         else:
             chunks.append([stored[id]])
-    return [spelling.unmarked("".join(chunk)) for chunk in chunks]
+    return [stored_form.unmarked("".join(chunk)) for chunk in chunks]
 
 
 def _unknown_texts(model: Spec, chunks: Sequence[bytes], tokens: Sequence[Token]) -> list[bytes]:

@@ -9,7 +9,8 @@ from typing import Any
 
 from tokenloom.tokenizer.backends import Backend, Token
 from tokenloom.tokenizer.ids import Ids
-from tokenloom.tokenizer.merges import Merges
+from tokenloom.tokenizer.merges import Merges, Unmerger
+from tokenloom.tokenizer.pipeline import Pipeline
 from tokenloom.tokenizer.spec import Spec
 
 
@@ -30,8 +31,8 @@ class ResizedBackend:
         self.unknown_id = None if whole.unknown_id is None else self._new(whole.unknown_id)
 
     @classmethod
-    def of(cls, model: Backend, size: int) -> ResizedBackend:
-        whole = model._whole if isinstance(model, ResizedBackend) else model
+    def of(cls, backend: Backend, size: int) -> ResizedBackend:
+        whole = backend._whole if isinstance(backend, ResizedBackend) else backend
         return cls(whole, whole.droppable[len(whole.droppable) - (whole.size - size) :])
 
     def __reduce__(self) -> str | tuple[Any, ...]:
@@ -40,6 +41,10 @@ class ResizedBackend:
     @property
     def spec(self) -> Spec:
         return self._own.spec
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self._own.pipeline
 
     @property
     def sentencepiece(self) -> bytes | None:
@@ -56,6 +61,10 @@ class ResizedBackend:
         return {id: (self._new(left), self._new(right)) for id, (left, right) in kept}
 
     @cached_property
+    def unmerger(self) -> Unmerger:
+        return Unmerger.of(self.merges, self.droppable, self.size)
+
+    @cached_property
     def all_tokens(self) -> list[Token]:
         first = self._dropped.start
         return [*self._whole.all_tokens[:first], *map(self.token, range(first, self.size))]
@@ -65,14 +74,7 @@ class ResizedBackend:
         return token if token.id == id else token._replace(id=id)
 
     def encode(self, text: str, plain: bool) -> list[int]:
-        merges, ids = self._whole.merges, []
-        waiting = self._whole.encode(text, plain)[::-1]
-        while waiting:
-            if (id := waiting.pop()) in self._dropped:
-                waiting += merges[id][::-1]
-            else:
-                ids.append(self._new(id))
-        return ids
+        return list(map(self._new, self._undo.expand(self._whole.encode(text, plain))))
 
     def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]:
         return self._own.encode_batch(texts, plain)
@@ -89,16 +91,16 @@ class ResizedBackend:
     def without(self, dropped: range) -> Backend:
         return self._own.without(dropped)
 
-    def unmerged(self, counts: Sequence[int]) -> tuple[int, ...]:
-        """Token counts at this size, from those at a larger one."""
-        first, merges = self._dropped.start, self._whole.merges
-        after = first + len(counts) - self.size
-        by_old_id = [*counts[:after], *[0] * (self._dropped.stop - after), *counts[after:]]
-        for id in reversed(range(first, after)):
-            left, right = merges[id]
-            by_old_id[left] += by_old_id[id]
-            by_old_id[right] += by_old_id[id]
-        return (*by_old_id[:first], *by_old_id[self._dropped.stop :])
+    def token_counts(self, larger: Sequence[int]) -> tuple[int, ...]:
+        """Work out the token counts at this size from those at a larger one."""
+        first, stop = self._dropped.start, self._dropped.stop
+        after = first + len(larger) - self.size
+        counts = self._undo.token_counts([*larger[:after], *[0] * (stop - after), *larger[after:]])
+        return (*counts[:first], *counts[stop:])
+
+    @cached_property
+    def _undo(self) -> Unmerger:
+        return self._whole.unmerger.since(self._dropped.start)
 
     @cached_property
     def _own(self) -> Backend:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from base64 import b64encode
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -15,10 +14,11 @@ from sentencepiece import sentencepiece_model_pb2
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.backends import Kind, Token
+from tokenloom.tokenizer.data import CONTROL_TOKENS, UNKNOWN_TOKEN
 from tokenloom.tokenizer.ids import Ids
-from tokenloom.tokenizer.merges import Merges, last_merges, merges_from_ranks
-from tokenloom.tokenizer.metadata import CONTROL_TOKENS, UNKNOWN_TOKEN
-from tokenloom.tokenizer.spec import SPACE_MARK, Spec, StoredForm, bpe_model, classic_spec
+from tokenloom.tokenizer.merges import Merges, Unmerger, last_merges, merges_from_ranks
+from tokenloom.tokenizer.pipeline import AddedToken, Pipeline, replacing
+from tokenloom.tokenizer.spec import SPACE_MARK, Spec, StoredForm, bpe_model
 
 _Proto: Any = vars(sentencepiece_model_pb2)["ModelProto"]
 _Piece = _Proto.SentencePiece
@@ -44,7 +44,7 @@ class SentencePieceBackend:
         self.size = len(self.proto.pieces)
         self.algorithm = _ALGORITHMS[self.proto.trainer_spec.model_type]
         self.unknown_id: int = self._processor.unk_id()
-        self._spelling = StoredForm(
+        self._stored_form = StoredForm(
             byte_fallback=self.proto.trainer_spec.byte_fallback, space=SPACE_MARK
         )
 
@@ -53,8 +53,11 @@ class SentencePieceBackend:
 
     @cached_property
     def spec(self) -> Spec:
-
         return _as_spec(self)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline.read(self.spec)
 
     @cached_property
     def reserved(self) -> Mapping[str, int]:
@@ -77,6 +80,10 @@ class SentencePieceBackend:
         return last_merges(self.merges)
 
     @cached_property
+    def unmerger(self) -> Unmerger:
+        return Unmerger.of(self.merges, self.droppable, self.size)
+
+    @cached_property
     def all_tokens(self) -> list[Token]:
         return list(map(self.token, range(self.size)))
 
@@ -84,7 +91,7 @@ class SentencePieceBackend:
         piece = self.proto.pieces[id]
         is_base = len(piece.piece) == 1 or piece.type == _Piece.BYTE
         kind = _RESERVED.get(piece.type, "base" if is_base else "learned")
-        return Token(id, self._spelling.bytes_of(piece.piece), piece.piece, kind)
+        return Token(id, self._stored_form.bytes_of(piece.piece), piece.piece, kind)
 
     def encode(self, text: str, plain: bool) -> list[int]:
         ids: list[int] = []
@@ -104,13 +111,13 @@ class SentencePieceBackend:
         return text
 
     def normalize(self, characters: list[str]) -> list[bytes]:
-        return [self._spelling.unmarked(self._normalizer.normalize(c)) for c in characters]
+        return [self._stored_form.unmarked(self._normalizer.normalize(c)) for c in characters]
 
     def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
         pieces = self._processor.encode(text, return_type=str)
         ids = self._processor.encode(text)
         unknown = [piece for piece, id in zip(pieces, ids, strict=True) if id == self.unknown_id]
-        return [self._spelling.unmarked(piece) for piece in unknown]
+        return [self._stored_form.unmarked(piece) for piece in unknown]
 
     def without(self, dropped: range) -> SentencePieceBackend:
         proto = _Proto.FromString(self.sentencepiece)
@@ -150,21 +157,23 @@ def _processor_of(model: bytes) -> Any:
 
 
 def _as_spec(source: SentencePieceBackend) -> Spec:
-    reserved = [source.token(id) for id in source.reserved.values()]
-    decoders = [_replace({"String": SPACE_MARK}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-    if source.proto.normalizer_spec.add_dummy_prefix:
-        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    spec = classic_spec(
-        model=_model_spec(source),
-        control=[token.stored for token in reserved if token.kind != "special"],
-        special=[token.stored for token in reserved if token.kind == "special"],
-        normalizer={"type": "Sequence", "normalizers": _normalizers(source)},
-        decoder={"type": "Sequence", "decoders": decoders},
+    """Convert a SentencePiece model into a `tokenizer.json`."""
+    added = (
+        AddedToken(
+            token.id,
+            token.stored,
+            # A special token that holds a space is only found once spaces are marked.
+            normalized=token.kind == "special" and SPACE_MARK in token.stored,
+            special=token.kind != "special",
+        )
+        for token in map(source.token, source.reserved.values())
     )
-    for token in spec["added_tokens"]:
-        # A special token that holds a space is only found once spaces are marked.
-        token["normalized"] = SPACE_MARK in token["content"] and not token["special"]
-    return spec
+    rules = source.proto.normalizer_spec
+    decoders = [replacing({"String": SPACE_MARK}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    if rules.add_dummy_prefix:
+        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    pipeline = Pipeline.of_sentencepiece(rules).with_added_tokens(added)
+    return pipeline.write(_model_spec(source), decoder={"type": "Sequence", "decoders": decoders})
 
 
 def _model_spec(source: SentencePieceBackend) -> Spec:
@@ -186,21 +195,3 @@ def _model_spec(source: SentencePieceBackend) -> Spec:
         fuse_unk=True,
         byte_fallback=byte_fallback,
     )
-
-
-def _normalizers(source: SentencePieceBackend) -> list[Spec]:
-    rules = source.proto.normalizer_spec
-    steps: list[Spec] = []
-    if rules.precompiled_charsmap:
-        table = b64encode(rules.precompiled_charsmap).decode()
-        steps.append({"type": "Precompiled", "precompiled_charsmap": table})
-    if rules.remove_extra_whitespaces:
-        steps.append(_replace({"Regex": " {2,}"}, " "))
-        steps.append(_replace({"Regex": r"\A | \z"}, ""))
-    if rules.add_dummy_prefix:
-        steps.append({"type": "Prepend", "prepend": SPACE_MARK})
-    return [*steps, _replace({"String": " "}, SPACE_MARK)]
-
-
-def _replace(pattern: Spec, content: str) -> Spec:
-    return {"type": "Replace", "pattern": pattern, "content": content}

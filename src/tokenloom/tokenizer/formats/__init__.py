@@ -1,20 +1,42 @@
-"""File formats, a module each. Those in `FORMATS` can be exported; the others are only read."""
+"""File formats, a module each. `FORMATS` lists those we export, and `READERS` those we load."""
 
-from tokenloom.tokenizer.formats.gpt2 import GPT2
-from tokenloom.tokenizer.formats.huggingface import HUGGINGFACE
-from tokenloom.tokenizer.formats.opennn import OPENNN
-from tokenloom.tokenizer.formats.sentencepiece import SENTENCEPIECE
-from tokenloom.tokenizer.formats.tiktoken import TIKTOKEN
-from tokenloom.tokenizer.formats.undertale import UNDERTALE
-from tokenloom.tokenizer.formats.vocabulary import VOCABULARY
-from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.tokenizer.data import TokenizerData
+from tokenloom.tokenizer.formats import (
+    gpt2,
+    huggingface,
+    opennn,
+    sentencepiece,
+    tiktoken,
+    undertale,
+    vocabulary,
+    wordpiece,
+)
 
 FORMATS = {
     format.name: format
-    for format in (HUGGINGFACE, TIKTOKEN, SENTENCEPIECE, GPT2, OPENNN, UNDERTALE, VOCABULARY)
+    for format in (
+        huggingface.FORMAT,
+        tiktoken.FORMAT,
+        sentencepiece.FORMAT,
+        gpt2.FORMAT,
+        opennn.FORMAT,
+        undertale.FORMAT,
+        vocabulary.FORMAT,
+    )
 }
 
+# The first that recognises a file reads it. The last takes any file.
+READERS = [
+    opennn.READER,
+    gpt2.READER,
+    wordpiece.READER,
+    tiktoken.READER,
+    sentencepiece.READER,
+    undertale.READER,
+    huggingface.READER,
+]
 
-def formats_for(tokenizer: Tokenizer) -> list[str]:
+
+def formats_for(tokenizer: TokenizerData) -> list[str]:
     """The names of those that can hold it."""
     return [name for name, format in FORMATS.items() if not format.refusal(tokenizer)]

@@ -1,4 +1,8 @@
-"""What an export format must provide, and how its files are shown to give the same ids."""
+"""What a file format must provide, and what several formats share.
+
+That is: reading files within limits, showing that written files give the same ids, and the
+`encoding.json` of the formats that hold only a byte-level BPE and one expression.
+"""
 
 import gzip
 import json
@@ -13,31 +17,61 @@ from typing import Any
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import find_boundaries
+from tokenloom.tokenizer.data import (
+    CONFIG_FILES,
+    MAX_VOCAB_SIZE,
+    SETTINGS_FILE,
+    Config,
+    TokenizerData,
+)
 from tokenloom.tokenizer.ids import Ids
-from tokenloom.tokenizer.metadata import CONFIG_FILES, MAX_VOCAB_SIZE, SETTINGS_FILE, Config
-from tokenloom.tokenizer.spec import Spec, bpe_model, byte_level_spec, pattern_of, steps_of
-from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.tokenizer.pipeline import BYTE_LEVEL, Pipeline, split_by
+from tokenloom.tokenizer.spec import Spec, Step, bpe_model
 
 Files = dict[str, bytes]
 
 _EXCERPT = 60
 
 
+MAX_FILE_BYTES = 256 * 2**20
+
+ENCODING_FILE = "encoding.json"
+"""Holds what ranks and merges leave out: the expression, and the special tokens."""
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
     summary: str
-    refusal: Callable[[Tokenizer], str | None]
+    refusal: Callable[[TokenizerData], str | None]
     """Why it cannot hold a tokenizer, as a sentence."""
-    files: Callable[[Tokenizer], Files]
-    verify: Callable[[Tokenizer, Path, list[str]], list[str]]
+    files: Callable[[TokenizerData], Files]
+    verify: Callable[[TokenizerData, Path, list[str]], list[str]]
     """Tries a written folder on texts. Raises on a difference, or gives the limits for the card."""
     proof: str
     """What `verify` shows, with a place for the `{texts}`."""
-    snippets: Callable[[Tokenizer], list[str]]
+    snippets: Callable[[TokenizerData], list[str]]
     """Python that, run in the folder, turns `text` into `ids`."""
-    read: Callable[[Path], Tokenizer]
+    read: Callable[[Path], TokenizerData]
     """Reads a folder that `files` filled."""
+    most_added_ids: int = 0
+    """How many ids its library may put before the tokenizer's own."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How `load_tokenizer` finds and reads another library's files."""
+
+    main_files: tuple[str, ...]
+    """Glob patterns for the file to read when a folder is named."""
+    recognises: Callable[[Path], bool]
+    read: Callable[[Path, str | None], TokenizerData]
+    """Takes the file, and any boundaries that the user named."""
+
+
+def plain_name(path: Path) -> str:
+    """Give a file's name in lower case and without `.gz`, for recognising it."""
+    return path.name.lower().removesuffix(".gz")
 
 
 def as_lists(arrays: Iterable[Ids]) -> Iterable[list[int]]:
@@ -66,9 +100,6 @@ def difference(text: str, ours: list[int], theirs: list[int]) -> TokenloomError:
         f"From token {at + 1:,} of {excerpt}, the files give ids {theirs[at : at + 5]} "
         f"where the tokenizer gives {ours[at : at + 5]}."
     )
-
-
-MAX_FILE_BYTES = 256 * 2**20
 
 
 def read_bytes(path: Path) -> bytes:
@@ -154,40 +185,28 @@ def json_bytes(value: object, *, indent: int | None = None) -> bytes:
     return json.dumps(value, ensure_ascii=False, indent=indent).encode() + b"\n"
 
 
-ENCODING_FILE = "encoding.json"
-"""Holds what ranks and merges leave out: the expression, and the special tokens."""
-
-NFC = {"type": "NFC"}
-
-
-def byte_level_refusal(tokenizer: Tokenizer, *, normalizers: Collection[str] = ()) -> str | None:
+def byte_level_refusal(
+    tokenizer: TokenizerData, *, normalizers: Collection[str] = ()
+) -> str | None:
     if not tokenizer.is_byte_level_bpe:
         return "It holds only a byte-level BPE."
-    spec = tokenizer.spec
-    if pattern_of(spec) is None:
+    pipeline = tokenizer.pipeline
+    if pipeline.pattern is None:
         return (
             "It holds one expression for the boundaries, and this tokenizer cuts in several steps."
         )
-    if lost := [
-        s["type"] for s in steps_of(spec.get("normalizer")) if s["type"] not in normalizers
-    ]:
+    if lost := [kind for kind in pipeline.normalizer_types if kind not in normalizers]:
         return f"It has no place for this tokenizer's normaliser ({', '.join(lost)})."
-    if any(t["lstrip"] or t["rstrip"] or t["single_word"] for t in spec["added_tokens"]):
+    if any(t.lstrip or t.rstrip or t.single_word for t in pipeline.added_tokens):
         return "It has no place for special tokens that depend on the text beside them."
     return None
 
 
-def added_ids(tokenizer: Tokenizer) -> dict[str, int]:
-    return {token["content"]: token["id"] for token in tokenizer.spec["added_tokens"]}
-
-
-def encoding_file(tokenizer: Tokenizer) -> Files:
+def encoding_file(tokenizer: TokenizerData) -> Files:
     encoding = {
-        "pattern": pattern_of(tokenizer.spec),
-        "special_tokens": added_ids(tokenizer),
-        "always_special": [
-            t["content"] for t in tokenizer.spec["added_tokens"] if not t["special"]
-        ],
+        "pattern": tokenizer.pipeline.pattern,
+        "special_tokens": tokenizer.pipeline.added_ids,
+        "always_special": tokenizer.pipeline.special_tokens,
     }
     return {ENCODING_FILE: json_bytes(encoding, indent=2)}
 
@@ -207,14 +226,13 @@ def spec_from_merges(
     pattern: str,
     special_tokens: Mapping[str, int],
     always_special: Collection[str] = (),
-    normalizer: Spec | None = None,
+    normalizers: tuple[Step, ...] = (),
     ignore_merges: bool = False,
 ) -> Spec:
     """Special tokens go into the vocabulary too, or tokenizers would give them other ids."""
-    return byte_level_spec(
-        bpe_model({**vocab, **special_tokens}, merges, ignore_merges=ignore_merges),
-        pattern,
-        control=[token for token in special_tokens if token not in always_special],
-        special=[token for token in special_tokens if token in always_special],
-        normalizer=normalizer,
+    pipeline = Pipeline(normalizers, (split_by(pattern), BYTE_LEVEL)).with_tokens(
+        control=(token for token in special_tokens if token not in always_special),
+        special=(token for token in special_tokens if token in always_special),
     )
+    model = bpe_model({**vocab, **special_tokens}, merges, ignore_merges=ignore_merges)
+    return pipeline.write(model, decoder=BYTE_LEVEL)

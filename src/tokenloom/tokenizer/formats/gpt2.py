@@ -7,11 +7,11 @@ from typing import Any
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.tokenizer.data import TokenizerData, settings_of
 from tokenloom.tokenizer.formats.format import (
-    NFC,
     Files,
     Format,
-    added_ids,
+    Reader,
     as_lists,
     byte_level_refusal,
     check_ids,
@@ -25,9 +25,8 @@ from tokenloom.tokenizer.formats.format import (
     spec_from_merges,
 )
 from tokenloom.tokenizer.formats.huggingface import tokenizer_of
-from tokenloom.tokenizer.metadata import settings_of
+from tokenloom.tokenizer.pipeline import NFC
 from tokenloom.tokenizer.spec import ALPHABET
-from tokenloom.tokenizer.tokenizer import Tokenizer
 
 VOCAB_FILE = "vocab.json"
 MERGES_FILE = "merges.txt"
@@ -80,7 +79,7 @@ def parse_merges(lines: Iterable[str]) -> list[list[str]]:
     return [line.split(" ", 1) for line in dict.fromkeys(merges)]
 
 
-def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> Tokenizer:
+def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> TokenizerData:
     """The files hold no expression. Unless one is named or lies beside them, it is GPT-2's."""
     vocab, merges = read_vocabulary(vocab_file), parse_merges(read_lines(merges_file))
     if ALPHABET[ord(" ")] not in vocab or any(right.endswith("</w>") for _, right in merges):
@@ -98,10 +97,10 @@ def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> 
         "special_tokens": _control_tokens(vocab, merges)
         | {t["content"]: id for id, t in added.items()},
         "always_special": [t["content"] for t in added.values() if not t.get("special")],
-        "normalizer": NFC if is_qwen else None,
     }
     encoding = usual | read_encoding(vocab_file.parent, boundaries)
-    return tokenizer_of(spec_from_merges(vocab, merges, **encoding), config)
+    spec = spec_from_merges(vocab, merges, normalizers=(NFC,) if is_qwen else (), **encoding)
+    return tokenizer_of(spec, config)
 
 
 def pair_of_files(vocab: Mapping[str, int], merges: Iterable[Iterable[str]]) -> Files:
@@ -110,7 +109,7 @@ def pair_of_files(vocab: Mapping[str, int], merges: Iterable[Iterable[str]]) -> 
     return {VOCAB_FILE: json_bytes(by_id), MERGES_FILE: "\n".join(lines).encode()}
 
 
-def merges_refusal(tokenizer: Tokenizer) -> str | None:
+def merges_refusal(tokenizer: TokenizerData) -> str | None:
     model = tokenizer.spec["model"]
     if model.get("ignore_merges"):
         return "It holds only merges, and this tokenizer also looks whole chunks up."
@@ -124,19 +123,21 @@ def _control_tokens(vocab: Mapping[str, int], merges: list[list[str]]) -> dict[s
     return {t: id for t, id in vocab.items() if t not in made and _BRACKETED.fullmatch(t)}
 
 
-def _files(tokenizer: Tokenizer) -> Files:
+def _files(tokenizer: TokenizerData) -> Files:
     model = tokenizer.spec["model"]
-    vocab = model["vocab"] | added_ids(tokenizer)
+    vocab = model["vocab"] | tokenizer.pipeline.added_ids
     return pair_of_files(vocab, model["merges"]) | encoding_file(tokenizer)
 
 
-def _read_folder(folder: Path) -> Tokenizer:
+def _read_folder(folder: Path) -> TokenizerData:
     return read(folder / VOCAB_FILE, folder / MERGES_FILE)
 
 
-def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
-    theirs = _read_folder(folder).encode_batch(texts)
-    require_same_ids(texts, as_lists(tokenizer.encode_batch(texts)), as_lists(theirs))
+def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
+    theirs = _read_folder(folder).backend.encode_batch(texts, plain=False)
+    require_same_ids(
+        texts, as_lists(tokenizer.backend.encode_batch(texts, plain=False)), as_lists(theirs)
+    )
     if tokenizer.facts.boundaries == "gpt2":
         return []
     return [
@@ -144,7 +145,7 @@ def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
     ]
 
 
-GPT2 = Format(
+FORMAT = Format(
     name="gpt2",
     summary="vocab.json and merges.txt, with the expression and special tokens beside them.",
     refusal=lambda tokenizer: byte_level_refusal(tokenizer) or merges_refusal(tokenizer),
@@ -153,4 +154,19 @@ GPT2 = Format(
     proof="Read back into tokenizers and compared id for id on {texts}.",
     snippets=lambda _: [_SNIPPET],
     read=_read_folder,
+)
+
+
+def _pair_beside(path: Path) -> tuple[Path, Path]:
+    """Find both files from either. Trainers put a name of the user's before both."""
+    prefix = path.name.removesuffix(VOCAB_FILE).removesuffix(MERGES_FILE)
+    return path.with_name(prefix + VOCAB_FILE), path.with_name(prefix + MERGES_FILE)
+
+
+READER = Reader(
+    (f"*{VOCAB_FILE}",),
+    recognises=lambda path: (
+        path.name in (VOCAB_FILE, MERGES_FILE) or _pair_beside(path)[1].is_file()
+    ),
+    read=lambda path, boundaries: read(*_pair_beside(path), boundaries),
 )

@@ -1,9 +1,10 @@
-"""Reading `tokenizer.json`, as any version of tokenizers saved it."""
+"""Hugging Face's `tokenizer.json`, as any version saved it, and the config beside it."""
 
 import re
 from math import fsum, isclose
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.backends.huggingface import (
@@ -13,175 +14,33 @@ from tokenloom.tokenizer.backends.huggingface import (
     library_errors,
 )
 from tokenloom.tokenizer.boundaries import BOUNDARIES
-from tokenloom.tokenizer.formats.format import (
-    Files,
-    Format,
-    as_lists,
-    check_ids,
-    difference,
-    json_bytes,
-    read_config,
-    read_object,
-    read_text,
-)
-from tokenloom.tokenizer.metadata import (
+from tokenloom.tokenizer.data import (
     ROLES,
     SETTINGS_FILE,
     Config,
     Metadata,
+    TokenizerData,
     role_token,
     settings_of,
 )
-from tokenloom.tokenizer.spec import (
-    BYTE_LEVEL,
-    Spec,
-    added_token,
-    as_json,
-    pattern_of,
-    steps_of,
-    vocabulary_of,
+from tokenloom.tokenizer.formats.format import (
+    Files,
+    Format,
+    Reader,
+    as_lists,
+    check_ids,
+    difference,
+    json_bytes,
+    plain_name,
+    read_config,
+    read_object,
+    read_text,
 )
-from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.tokenizer.spec import Spec, as_classic_step, as_json, vocabulary_of
 
 _ALGORITHMS = {"BPE": "bpe", "WordPiece": "wordpiece", "WordLevel": "word", "Unigram": "unigram"}
 _BOUNDARY_NAMES = {known.pattern: known.name for known in BOUNDARIES.values()}
-
-
-def read_spec(path: Path) -> Spec:
-    """The file as a classic spec, with all that early versions left out filled in."""
-    spec = read_object(path)
-    model = spec.get("model")
-    if not isinstance(model, dict) or "vocab" not in model:
-        raise TokenloomError(f"{path.name} is JSON, but holds no tokenizer's model.")
-    if spec.get("version") == "2.0":
-        spec = as_classic(spec)
-        model = spec["model"]
-    model.setdefault("type", _type_of(model))
-    if model.get("dropout"):
-        raise TokenloomError(
-            f'{path.name} has BPE dropout, which gives other ids every time. Set "dropout" to null.'
-        )
-    if "merges" in model:
-        model["merges"] = [
-            tuple(m.split(" ") if isinstance(m, str) else m) for m in model["merges"]
-        ]
-    spec["added_tokens"] = [
-        added_token(token["content"], token["id"], False) | token
-        for token in spec.get("added_tokens") or ()
-    ]
-    check_ids([*vocabulary_of(model).values(), *(t["id"] for t in spec["added_tokens"])], path)
-    return spec
-
-
-def tokenizer_of(spec: Spec, config: Config | None = None) -> Tokenizer:
-    """A spec that was read from files. It is compiled now, so that a fault in them shows now."""
-    if not spec["model"]["vocab"]:
-        raise TokenloomError("It has no tokens.")
-    engine = Engine(spec)
-    real_ids = engine.added_ids()
-    spec["added_tokens"] = [
-        token | {"id": real_ids[token["content"]]}
-        for token in spec["added_tokens"]
-        if token["content"] in real_ids
-    ]
-    model = HuggingFaceBackend(spec)
-    model.engine = engine
-    pattern = pattern_of(spec)
-    facts = Metadata(
-        algorithm=_ALGORITHMS[spec["model"]["type"]],
-        boundaries=pattern and _BOUNDARY_NAMES.get(pattern, pattern),
-    )
-    return Tokenizer(model, facts, config or {})
-
-
-def _type_of(model: Spec) -> str:
-    if "merges" in model:
-        return "BPE"
-    if isinstance(model["vocab"], list):
-        return "Unigram"
-    return "WordPiece" if "continuing_subword_prefix" in model else "WordLevel"
-
-
-_DEFAULTS: dict[str, Spec] = {
-    "Split": {"behavior": "Isolated", "invert": False},
-    "ByteLevel": {"add_prefix_space": False, "trim_offsets": False},
-}
-
-
-def as_classic(spec: Spec) -> Spec:
-    model = dict(spec["model"])
-    byte_level = model.pop("byte_level", False)
-    steps = _pre_tokenizers(spec.get("piece_normalizer"), _plain(spec.get("pre_tokenizer")))
-    if byte_level and not any(step["type"] == "ByteLevel" for step in steps):
-        steps.append(BYTE_LEVEL)
-    added = [
-        {key: value for key, value in token.items() if key != "control"}
-        for token in spec.get("added_tokens") or ()
-    ]
-    stored = {id: token for token, id in vocabulary_of(model).items()}
-    stored |= {token["id"]: token["content"] for token in added}
-    return {
-        "version": "1.0",
-        "truncation": spec.get("truncation") and {"stride": 0, **spec["truncation"]},
-        "padding": spec.get("padding"),
-        "added_tokens": added,
-        "normalizer": _plain(spec.get("normalizer")),
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps} if steps else None,
-        "post_processor": spec.get("post_processor") and _template(spec["post_processor"], stored),
-        "decoder": _plain(spec.get("decoder")),
-        "model": model,
-    }
-
-
-def _plain(part: Any) -> Any:
-    """A step with its expressions as bare strings, and the settings that 2.0 may leave out."""
-    if isinstance(part, list):
-        return [_plain(item) for item in part]
-    if not isinstance(part, dict):
-        return part
-    if isinstance(part.get("Regex"), dict):
-        return {"Regex": part["Regex"]["pattern"]}
-    return _DEFAULTS.get(part.get("type", ""), {}) | {k: _plain(v) for k, v in part.items()}
-
-
-def _pre_tokenizers(marking: Spec | None, cutting: Spec | None) -> list[Spec]:
-    """2.0 marks spaces in a step of its own; classic files do it while they cut."""
-    steps = list(steps_of(cutting))
-    if not marking:
-        return steps
-    with_regex = BYTE_LEVEL | {"use_regex": True}
-    if marking["type"] == "PrefixSpace":
-        if pattern_of({"pre_tokenizer": cutting}) == pattern_of({"pre_tokenizer": with_regex}):
-            return [with_regex | {"add_prefix_space": True}]
-    elif all(step.get("pattern") == {"String": marking["replacement"]} for step in steps):
-        metaspace = {
-            "type": "Metaspace",
-            "replacement": marking["replacement"],
-            "prepend_scheme": marking["prepend"],
-            "split": bool(steps),
-        }
-        at_any_space = marking["whitespace_match"] == "any_unicode"
-        return [{"type": "WhitespaceSplit"}, metaspace] if at_any_space else [metaspace]
-    raise TokenloomError(
-        "Its steps have no equal in the classic tokenizer.json that transformers reads. "
-        "Use the file that it was made from."
-    )
-
-
-def _template(processor: Spec, stored: dict[int, str]) -> Spec:
-    special: Spec = {}
-
-    def item(part: Spec) -> Spec:
-        place = {"type_id": part.get("type_id", 0)}
-        if "seq" in part:
-            return {"Sequence": {"id": part["seq"], **place}}
-        tokens = [stored[id] for id in part["ids"]]
-        name = "".join(tokens)
-        special[name] = {"id": name, "ids": part["ids"], "tokens": tokens}
-        return {"SpecialToken": {"id": name, **place}}
-
-    templates = {key: [item(part) for part in processor[key]] for key in ("single", "pair")}
-    return {"type": "TemplateProcessing", **templates, "special_tokens": special}
 
 
 FILE = "tokenizer.json"
@@ -204,7 +63,92 @@ _SPELLINGS = (
     "Text that spells a control token or a byte token, such as `<0x41>`, may be read as that "
     "token here, where sentencepiece reads it as text."
 )
+
 _TIES = "Where two ways to cut a text score the same, tokenizers may take the other one."
+
+
+def read_spec(path: Path) -> Spec:
+    """The file as a classic spec, with all that early versions left out filled in."""
+    spec = read_object(path)
+    model = spec.get("model")
+    if not isinstance(model, dict) or "vocab" not in model:
+        raise TokenloomError(f"{path.name} is JSON, but holds no tokenizer's model.")
+    if spec.get("version") == "2.0":
+        spec = as_classic(spec)
+        model = spec["model"]
+    model.setdefault("type", _type_of(model))
+    if model.get("dropout"):
+        raise TokenloomError(
+            f'{path.name} has BPE dropout, which gives other ids every time. Set "dropout" to null.'
+        )
+    if "merges" in model:
+        model["merges"] = [
+            tuple(m.split(" ") if isinstance(m, str) else m) for m in model["merges"]
+        ]
+    pipeline = Pipeline.read(spec)
+    added_ids = (token.id for token in pipeline.added_tokens)
+    check_ids([*vocabulary_of(model).values(), *added_ids], path)
+    return pipeline.write_added_tokens(spec)
+
+
+def tokenizer_of(spec: Spec, config: Config | None = None) -> TokenizerData:
+    """A spec that was read from files. It is compiled now, so that a fault in them shows now."""
+    if not spec["model"]["vocab"]:
+        raise TokenloomError("It has no tokens.")
+    engine = Engine(spec)
+    real_ids = engine.added_ids()
+    pipeline = Pipeline.read(spec)
+    added = (
+        token._replace(id=real_ids[token.content])
+        for token in pipeline.added_tokens
+        if token.content in real_ids
+    )
+    backend = HuggingFaceBackend(pipeline.with_added_tokens(added).write_added_tokens(spec))
+    backend.engine = engine
+    pattern = pipeline.pattern
+    facts = Metadata(
+        algorithm=_ALGORITHMS[spec["model"]["type"]],
+        boundaries=pattern and _BOUNDARY_NAMES.get(pattern, pattern),
+    )
+    return TokenizerData(backend, facts, config or {})
+
+
+def _type_of(model: Spec) -> str:
+    if "merges" in model:
+        return "BPE"
+    if isinstance(model["vocab"], list):
+        return "Unigram"
+    return "WordPiece" if "continuing_subword_prefix" in model else "WordLevel"
+
+
+def as_classic(file: Spec) -> Spec:
+    """Convert a `"version": "2.0"` file, which tokenizers 1.0 saves and nothing older reads."""
+    pipeline = Pipeline.read_version_two(file)
+    model = {key: value for key, value in file["model"].items() if key != "byte_level"}
+    stored = {id: token for token, id in {**vocabulary_of(model), **pipeline.added_ids}.items()}
+    spec = pipeline.write(
+        model,
+        decoder=as_classic_step(file.get("decoder")),
+        post_processor=file.get("post_processor") and _template(file["post_processor"], stored),
+    )
+    truncation = file.get("truncation") and {"stride": 0, **file["truncation"]}
+    return spec | {"truncation": truncation, "padding": file.get("padding")}
+
+
+def _template(processor: Spec, stored: dict[int, str]) -> Spec:
+    special: Spec = {}
+
+    def item(part: Spec) -> Spec:
+        place = {"type_id": part.get("type_id", 0)}
+        if "seq" in part:
+            return {"Sequence": {"id": part["seq"], **place}}
+        tokens = [stored[id] for id in part["ids"]]
+        name = "".join(tokens)
+        special[name] = {"id": name, "ids": part["ids"], "tokens": tokens}
+        return {"SpecialToken": {"id": name, **place}}
+
+    templates = {key: [item(part) for part in processor[key]] for key in ("single", "pair")}
+    return {"type": "TemplateProcessing", **templates, "special_tokens": special}
 
 
 def ids_from_file(path: Path, texts: list[str]) -> list[list[int]]:
@@ -214,7 +158,7 @@ def ids_from_file(path: Path, texts: list[str]) -> list[list[int]]:
         return [found.ids for found in encoder.encode_batch(texts, add_special_tokens=False)]
 
 
-def _refusal(tokenizer: Tokenizer) -> str | None:
+def _refusal(tokenizer: TokenizerData) -> str | None:
     try:
         _ = tokenizer.spec
     except TokenloomError as error:
@@ -222,18 +166,18 @@ def _refusal(tokenizer: Tokenizer) -> str | None:
     return None
 
 
-def _files(tokenizer: Tokenizer) -> Files:
+def _files(tokenizer: TokenizerData) -> Files:
     spec = tokenizer.spec | {"padding": None, "truncation": None}
     return {**tokenizer.config, FILE: as_json(spec), SETTINGS_FILE: _settings(tokenizer)}
 
 
-def _settings(tokenizer: Tokenizer) -> bytes:
+def _settings(tokenizer: TokenizerData) -> bytes:
     """The source's own settings if they are whole, or else ours beneath them."""
     own = settings_of(tokenizer.config)
     if "tokenizer_class" in own and "auto_map" not in own:
         return tokenizer.config[SETTINGS_FILE]
     # transformers would start to match a token that it is told of, so only added ones are named.
-    added = {token["content"] for token in tokenizer.spec["added_tokens"]}
+    added = tokenizer.pipeline.added_ids
     roles = {key: role_token(role, added, tokenizer.config) for role, (key, _) in ROLES.items()}
     roles["pad_token"] = roles["pad_token"] or roles["eos_token"]
     if tokenizer.unknown_id is not None:
@@ -247,14 +191,19 @@ def _settings(tokenizer: Tokenizer) -> bytes:
     return json_bytes(settings, indent=2)
 
 
-def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
-    ours, theirs = as_lists(tokenizer.encode_batch(texts)), ids_from_file(folder / FILE, texts)
+def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
+    ours, theirs = (
+        as_lists(tokenizer.backend.encode_batch(texts, plain=False)),
+        ids_from_file(folder / FILE, texts),
+    )
     differing = [case for case in zip(texts, ours, theirs, strict=True) if case[1] != case[2]]
-    if not tokenizer.model.sentencepiece:
+    if not tokenizer.backend.sentencepiece:
         if differing:
             raise difference(*differing[0])
         return []
-    spelled = re.compile("|".join(["<0x[0-9A-F]{2}>", *map(re.escape, _control(tokenizer))]))
+    spelled = re.compile(
+        "|".join(["<0x[0-9A-F]{2}>", *map(re.escape, tokenizer.pipeline.control_tokens)])
+    )
     unspelled = [case for case in differing if not spelled.search(case[0])]
     for case in unspelled:
         if not _is_tie(tokenizer, *case[1:]):
@@ -265,20 +214,16 @@ def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
     return limits
 
 
-def _control(tokenizer: Tokenizer) -> list[str]:
-    return [token["content"] for token in tokenizer.spec["added_tokens"] if token["special"]]
-
-
-def _is_tie(tokenizer: Tokenizer, ours: list[int], theirs: list[int]) -> bool:
-    model = tokenizer.spec["model"]
-    if model["type"] != "Unigram" or tokenizer.decode(ours) != tokenizer.decode(theirs):
+def _is_tie(tokenizer: TokenizerData, ours: list[int], theirs: list[int]) -> bool:
+    model, decode = tokenizer.spec["model"], tokenizer.backend.decode
+    if model["type"] != "Unigram" or decode(np.array(ours)) != decode(np.array(theirs)):
         return False
     our_score, their_score = (fsum(model["vocab"][id][1] for id in ids) for ids in (ours, theirs))
     # sentencepiece adds its scores up in single precision.
     return isclose(our_score, their_score, rel_tol=1e-5)
 
 
-HUGGINGFACE = Format(
+FORMAT = Format(
     name="huggingface",
     summary="tokenizer.json and its config, for transformers and tokenizers.",
     refusal=_refusal,
@@ -288,3 +233,11 @@ HUGGINGFACE = Format(
     snippets=lambda _: [_TRANSFORMERS, TOKENIZERS_SNIPPET],
     read=lambda folder: tokenizer_of(read_spec(folder / FILE), read_config(folder)),
 )
+
+
+def _read(path: Path, _: str | None) -> TokenizerData:
+    config = read_config(path.parent) if plain_name(path) == FILE else None
+    return tokenizer_of(read_spec(path), config)
+
+
+READER = Reader(("*.json",), recognises=lambda _: True, read=_read)

@@ -9,26 +9,28 @@ from pathlib import Path
 
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.tokenizer.data import TokenizerData
 from tokenloom.tokenizer.formats import gpt2
 from tokenloom.tokenizer.formats.format import (
-    NFC,
     Files,
     Format,
-    added_ids,
+    Reader,
     as_lists,
     byte_level_refusal,
     check_ids,
     encoding_file,
+    plain_name,
     read_encoding,
     read_lines,
     require_same_ids,
     spec_from_merges,
 )
 from tokenloom.tokenizer.formats.huggingface import tokenizer_of
-from tokenloom.tokenizer.spec import pattern_of
-from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.tokenizer.pipeline import NFC
 
 SPECIAL_FILE = "qwen3_special.tsv"
+
+FILES = (gpt2.VOCAB_FILE, gpt2.MERGES_FILE, SPECIAL_FILE)
 PAD_TOKEN = "[PAD]"
 
 _QWEN, _GPT2 = BOUNDARIES["qwen"].pattern, BOUNDARIES["gpt2"].pattern
@@ -68,7 +70,7 @@ def read_special_tokens(path: Path, vocab: Mapping[str, int]) -> dict[str, int]:
     return special
 
 
-def read(folder: Path, boundaries: str | None = None) -> Tokenizer:
+def read(folder: Path, boundaries: str | None = None) -> TokenizerData:
     """With the ids that OpenNN gives, and Qwen3's boundaries and NFC unless others are named."""
     vocab = gpt2.read_vocabulary(folder / gpt2.VOCAB_FILE)
     special = read_special_tokens(folder / SPECIAL_FILE, vocab)
@@ -78,7 +80,7 @@ def read(folder: Path, boundaries: str | None = None) -> Tokenizer:
     spec = spec_from_merges(
         {PAD_TOKEN: 0} | _shifted(vocab, 1),
         gpt2.parse_merges(read_lines(folder / gpt2.MERGES_FILE)),
-        normalizer=NFC if encoding["pattern"] == _QWEN else None,
+        normalizers=(NFC,) if encoding["pattern"] == _QWEN else (),
         **encoding,
     )
     return tokenizer_of(spec)
@@ -88,23 +90,23 @@ def _shifted(ids: Mapping[str, int], by: int) -> dict[str, int]:
     return {token: id + by for token, id in ids.items() if id + by >= 0}
 
 
-def _has_pad_first(tokenizer: Tokenizer) -> bool:
+def _has_pad_first(tokenizer: TokenizerData) -> bool:
     """Whether its ids are OpenNN's already, as when it was read from such a folder."""
     return tokenizer.tokens[0].stored == PAD_TOKEN and 0 not in tokenizer.special_ids
 
 
-def _refusal(tokenizer: Tokenizer) -> str | None:
-    is_qwen = tokenizer.is_byte_level_bpe and pattern_of(tokenizer.spec) == _QWEN
+def _refusal(tokenizer: TokenizerData) -> str | None:
+    is_qwen = tokenizer.is_byte_level_bpe and tokenizer.pipeline.pattern == _QWEN
     if reason := byte_level_refusal(tokenizer, normalizers=["NFC"] if is_qwen else []):
         return reason
-    if not is_qwen and pattern_of(tokenizer.spec) != _GPT2:
+    if not is_qwen and tokenizer.pipeline.pattern != _GPT2:
         return "OpenNN cuts text only by the qwen or gpt2 boundaries. Train with one of those."
     return gpt2.merges_refusal(tokenizer)
 
 
-def _files(tokenizer: Tokenizer) -> Files:
+def _files(tokenizer: TokenizerData) -> Files:
     model, by = tokenizer.spec["model"], -_has_pad_first(tokenizer)
-    special = _shifted(added_ids(tokenizer), by)
+    special = _shifted(tokenizer.pipeline.added_ids, by)
     table = "".join(f"{id}\t{token}\n" for token, id in special.items())
     return {
         **gpt2.pair_of_files(_shifted(model["vocab"], by) | special, model["merges"]),
@@ -113,14 +115,15 @@ def _files(tokenizer: Tokenizer) -> Files:
     }
 
 
-def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
+def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
     shift = int(not _has_pad_first(tokenizer))
     limits = ["OpenNN keeps id 0 for `[PAD]`, so its ids are those in the files plus one."]
-    if pattern_of(tokenizer.spec) == _QWEN:
+    if tokenizer.pipeline.pattern == _QWEN:
         texts = [unicodedata.normalize("NFC", text) for text in texts]
         limits.append("Give it text in Unicode's NFC form, as Qwen3 expects. The texts were in it.")
-    ours = as_lists(ids + shift for ids in tokenizer.encode_batch(texts))
-    require_same_ids(texts, ours, as_lists(read(folder).encode_batch(texts)))
+    ours = as_lists(ids + shift for ids in tokenizer.backend.encode_batch(texts, plain=False))
+    theirs = read(folder).backend.encode_batch(texts, plain=False)
+    require_same_ids(texts, ours, as_lists(theirs))
     limits.append(
         "OpenNN's C++ takes nearly every character beyond ASCII for a letter, "
         "so it may cut other scripts' digits, spaces and punctuation differently."
@@ -133,13 +136,13 @@ def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
     return limits
 
 
-def _snippets(tokenizer: Tokenizer) -> list[str]:
-    if pattern_of(tokenizer.spec) == _QWEN:
+def _snippets(tokenizer: TokenizerData) -> list[str]:
+    if tokenizer.pipeline.pattern == _QWEN:
         return [_QWEN3_SNIPPET]
-    return [_BYTE_PAIR_SNIPPET.format(special=list(added_ids(tokenizer)))]
+    return [_BYTE_PAIR_SNIPPET.format(special=list(tokenizer.pipeline.added_ids))]
 
 
-OPENNN = Format(
+FORMAT = Format(
     name="opennn",
     summary="The three files of OpenNN's Qwen3Tokenizer and BytePairTokenizer.",
     refusal=_refusal,
@@ -148,4 +151,12 @@ OPENNN = Format(
     proof="Read back by OpenNN's file rules and compared id for id on {texts}.",
     snippets=_snippets,
     read=read,
+    most_added_ids=1,
+)
+
+
+READER = Reader(
+    (SPECIAL_FILE,),
+    recognises=lambda path: plain_name(path) in FILES and path.with_name(SPECIAL_FILE).is_file(),
+    read=lambda path, boundaries: read(path.parent, boundaries),
 )

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
+from tokenloom.tokenizer.data import Metadata, TokenizerData
 from tokenloom.tokenizer.formats.format import (
     Files,
     Format,
+    Reader,
     as_lists,
     check_ids,
+    plain_name,
     read_bytes,
     require_same_ids,
 )
-from tokenloom.tokenizer.metadata import Metadata
-from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FILE = "tokenizer.model"
 
@@ -29,39 +30,39 @@ _LIMITS = [
 _ONE_LINE = str.maketrans({"\t": r"\t", "\r": r"\r", "\n": r"\n"})
 
 
-def read(path: Path) -> Tokenizer:
+def read(path: Path) -> TokenizerData:
     # Imported here, so that other kinds of tokenizer do not wait for protobuf.
     from tokenloom.tokenizer.backends.sentencepiece import SentencePieceBackend
 
-    model = SentencePieceBackend(read_bytes(path))
-    check_ids([model.size - 1], path)
-    return Tokenizer(model, Metadata(algorithm=model.algorithm))
+    backend = SentencePieceBackend(read_bytes(path))
+    check_ids([backend.size - 1], path)
+    return TokenizerData(backend, Metadata(algorithm=backend.algorithm))
 
 
-def _refusal(tokenizer: Tokenizer) -> str | None:
-    if tokenizer.model.sentencepiece:
+def _refusal(tokenizer: TokenizerData) -> str | None:
+    if tokenizer.backend.sentencepiece:
         return None
     return "It holds only models that sentencepiece trained: unigram and sentencepiece-bpe."
 
 
-def _files(tokenizer: Tokenizer) -> Files:
+def _files(tokenizer: TokenizerData) -> Files:
     from sentencepiece import SentencePieceProcessor
 
-    model = tokenizer.model.sentencepiece or b""
+    model = tokenizer.backend.sentencepiece or b""
     score = SentencePieceProcessor(model_proto=model).GetScore
     lines = [f"{t.stored.translate(_ONE_LINE)}\t{score(t.id):g}\n" for t in tokenizer.tokens]
     return {FILE: model, "tokenizer.vocab": "".join(lines).encode()}
 
 
-def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
+def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
     from sentencepiece import SentencePieceProcessor
 
     theirs = SentencePieceProcessor(model_proto=read_bytes(folder / FILE)).Encode(texts)
-    require_same_ids(texts, as_lists(tokenizer.encode_batch(texts, plain=True)), theirs)
+    require_same_ids(texts, as_lists(tokenizer.backend.encode_batch(texts, plain=True)), theirs)
     return _LIMITS
 
 
-SENTENCEPIECE = Format(
+FORMAT = Format(
     name="sentencepiece",
     summary="A .model and .vocab, for sentencepiece, MindSpore and torchtext.",
     refusal=_refusal,
@@ -70,4 +71,11 @@ SENTENCEPIECE = Format(
     proof="Loaded in sentencepiece and compared id for id on {texts}.",
     snippets=lambda _: [_SNIPPET],
     read=lambda folder: read(folder / FILE),
+)
+
+
+READER = Reader(
+    ("*.model",),
+    recognises=lambda path: plain_name(path).endswith((".model", ".spm")),
+    read=lambda path, _: read(path),
 )

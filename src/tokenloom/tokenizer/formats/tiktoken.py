@@ -6,14 +6,17 @@ from pathlib import Path
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.backends.huggingface import library_errors
 from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.tokenizer.data import TokenizerData
 from tokenloom.tokenizer.formats.format import (
     Files,
     Format,
-    added_ids,
+    Reader,
     as_lists,
     byte_level_refusal,
     check_ids,
     encoding_file,
+    plain_name,
+    read_bytes,
     read_encoding,
     read_lines,
     require_same_ids,
@@ -22,7 +25,6 @@ from tokenloom.tokenizer.formats.format import (
 from tokenloom.tokenizer.formats.huggingface import tokenizer_of
 from tokenloom.tokenizer.merges import merges_from_ranks
 from tokenloom.tokenizer.spec import ALPHABET, to_bytes, to_stored
-from tokenloom.tokenizer.tokenizer import Tokenizer
 
 FILE = "tokenizer.tiktoken"
 
@@ -45,7 +47,7 @@ tokenizer = tiktoken.Encoding(
 ids = tokenizer.encode(text, allowed_special="all")"""
 
 
-def read(path: Path, boundaries: str | None = None) -> Tokenizer:
+def read(path: Path, boundaries: str | None = None) -> TokenizerData:
     ranks = {to_stored(token): rank for token, rank in _read_ranks(path).items()}
     encoding = read_encoding(path.parent, boundaries)
     encoding.setdefault("special_tokens", {})
@@ -75,7 +77,7 @@ def _read_ranks(path: Path) -> dict[bytes, int]:
     return ranks
 
 
-def _refusal(tokenizer: Tokenizer) -> str | None:
+def _refusal(tokenizer: TokenizerData) -> str | None:
     if reason := byte_level_refusal(tokenizer):
         return reason
     if not all(byte in tokenizer.spec["model"]["vocab"] for byte in ALPHABET):
@@ -85,15 +87,15 @@ def _refusal(tokenizer: Tokenizer) -> str | None:
     return None
 
 
-def _files(tokenizer: Tokenizer) -> Files:
-    added = added_ids(tokenizer)
+def _files(tokenizer: TokenizerData) -> Files:
+    added = tokenizer.pipeline.added_ids
     vocab = tokenizer.spec["model"]["vocab"]
     ranks = sorted((id, to_bytes(stored)) for stored, id in vocab.items() if stored not in added)
     lines = [b"%b %d\n" % (b64encode(token), id) for id, token in ranks]
     return {FILE: b"".join(lines)} | encoding_file(tokenizer)
 
 
-def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
+def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
     import tiktoken
 
     encoding = read_encoding(folder)
@@ -105,11 +107,11 @@ def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
             special_tokens=encoding["special_tokens"],
         )
         theirs = [encoder.encode(text, allowed_special="all") for text in texts]
-    require_same_ids(texts, as_lists(tokenizer.encode_batch(texts)), theirs)
+    require_same_ids(texts, as_lists(tokenizer.backend.encode_batch(texts, plain=False)), theirs)
     return ['Without `allowed_special="all"`, tiktoken raises on text that spells a special token.']
 
 
-TIKTOKEN = Format(
+FORMAT = Format(
     name="tiktoken",
     summary="Ranks, with the expression and special tokens beside them, for tiktoken.",
     refusal=_refusal,
@@ -119,3 +121,14 @@ TIKTOKEN = Format(
     snippets=lambda _: [_SNIPPET],
     read=lambda folder: read(folder / FILE),
 )
+
+
+def _recognises(path: Path) -> bool:
+    """Llama 3 keeps ranks in a file called tokenizer.model. They start with "!" in base 64."""
+    name = plain_name(path)
+    return name.endswith(".tiktoken") or (
+        name.endswith(".model") and read_bytes(path)[:5] == b"IQ== "
+    )
+
+
+READER = Reader(("*.model", "*.tiktoken"), _recognises, read)

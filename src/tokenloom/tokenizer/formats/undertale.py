@@ -1,9 +1,19 @@
 """Undertale's file: a `tokenizer.json` with its six tokens first, and a fixed length."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from tokenloom.domains.assembly import NEXT_TOKEN
-from tokenloom.tokenizer.formats.format import Files, Format, as_lists, require_same_ids
+from tokenloom.domains.assembly import ASSEMBLY, UNDERTALE_FORM
+from tokenloom.domains.assembly.syntax import NEXT_TOKEN
+from tokenloom.tokenizer.data import Metadata, TokenizerData
+from tokenloom.tokenizer.formats.format import (
+    Files,
+    Format,
+    Reader,
+    as_lists,
+    read_bytes,
+    require_same_ids,
+)
 from tokenloom.tokenizer.formats.huggingface import (
     FILE,
     TOKENIZERS_SNIPPET,
@@ -11,26 +21,39 @@ from tokenloom.tokenizer.formats.huggingface import (
     read_spec,
     tokenizer_of,
 )
-from tokenloom.tokenizer.spec import Spec, as_json
-from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.tokenizer.spec import as_json
 
 FIRST_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]", NEXT_TOKEN)
 SEQUENCE_LENGTH = 512
 
 
-def recognises(spec: Spec) -> bool:
-    added = {token["id"]: token["content"] for token in spec["added_tokens"]}
-    return all(added.get(id) == token for id, token in enumerate(FIRST_TOKENS))
+METADATA = Metadata(
+    name="undertale", domain=ASSEMBLY.name, algorithm="undertale", form=UNDERTALE_FORM.name
+)
 
 
-def from_spec(spec: Spec) -> Tokenizer:
+def _recognises(path: Path) -> bool:
+    # Looking for the bytes first spares every other tokenizer.json a second parsing.
+    if f'"{NEXT_TOKEN}"'.encode() not in read_bytes(path):
+        return False
+    ids = Pipeline.read(read_spec(path)).added_ids
+    return all(ids.get(token) == id for id, token in enumerate(FIRST_TOKENS))
+
+
+def _read(path: Path) -> TokenizerData:
     """Undertale marks `[NEXT]` as a control token, but it must be found in plain documents too."""
-    for token in spec["added_tokens"]:
-        token["special"] &= token["content"] != NEXT_TOKEN
-    return tokenizer_of(spec).with_facts(domain="assembly", algorithm="undertale", form="undertale")
+    spec = read_spec(path)
+    pipeline = Pipeline.read(spec)
+    added = (
+        token._replace(special=False) if token.content == NEXT_TOKEN else token
+        for token in pipeline.added_tokens
+    )
+    tokenizer = tokenizer_of(pipeline.with_added_tokens(added).write_added_tokens(spec))
+    return replace(tokenizer, facts=replace(METADATA, boundaries=tokenizer.facts.boundaries))
 
 
-def drop_in_file(tokenizer: Tokenizer, sequence_length: int) -> bytes:
+def drop_in_file(tokenizer: TokenizerData, sequence_length: int) -> bytes:
     """The file that Undertale loads, which pads and cuts every text to `sequence_length`."""
     truncation = {
         "direction": "Right",
@@ -49,33 +72,34 @@ def drop_in_file(tokenizer: Tokenizer, sequence_length: int) -> bytes:
     return as_json(tokenizer.spec | {"truncation": truncation, "padding": padding})
 
 
-def _refusal(tokenizer: Tokenizer) -> str | None:
-    if tokenizer.facts.form != "undertale":
+def _refusal(tokenizer: TokenizerData) -> str | None:
+    if tokenizer.form is not UNDERTALE_FORM:
         return "Undertale needs its own control tokens and [NEXT]. Train with algorithm undertale."
     if not all(token.stored for token in tokenizer.tokens):
         return "Undertale draws random ids below the size, and this tokenizer leaves some unused."
     return None
 
 
-def _length_of(tokenizer: Tokenizer) -> int:
+def _length_of(tokenizer: TokenizerData) -> int:
     length: int = (tokenizer.spec.get("truncation") or {}).get("max_length", SEQUENCE_LENGTH)
     return length
 
 
-def _files(tokenizer: Tokenizer) -> Files:
+def _files(tokenizer: TokenizerData) -> Files:
     return {FILE: drop_in_file(tokenizer, _length_of(tokenizer))}
 
 
-def _verify(tokenizer: Tokenizer, folder: Path, texts: list[str]) -> list[str]:
+def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
     length = _length_of(tokenizer)
     ours = (
-        ids[:length] + [0] * (length - len(ids)) for ids in as_lists(tokenizer.encode_batch(texts))
+        ids[:length] + [0] * (length - len(ids))
+        for ids in as_lists(tokenizer.backend.encode_batch(texts, plain=False))
     )
     require_same_ids(texts, ours, ids_from_file(folder / FILE, texts))
     return [f"The file pads or cuts every text to {length:,} tokens, as Undertale's model needs."]
 
 
-UNDERTALE = Format(
+FORMAT = Format(
     name="undertale",
     summary="A drop-in tokenizer file for Undertale, with its fixed length.",
     refusal=_refusal,
@@ -83,5 +107,8 @@ UNDERTALE = Format(
     verify=_verify,
     proof="Loaded in tokenizers and compared id for id, padding included, on {texts}.",
     snippets=lambda _: [TOKENIZERS_SNIPPET],
-    read=lambda folder: from_spec(read_spec(folder / FILE)),
+    read=lambda folder: _read(folder / FILE),
 )
+
+
+READER = Reader((), _recognises, read=lambda path, _: _read(path))

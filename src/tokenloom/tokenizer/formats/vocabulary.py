@@ -6,8 +6,9 @@ from typing import NoReturn
 import polars as pl
 
 from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer.data import TokenizerData
 from tokenloom.tokenizer.formats.format import Files, Format, json_bytes, read_bytes, read_object
-from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.views.text import to_csv
 
 _TABLE = "vocabulary.csv"
 _WORDS = "words.json"
@@ -27,7 +28,7 @@ _LIMITS = [
 ]
 
 
-def _words(tokenizer: Tokenizer) -> dict[str, int]:
+def _words(tokenizer: TokenizerData) -> dict[str, int]:
     """Of the tokens that spell one word, the one that starts a word in running text is taken."""
     words: dict[str, int] = {}
     candidates = sorted(
@@ -40,13 +41,12 @@ def _words(tokenizer: Tokenizer) -> dict[str, int]:
     return dict(sorted(words.items(), key=lambda entry: entry[1]))
 
 
-def _files(tokenizer: Tokenizer) -> Files:
-    from tokenloom.views.text import to_csv
+def _files(tokenizer: TokenizerData) -> Files:
 
     return {_TABLE: to_csv(tokenizer.vocabulary()), _WORDS: json_bytes(_words(tokenizer), indent=0)}
 
 
-def _verify(tokenizer: Tokenizer, folder: Path, _: list[str]) -> list[str]:
+def _verify(tokenizer: TokenizerData, folder: Path, _: list[str]) -> list[str]:
     # Python's own reader refuses a cell of over 128 kB, which one word of a data file can be.
     table = pl.read_csv(read_bytes(folder / _TABLE), infer_schema=False)
     texts = pl.col("text", "stored").fill_null("").str.strip_prefix("'")
@@ -66,7 +66,7 @@ def _read(_: Path) -> NoReturn:
     )
 
 
-VOCABULARY = Format(
+FORMAT = Format(
     name="vocabulary",
     summary="A CSV of the tokens for people, and the word-to-id JSON that zerfoo takes.",
     refusal=lambda _: None,

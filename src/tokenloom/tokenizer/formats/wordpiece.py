@@ -3,18 +3,23 @@
 from pathlib import Path
 
 from tokenloom.errors import TokenloomError
-from tokenloom.tokenizer.formats.format import check_ids, read_config, read_lines
+from tokenloom.tokenizer.data import TokenizerData, settings_of
+from tokenloom.tokenizer.formats.format import (
+    Reader,
+    check_ids,
+    plain_name,
+    read_config,
+    read_lines,
+)
 from tokenloom.tokenizer.formats.huggingface import tokenizer_of
-from tokenloom.tokenizer.metadata import settings_of
-from tokenloom.tokenizer.spec import classic_spec
-from tokenloom.tokenizer.tokenizer import Tokenizer
+from tokenloom.tokenizer.pipeline import Pipeline
 
 FILE = "vocab.txt"
 
 _CONTROL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 
 
-def read(path: Path) -> Tokenizer:
+def read(path: Path) -> TokenizerData:
     """Text is lower-cased if the config beside it says so, or else if no token has a capital."""
     lines = read_lines(path)
     check_ids([len(lines[1:])], path)
@@ -26,24 +31,28 @@ def read(path: Path) -> Tokenizer:
     has_capitals = any("A" <= token[:1] <= "Z" for token in vocab)
     ends = {name: [f"[{name.upper()}]", vocab.get(f"[{name.upper()}]")] for name in ("sep", "cls")}
     has_ends = "[CLS]" in vocab and "[SEP]" in vocab
-    spec = classic_spec(
-        model={
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": vocab,
-        },
-        control=[token for token in _CONTROL if token in vocab],
-        normalizer={
-            "type": "BertNormalizer",
-            "clean_text": True,
-            "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
-            "strip_accents": settings.get("strip_accents"),
-            "lowercase": settings.get("do_lower_case", not has_capitals),
-        },
-        pre_tokenizer={"type": "BertPreTokenizer"},
+    model = {
+        "type": "WordPiece",
+        "unk_token": "[UNK]",
+        "continuing_subword_prefix": "##",
+        "max_input_chars_per_word": 100,
+        "vocab": vocab,
+    }
+    pipeline = Pipeline.of_bert(
+        lowercase=settings.get("do_lower_case", not has_capitals),
+        strip_accents=settings.get("strip_accents"),
+        chinese=settings.get("tokenize_chinese_chars", True),
+    )
+    spec = pipeline.with_tokens(control=(token for token in _CONTROL if token in vocab)).write(
+        model,
         decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
         post_processor={"type": "BertProcessing", **ends} if has_ends else None,
     )
     return tokenizer_of(spec, config)
+
+
+READER = Reader(
+    (f"*{FILE}",),
+    recognises=lambda path: plain_name(path).endswith(".txt"),
+    read=lambda path, _: read(path),
+)

@@ -54,7 +54,7 @@ def merge_pairs(
     symbols: Int32s,
     offsets: Int64s,
     tallies: Int64s,
-    spellings: Hashes,
+    hashes: Hashes,
     reserved: Hashes,
     merges: Int32s,
     applied: Int64s,
@@ -65,11 +65,11 @@ def merge_pairs(
 ) -> None:
     """Fill `merges`, and `applied` with how often each took place, until no pair is left.
 
-    Column 0 of `tallies` is the weight of a chunk; the others are only carried along. `spellings`
-    has a row for each symbol, new ones included. No merge may spell a hash in `reserved`.
+    Column 0 of `tallies` is the weight of a chunk; the others are only carried along. `hashes`
+    has a row for each symbol, new ones included. No merge may make a hash in `reserved`.
     """
-    alphabet = len(spellings) - len(merges)
-    most_in_a_round = max(min(len(symbols), alphabet * alphabet), 2 * len(spellings))
+    alphabet = len(hashes) - len(merges)
+    most_in_a_round = max(min(len(symbols), alphabet * alphabet), 2 * len(hashes))
     slots = np.full(_room_for(most_in_a_round), NONE, np.int32)
     pairs = np.empty((2 * most_in_a_round, 4), np.int64)
 
@@ -93,7 +93,7 @@ def merge_pairs(
 
         step = control[MERGED]
         left, right = _left_of(pairs, pair), _right_of(pairs, pair)
-        if _hash_merged(spellings, alphabet + step, left, right, reserved):
+        if _hash_merged(hashes, alphabet + step, left, right, reserved):
             if born + most_in_a_round > len(pairs):
                 pairs = np.concatenate((pairs, np.empty_like(pairs)))
             first = born
@@ -268,19 +268,19 @@ def _right_of(pairs: Int64s, pair: int) -> int:
 @kernel
 def token_hashes(data: NDArray[np.uint8], offsets: Int64s) -> Hashes:
     """A (hash, scale) row for each byte string, from which those of joined strings follow."""
-    spellings = np.empty((len(offsets) - 1, 2), np.uint64)
-    for row in range(len(spellings)):
+    hashes = np.empty((len(offsets) - 1, 2), np.uint64)
+    for row in range(len(hashes)):
         value, scale = np.uint64(0), np.uint64(1)
         for byte in data[offsets[row] : offsets[row + 1]]:
             value, scale = value * _ODD + np.uint64(byte + 1), scale * _ODD
-        spellings[row, 0], spellings[row, 1] = value, scale
-    return spellings
+        hashes[row, 0], hashes[row, 1] = value, scale
+    return hashes
 
 
 @kernel
-def _hash_merged(spellings: Hashes, symbol: int, left: int, right: int, reserved: Hashes) -> bool:
-    """Record how `symbol` is spelled, and say whether that spelling is free."""
-    value = spellings[left, 0] * spellings[right, 1] + spellings[right, 0]
-    spellings[symbol, 0], spellings[symbol, 1] = value, spellings[left, 1] * spellings[right, 1]
+def _hash_merged(hashes: Hashes, symbol: int, left: int, right: int, reserved: Hashes) -> bool:
+    """Record the hash of the new `symbol`, and say whether no reserved token has it."""
+    value = hashes[left, 0] * hashes[right, 1] + hashes[right, 0]
+    hashes[symbol, 0], hashes[symbol, 1] = value, hashes[left, 1] * hashes[right, 1]
     found = np.searchsorted(reserved, value)
     return bool(found == len(reserved) or reserved[found] != value)

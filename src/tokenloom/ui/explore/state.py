@@ -31,12 +31,12 @@ class ExploreState:
 
 
 def current_state() -> ExploreState:
-    desk: ExploreState = st.session_state.setdefault("explore-desk", ExploreState())
-    return desk
+    state: ExploreState = st.session_state.setdefault("explore-state", ExploreState())
+    return state
 
 
-def put_state(desk: ExploreState) -> None:
-    st.session_state["explore-desk"] = desk
+def put_state(state: ExploreState) -> None:
+    st.session_state["explore-state"] = state
 
 
 def update_state(**changes: Any) -> None:

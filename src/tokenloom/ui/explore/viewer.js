@@ -1,5 +1,5 @@
-// The browser owns the desk (see desk.py) while the user works, and the server answers each change
-// with a scene. Only one change is on its way at a time, so fast typing never builds a queue.
+// The browser owns the state (see state.py) while the user works, and the server answers each change
+// with a payload. Only one change is on its way at a time, so fast typing never builds a queue.
 const PLACEHOLDERS = {
   text: "Type or paste here. The tokens follow as you type.",
   ids: "Paste ids to decode them, such as [512, 77, 1033].",
@@ -17,89 +17,89 @@ class Viewer {
     linkTokens(root);
     this.editor.oninput = () => {
       const typed = this.editor.value.toWellFormed();
-      this.change(this.desk.decoding ? { ids: typed } : { text: typed, source: "" });
+      this.change(this.state.decoding ? { ids: typed } : { text: typed, source: "" });
     };
     for (const tab of root.querySelectorAll(".tab")) {
       tab.onclick = () => this.openTab(tab.dataset.tab === "ids");
     }
     for (const button of root.querySelectorAll("[data-turn]")) {
-      button.onclick = () => this.turnTo(this.desk.page + Number(button.dataset.turn));
+      button.onclick = () => this.turnTo(this.state.page + Number(button.dataset.turn));
     }
     this.find(".pager input").onchange = ({ target }) => this.turnTo(target.valueAsNumber || 1);
     this.find(".details").onclick = ({ target }) => {
       const node = target.closest("[data-token]");
-      if (node) this.change({ chosen: [this.desk.chosen[0], [Number(node.dataset.token)]] });
+      if (node) this.change({ chosen: [this.state.chosen[0], [Number(node.dataset.token)]] });
     };
   }
 
   change(changes) {
-    this.desk = { ...this.desk, ...changes, serial: this.desk.serial + 1 };
-    this.find(".source").textContent = this.desk.decoding ? "" : this.desk.source;
+    this.state = { ...this.state, ...changes, serial: this.state.serial + 1 };
+    this.find(".source").textContent = this.state.decoding ? "" : this.state.source;
     if (Date.now() - this.sentAt > RESEND_MS) this.send();
   }
 
   send() {
     this.sentAt = Date.now();
     this.root.ariaBusy = true;
-    this.setStateValue("desk", this.desk);
+    this.setStateValue("state", this.state);
   }
 
   openTab(decoding) {
-    const ids = this.desk.ids || (this.scene.columns[0]?.ids.join(", ") ?? "");
-    this.change({ decoding, ids: decoding ? ids : this.desk.ids });
+    const ids = this.state.ids || (this.payload.columns[0]?.ids.join(", ") ?? "");
+    this.change({ decoding, ids: decoding ? ids : this.state.ids });
     this.fillEditor();
   }
 
   turnTo(page) {
-    this.change({ page: Math.min(Math.max(Math.round(page), 1), this.scene.pages) });
+    this.change({ page: Math.min(Math.max(Math.round(page), 1), this.payload.pages) });
     for (const text of this.root.querySelectorAll(".tl-text")) text.scrollTo(0, 0);
   }
 
   fillEditor() {
-    const open = this.desk.decoding ? "ids" : "text";
+    const open = this.state.decoding ? "ids" : "text";
     // Assigning even the same value would move the caret.
-    if (this.editor.value !== this.desk[open]) this.editor.value = this.desk[open];
+    if (this.editor.value !== this.state[open]) this.editor.value = this.state[open];
     this.editor.placeholder = PLACEHOLDERS[open];
-    this.editor.ariaLabel = this.desk.decoding ? "Ids to decode" : "Text to split";
-    this.find(".source").textContent = this.desk.decoding ? "" : this.desk.source;
+    this.editor.ariaLabel = this.state.decoding ? "Ids to decode" : "Text to split";
+    this.find(".source").textContent = this.state.decoding ? "" : this.state.source;
     for (const tab of this.root.querySelectorAll(".tab")) tab.ariaPressed = tab.dataset.tab === open;
   }
 
-  show(scene) {
-    this.scene = scene;
-    if (scene.desk.edition !== this.desk?.edition) {
-      const { edition, session, serial } = scene.desk;
-      const forgotten = this.desk && session !== this.desk.session;
-      this.desk = forgotten ? { ...this.desk, edition, session, serial: serial + 1 } : scene.desk;
+  show(payload) {
+    this.payload = payload;
+    if (payload.state.edition !== this.state?.edition) {
+      const { edition, session, serial } = payload.state;
+      const forgotten = this.state && session !== this.state.session;
+      this.state = forgotten ? { ...this.state, edition, session, serial: serial + 1 } : payload.state;
       this.fillEditor();
     }
-    const isCurrent = scene.desk.serial === this.desk.serial;
+    const isCurrent = payload.state.serial === this.state.serial;
     if (isCurrent) {
-      this.desk = scene.desk;
+      this.state = payload.state;
       this.sentAt = 0;
       this.root.ariaBusy = false;
     } else {
       this.send();
     }
-    this.root.dataset.columns = scene.columns.length;
+    this.root.dataset.columns = payload.columns.length;
     this.showColumns(isCurrent);
     this.showPager();
-    this.editor.wrap = scene.isCode && !scene.desk.decoding ? "off" : "soft";
-    redraw(this.find(".details"), scene.details || NO_DETAILS);
+    this.editor.wrap = payload.isCode && !payload.state.decoding ? "off" : "soft";
+    redraw(this.find(".details"), payload.details || NO_DETAILS);
   }
 
   showColumns(isCurrent) {
-    const references = this.scene.columns.map((column) => column.reference);
+    const references = this.payload.columns.map((column) => column.reference);
     if (JSON.stringify(references) !== JSON.stringify([...this.columns.keys()])) {
       this.columns = new Map(references.map((name) => [name, this.newColumn(name)]));
       this.find(".columns").replaceChildren(...[...this.columns.values()].map((c) => c.element));
     }
-    const [chosenIn, chosenIds] = this.scene.desk.chosen ?? [];
-    for (const shown of this.scene.columns) {
+    const [chosenIn, chosenIds] = this.payload.state.chosen ?? [];
+    for (const shown of this.payload.columns) {
       const column = Object.assign(this.columns.get(shown.reference), { ids: shown.ids });
       const before = drawnText(column.element);
       redraw(column.element.querySelector(".drawn"), shown.html);
-      if (this.scene.pages === 1 && this.editor.matches(":focus")) showEdit(column.element, before);
+      if (this.payload.pages === 1 && this.editor.matches(":focus")) showEdit(column.element, before);
       column.slider.show(shown, isCurrent);
       column.element.querySelector(".copy").hidden = !shown.ids.length;
       markTokens(column.element, shown.reference === chosenIn ? chosenIds : []);
@@ -112,18 +112,18 @@ class Viewer {
   }
 
   showPager() {
-    const { pages, desk } = this.scene;
+    const { pages, state } = this.payload;
     this.find(".pager").hidden = pages === 1;
-    this.find(".pager input").value = desk.page;
+    this.find(".pager input").value = state.page;
     this.find(".pager span").textContent = `of ${pages.toLocaleString("en")}`;
-    this.find("[data-turn='-1']").disabled = desk.page === 1;
-    this.find("[data-turn='1']").disabled = desk.page === pages;
+    this.find("[data-turn='-1']").disabled = state.page === 1;
+    this.find("[data-turn='1']").disabled = state.page === pages;
   }
 
   newColumn(reference) {
     const element = this.find("template").content.firstElementChild.cloneNode(true);
     const slider = new SizeSlider(element.querySelector(".sizing"), (size, how) => {
-      const sizes = { ...this.desk.sizes, [reference]: size };
+      const sizes = { ...this.state.sizes, [reference]: size };
       const chosen = how.newest === undefined ? null : [reference, [how.newest]];
       column.seeksChosen = chosen !== null;
       this.change({ sizes, chosen, dragging: how.dragging ?? false });

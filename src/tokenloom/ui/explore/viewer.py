@@ -11,17 +11,22 @@ from typing import Any
 import streamlit as st
 
 from tokenloom.domains import domain_named
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, as_control, worded
 from tokenloom.tokenizer import Split, Tokenizer
-from tokenloom.tokenizer.drawing import page_count, token_html
+from tokenloom.tokenizer.drawing import token_html
 from tokenloom.tokenizer.ids import samples_in
-from tokenloom.tokenizer.split import panels_of
+from tokenloom.tokenizer.split import page_count, panels_of
 from tokenloom.ui.explore.controls import MOST_TOKENIZERS, DisplayOptions, sizes_in_url, write_sizes
 from tokenloom.ui.explore.state import ExploreState, current_state, put_state, update_state
 from tokenloom.views.html import asset, card_html, facts_html, notes_html, text_html
 from tokenloom.views.tokens import panel_html
 
 _KEY = "explore-viewer"
+
+
+MOST_CHARACTERS = 4_000_000
+
+_MOST_DETAILS = 32
 
 
 def show_tokens(tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions) -> None:
@@ -36,11 +41,11 @@ def _follow_the_user(
     tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions
 ) -> None:
     def take_the_change() -> None:
-        desk = ExploreState(**st.session_state[_KEY]["desk"])
-        if desk.edition == current_state().edition:
-            put_state(desk)
-            if not desk.dragging:
-                write_sizes(list(tokenizers), desk.sizes)
+        state = ExploreState(**st.session_state[_KEY]["state"])
+        if state.edition == current_state().edition:
+            put_state(state)
+            if not state.dragging:
+                write_sizes(list(tokenizers), state.sizes)
 
     mount = st.components.v2.component(
         "tokenloom_viewer",
@@ -48,9 +53,9 @@ def _follow_the_user(
         css=asset("cards.css") + asset("tokens.css") + _source("viewer.css"),
         js=asset("tokens.js") + "".join(map(_source, ("redraw.js", "slider.js", "viewer.js"))),
     )
-    scene = render_payload(current_state(), tokenizers, domain, options)
+    payload = render_payload(current_state(), tokenizers, domain, options)
     # Given a bare dict, Streamlit imports pandas to look for tables in it.
-    mount(key=_KEY, data=[scene], on_desk_change=take_the_change)
+    mount(key=_KEY, data=[payload], on_state_change=take_the_change)
 
 
 @cache
@@ -58,40 +63,38 @@ def _source(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-MOST_CHARACTERS = 4_000_000
-_MOST_DETAILS = 32
-
-
 def render_payload(
-    desk: ExploreState, tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions
+    state: ExploreState, tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions
 ) -> dict[str, Any]:
-    resized = {name: _resized(whole, desk.sizes.get(name)) for name, whole in tokenizers.items()}
+    resized = {name: _resized(whole, state.sizes.get(name)) for name, whole in tokenizers.items()}
     columns = {name: _column(name, tokenizers[name], resized[name]) for name in tokenizers}
     splits = {}
     for name, column in columns.items():
         try:
-            _refuse_too_much(desk.ids if desk.decoding else desk.text)
-            if desk.decoding:
-                column["html"] = decoded_html(resized[name], desk.ids, domain, options.whitespace)
+            _refuse_too_much(state.ids if state.decoding else state.text)
+            if state.decoding:
+                column["html"] = decoded_html(resized[name], state.ids, domain, options.whitespace)
                 continue
-            splits[name] = _split(resized[name], desk.text, domain, options.plain)
+            splits[name] = _split(resized[name], state.text, domain, options.plain)
             column["ids"] = splits[name].ids
-            column["steps"] = _split(tokenizers[name], desk.text, domain, options.plain).steps
+            column["steps"] = _split(tokenizers[name], state.text, domain, options.plain).steps
         except TokenloomError as error:
-            column["html"] = card_html(resized[name].name, notes_html([str(error)], warning=True))
+            column["html"] = card_html(
+                resized[name].name, notes_html([worded(error, as_control)], warning=True)
+            )
     pages = page_count(next(iter(splits.values()))) if splits else 1
-    page = max(1, min(desk.page, pages))
+    page = max(1, min(state.page, pages))
     panels = panels_of(
         list(splits.values()), colour=options.colour, whitespace=options.whitespace, page=page
     )
     for name, panel in zip(splits, panels, strict=True):
         columns[name]["html"] = panel_html(panel)
     return {
-        "desk": vars(desk) | {"page": page},
-        "isCode": domain_named(domain).is_code,
+        "state": vars(state) | {"page": page},
+        "isCode": domain_named(domain).line_per_unit,
         "pages": pages,
         "columns": list(columns.values()),
-        "details": _details(desk, resized),
+        "details": _details(state, resized),
     }
 
 
@@ -106,11 +109,11 @@ def _column(reference: str, whole: Tokenizer, resized: Tokenizer) -> dict[str, A
     }
 
 
-def _details(desk: ExploreState, tokenizers: Mapping[str, Tokenizer]) -> str:
-    if not desk.chosen or desk.chosen[0] not in tokenizers:
+def _details(state: ExploreState, tokenizers: Mapping[str, Tokenizer]) -> str:
+    if not state.chosen or state.chosen[0] not in tokenizers:
         return ""
-    tokenizer = tokenizers[desk.chosen[0]]
-    ids = [token for token in dict.fromkeys(desk.chosen[1]) if token < tokenizer.vocab_size]
+    tokenizer = tokenizers[state.chosen[0]]
+    ids = [token for token in dict.fromkeys(state.chosen[1]) if token < tokenizer.vocab_size]
     return "".join(token_html(tokenizer, token) for token in ids[:_MOST_DETAILS])
 
 
@@ -138,7 +141,7 @@ def _split(tokenizer: Tokenizer, text: str, domain: str, plain: bool) -> Split:
 def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool) -> str:
     samples = samples_in(typed)
     body = facts_html({"samples": len(samples), "tokens": sum(map(len, samples))})
-    if domain == "loda" and tokenizer.domain != "assembly":
+    if domain_named(domain).print_program and domain_named(tokenizer.domain).accepts(domain):
         # Imported late, as it brings pyarrow with it.
         from tokenloom.datasets import decode_programs
 
@@ -150,7 +153,7 @@ def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool
             for verdict, is_bad, program in blocks
         )
     else:
-        texts = (tokenizer.restore(tokenizer.decode(ids)) for ids in samples)
+        texts = (tokenizer.form.from_form(tokenizer.decode(ids)) for ids in samples)
         shown = "".join(_block(text, whitespace) for text in texts)
     empty = '<p class="tl-empty">Paste ids to see the text that they stand for.</p>'
     body += f'<div class="tl-text">{shown}</div>' if shown else empty

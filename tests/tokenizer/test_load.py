@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from recorded import DATA, HARD_STRINGS, recorded
 
 from tokenloom import TokenloomError, load_tokenizer
-from tokenloom.tokenizer import STARTERS
+from tokenloom.tokenizer.load import starters
 
 GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
 SMOL, XLM = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/xlm-roberta-base"
@@ -43,7 +43,7 @@ def written(folder, spec):
     return folder / "mine.json"
 
 
-@pytest.mark.parametrize("name", STARTERS)
+@pytest.mark.parametrize("name", starters())
 def test_starters_load_by_name(name):
     starter = load_tokenizer(name)
     assert (starter.name, starter.domain) == (name, name.removeprefix("starter/"))

@@ -1,6 +1,7 @@
 import pytest
 
-from tokenloom.domains.assembly import ARCHITECTURES, ASSEMBLY
+from tokenloom.domains.assembly import ASSEMBLY
+from tokenloom.domains.assembly.architectures import ARCHITECTURES
 from tokenloom.domains.assembly.disassemble import decode
 from tokenloom.domains.assembly.functions import CodeBlock
 from tokenloom.domains.assembly.syntax import without_padding

@@ -1,19 +1,18 @@
 import csv
 import json
 import re
-import shutil
 from contextlib import chdir
 from dataclasses import replace
 
 import pytest
 import sentencepiece
-from recorded import DATA, HARD_STRINGS, THIRTY_DOCUMENTS, recorded
+from recorded import DATA, HARD_STRINGS, THIRTY_DOCUMENTS, byte_level_bpe, recorded, with_real
 
 from tokenloom import Corpus, TokenloomError, compare, extend, load_tokenizer, train
 from tokenloom.experiments.metrics import METRICS
-from tokenloom.tokenizer import FORMATS, Metadata, Tokenizer
+from tokenloom.tokenizer import FORMATS, Tokenizer
+from tokenloom.tokenizer.data import Metadata
 from tokenloom.tokenizer.export import METRIC_LABELS
-from tokenloom.tokenizer.spec import byte_level_bpe
 from tokenloom.training import ALGORITHMS
 
 BERT, T5 = "google-bert/bert-base-uncased", "google-t5/t5-small"
@@ -212,7 +211,7 @@ def test_public_models_export_for_hugging_face(public, source, tmp_path):
 
 def test_a_token_that_tiktoken_would_find_and_merges_do_not_refuses_the_export(tmp_path):
     a, b, c = b"abc"
-    spec = byte_level_bpe([], [], [(b, c), (a, b), (257, c)], r"\s+|\S+")
+    spec = byte_level_bpe([], [(b, c), (a, b), (257, c)], r"\s+|\S+")
     with pytest.raises(TokenloomError, match=r"'abc', the files give ids \[258\]"):
         Tokenizer.from_spec(spec, Metadata()).export(tmp_path / "out", format="tiktoken")
     assert not any(tmp_path.iterdir())
@@ -236,7 +235,7 @@ def test_a_panic_in_tiktoken_is_a_plain_refusal(trained, tmp_path):
 
 def test_the_users_text_stays_text_on_the_card(trained, tmp_path):
     image = "![x](y)"
-    tokenizer = trained().with_facts(name=f"`a`\n{image}", figures={image: 1.5}, notes=(image,))
+    tokenizer = trained().with_facts(name=f"`a`\n{image}", metrics={image: 1.5}, notes=(image,))
     card = tokenizer.export(tmp_path, format="huggingface").card
     assert card.startswith("# `` `a`\\n![x](y) ``\n")
     assert (card.count(image), card.count(r"!\[x\](y)")) == (1, 2)
@@ -245,25 +244,22 @@ def test_the_users_text_stays_text_on_the_card(trained, tmp_path):
 def test_the_card_gives_figures_in_words(documents, tmp_path):
     corpus = Corpus.from_texts(documents["loda"], domain="loda")
     tokenizer = compare(corpus, vocab_sizes=[300]).recommended
-    figures = {**tokenizer.facts.figures, "unknown_rate": 0.00001}
-    card = tokenizer.with_facts(figures=figures).export(tmp_path, format="huggingface").card
+    figures = {**tokenizer.facts.metrics, "unknown_rate": 0.00001}
+    card = tokenizer.with_facts(metrics=figures).export(tmp_path, format="huggingface").card
     assert "- documents that decode to exactly themselves: 100.0%\n" in card
     assert "- tokens that are the unknown token: \\<0.1%\n" in card
     assert f"- tokens per operation: {figures['tokens_per_unit']:.2f}\n" in card
 
 
-def test_the_card_knows_every_figure_that_a_tokenizer_can_carry(extended):
-    lasting = {name: metric.format for name, metric in METRICS.items() if metric.in_facts}
-    assert METRIC_LABELS.keys() == lasting.keys() | extended[1].facts.figures.keys()
+def test_the_card_knows_every_metric_that_a_tokenizer_can_carry(extended):
+    lasting = {name: metric.format for name, metric in METRICS.items() if metric.exported}
+    assert METRIC_LABELS.keys() == lasting.keys() | extended[1].facts.metrics.keys()
     assert {name: METRIC_LABELS[name][1] for name in lasting} == lasting
 
 
-@pytest.fixture(scope="module")
-def extended(hub_file, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("source")
-    for name in ("tokenizer.json", "tokenizer_config.json"):
-        shutil.copyfile(hub_file(SMOL, name), folder / name)
-    source = load_tokenizer(folder)
+@pytest.fixture(scope="module", params=with_real(["small Qwen"], [SMOL]))
+def extended(request, small_qwen):
+    source = load_tokenizer(SMOL if request.param == SMOL else small_qwen)
     corpus = Corpus.from_texts([f"ο αργαλειός υφαίνει {n}" for n in range(60)])
     return source, extend(source, corpus, new_tokens=10)
 
@@ -278,7 +274,7 @@ def test_overwriting_leaves_no_file_of_the_earlier_export(extended, trained, ear
 
 def test_a_refused_export_leaves_the_earlier_one_whole(trained, tmp_path):
     a, b, c = b"abc"
-    spec = byte_level_bpe([], [], [(b, c), (a, b), (257, c)], r"\s+|\S+")
+    spec = byte_level_bpe([], [(b, c), (a, b), (257, c)], r"\s+|\S+")
     before = contents(trained().export(tmp_path, format="huggingface").folder)
     with pytest.raises(TokenloomError, match="the files give ids"):
         Tokenizer.from_spec(spec, Metadata()).export(tmp_path, format="tiktoken", overwrite=True)

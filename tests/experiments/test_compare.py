@@ -7,40 +7,39 @@ from multiprocessing import get_context
 import numpy as np
 import polars as pl
 import pytest
-from recorded import HARD_STRINGS, THIRTY_DOCUMENTS
+from recorded import HARD_STRINGS, THIRTY_DOCUMENTS, own_domains
 
-from tokenloom import Corpus, Tokenizer, TokenloomError, compare, load_tokenizer, read_corpus, train
+from tokenloom import Corpus, TokenloomError, compare, load_tokenizer, read_corpus, train
 from tokenloom.atomic import safe_name
-from tokenloom.corpus import SAMPLES, Shard, hold_out
-from tokenloom.domains import domain_named
+from tokenloom.corpus import Shard, hold_out
 from tokenloom.experiments.compare import default_algorithms
-from tokenloom.tokenizer.backends.huggingface import compile_json
+from tokenloom.tokenizer.backends.huggingface import HuggingFaceBackend, compile_json
 from tokenloom.training import ALGORITHMS
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_counts_equal_those_of_the_exported_file(algorithm, tmp_path):
-    domain = next(iter(ALGORITHMS[algorithm].domains), "assembly")
-    corpus = SAMPLES[domain].read().sample(60_000)
+    domain = next(iter(own_domains(algorithm)), "assembly")
+    corpus = read_corpus(f"sample/{domain}").sample(60_000)
     experiment = compare(corpus, vocab_sizes=[500, 600], algorithms=[algorithm])
     texts = hold_out(corpus, 0.1).held_out.texts()
     assert not experiment.failures
     for row in experiment.table.itertuples():
         tokenizer = experiment.tokenizer(row.name)
-        form = domain_named(domain).forms.get(tokenizer.facts.form)
-        spelled = form.respell(pl.Series(texts)).to_list() if form else texts
+        spelled = tokenizer.form.to_form(pl.Series(texts)).to_list()
         ids, decode = exported_ids(tokenizer, spelled, tmp_path / row.name)
         exact = [
-            tokenizer.restore(decode(one)) == text for one, text in zip(ids, texts, strict=True)
+            tokenizer.form.from_form(decode(one)) == text
+            for one, text in zip(ids, texts, strict=True)
         ]
-        assert row.tokens == sum(map(len, ids)) == tokenizer.facts.figures["tokens"]
+        assert row.tokens == sum(map(len, ids)) == tokenizer.facts.metrics["tokens"]
         assert row.round_trip == np.mean(exact)
         assert row.fits_context == np.mean([len(one) <= 512 for one in ids])
         assert row.vocabulary_used == len(set().union(*ids)) / tokenizer.vocab_size
 
 
 def exported_ids(tokenizer, texts, folder):
-    if tokenizer.model.sentencepiece:
+    if tokenizer.backend.sentencepiece:
         from sentencepiece import SentencePieceProcessor
 
         tokenizer.export(folder, format="sentencepiece")
@@ -70,7 +69,7 @@ def test_undoing_merges_gives_the_figures_of_encoding(experiment, prose, functio
 
 
 def test_our_bpe_needs_no_decoding(prose, monkeypatch):
-    monkeypatch.delattr(Tokenizer, "decode_batch")
+    monkeypatch.delattr(HuggingFaceBackend, "decode")
     assert compare(prose, vocab_sizes=[300]).table.round_trip.tolist() == [1]
 
 
@@ -103,16 +102,23 @@ def test_a_default_size_that_is_too_small_is_passed_over(prose):
 
 
 def test_a_failure_in_training_or_measuring_leaves_the_others(prose, bpe_with, monkeypatch):
-    def crash(order):
+    def crash(job):
         raise MemoryError("out of memory")
 
-    monkeypatch.setitem(ALGORITHMS, "word", replace(ALGORITHMS["word"], recipe=crash))
+    monkeypatch.setitem(ALGORITHMS, "word", replace(ALGORITHMS["word"], trainer=crash))
     broken = bpe_with(name="broken", normalizer={"type": "NoSuchStep"})
     experiment = compare(prose, vocab_sizes=[270], algorithms=["word", "bpe"], baselines=[broken])
     assert experiment.names == ["bpe-270"]
     assert experiment.recommendation.name == "bpe-270"
     assert list(experiment.failures) == ["word", "broken"]
     assert "word failed: MemoryError: out of memory" in str(experiment)
+
+
+@pytest.mark.parametrize("place", ["training.bpe.continue_bpe", "experiments.measure._count"])
+def test_a_bug_of_ours_is_raised_and_not_listed_as_a_failure(prose, monkeypatch, place):
+    monkeypatch.setattr(f"tokenloom.{place}", lambda *_, **__: None.missing)
+    with pytest.raises(AttributeError, match="missing"):
+        compare(prose, vocab_sizes=[270], algorithms=["word", "bpe"])
 
 
 @pytest.mark.parametrize(
@@ -151,7 +157,7 @@ def test_size_algorithm_and_boundaries_vary_together(functions):
 
 @pytest.mark.parametrize(("domain", "reference"), [("assembly", "undertale"), ("loda", "triples")])
 def test_the_reference_point_is_measured_in_its_own_form(domain, reference):
-    corpus = SAMPLES[domain].read().sample(60_000)
+    corpus = read_corpus(f"sample/{domain}").sample(60_000)
     experiment = compare(corpus, vocab_sizes=[600], algorithms=default_algorithms(domain))
     ours, theirs = experiment.table.itertuples()
     assert theirs.algorithm == reference
@@ -255,7 +261,9 @@ def test_round_trips_at_every_size_are_those_of_real_decoding(algorithm):
 
 
 def test_a_directive_that_triples_drop_is_said_to_be_lost():
-    experiment = compare(SAMPLES["loda"].read(), vocab_sizes=[400], algorithms=["triples", "bpe"])
+    experiment = compare(
+        read_corpus("sample/loda"), vocab_sizes=[400], algorithms=["triples", "bpe"]
+    )
     split = experiment.recommended.split("#offset 1\nmov $1,2")
     assert not split.round_trips
     assert "1 lost directive." in split.to_html()

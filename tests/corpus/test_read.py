@@ -11,7 +11,7 @@ from recorded import DATA, THIRTY_DOCUMENTS, recorded
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.corpus import SAMPLES, shard
+from tokenloom.corpus import shard
 
 FILES = DATA / "cases" / "files"
 EXPECTED = recorded("cases/files/expected.json")
@@ -46,7 +46,7 @@ def test_one_corpus_saved_in_many_ways_reads_the_same(name):
 
 def test_two_columns_of_text_are_asked_about():
     file = FILES / "two-text-columns.csv"
-    with pytest.raises(tl.TokenloomError, match=r'"left" and "right"\. Choose one with --column'):
+    with pytest.raises(tl.TokenloomError, match=r'"left" and "right"\. Choose one with `column=`'):
         tl.read_corpus(file)
     assert tl.read_corpus(file, column="left").texts() == THIRTY_DOCUMENTS
     assert tl.read_corpus(file, column="RIGHT").texts() == THIRTY_DOCUMENTS[::-1]
@@ -54,7 +54,7 @@ def test_two_columns_of_text_are_asked_about():
 
 def test_an_encoding_is_asked_for_and_never_guessed():
     file = FILES / "windows-1252.txt"
-    with pytest.raises(tl.TokenloomError, match=r"windows-1252\.txt is not UTF-8.*--encoding"):
+    with pytest.raises(tl.TokenloomError, match=r"windows-1252\.txt is not UTF-8.*`encoding="):
         tl.read_corpus(file)
     texts = tl.read_corpus(file, encoding="windows-1252", lines=True).texts()
     assert len(texts) == 23
@@ -95,7 +95,7 @@ def test_what_a_folder_holds_besides_text_is_listed_with_the_reason(folder):
     ]
     reasons = dict(corpus.skipped)
     assert sorted(reasons) == ["empty.txt", "gone.txt", "latin.txt", "loom.png", "loop", "same.txt"]
-    assert "--encoding" in reasons["latin.txt"]
+    assert "`encoding=" in reasons["latin.txt"]
     assert "neither text nor machine code" in reasons["loom.png"]
     assert "same file as a/one.txt" in reasons["same.txt"]
 
@@ -110,7 +110,7 @@ def test_what_a_folder_holds_besides_text_is_listed_with_the_reason(folder):
         ("cut.zip", (FILES / "folder.zip").read_bytes()[:500], "cut.zip cannot be read"),
         ("paper.pdf", b"%PDF-1.7\n", "is a PDF"),
         ("a.txt.xz", lzma.compress(b"warp"), "Unpack it"),
-        ("wide.txt", "warp".encode("utf-32"), "--encoding"),
+        ("wide.txt", "warp".encode("utf-32"), "`encoding="),
         ("book.xlsx", (FILES / "folder.zip").read_bytes(), "Save it as CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -279,7 +279,7 @@ def test_another_process_reads_a_parquet_shard_itself_and_notices_a_change(tmp_p
     ],
 )
 def test_samples_need_no_download(name, domain, least_bytes):
-    corpus = SAMPLES[name].read()
+    corpus = tl.read_corpus(f"sample/{name}")
     assert (corpus.name, corpus.domain) == (f"sample/{name}", domain)
     assert corpus.bytes > least_bytes
     assert len(corpus.skipped) < 0.05 * len(corpus)

@@ -1,0 +1,44 @@
+"""The manifests by which our own folders are known, and their format version.
+
+A saved corpus, tokenizer or experiment is a folder with one JSON manifest. Each package reads and
+writes its own; what several of them must agree on is here.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tokenloom.errors import TokenloomError, choose
+
+CORPUS_MANIFEST = "corpus.json"
+TOKENIZER_MANIFEST = "tokenloom.json"
+EXPERIMENT_MANIFEST = "experiment.json"
+EXPERIMENT_TOKENIZERS = "tokenizers"
+"""The folder of an experiment that holds a folder for each of its tokenizers."""
+
+
+def check_format_version(manifest: Mapping[str, Any], newest: int, place: object) -> None:
+    """Refuse a manifest whose format version is later than `newest`."""
+    if (found := manifest["format_version"]) > newest:
+        raise TokenloomError(
+            f"was saved by a newer tokenloom: it is in format {found}, and this one reads up to "
+            f"{newest}. Upgrade tokenloom to open it.",
+            place=place,
+        )
+
+
+def tokenizer_folders(experiment: Path) -> dict[str, Path]:
+    """List the tokenizers in an experiment's folder by name, with bpe-512 before bpe-1024."""
+    folders = (experiment / EXPERIMENT_TOKENIZERS).glob("[!.]*")
+    return {path.name: path for path in sorted(folders, key=lambda p: (len(p.name), p.name))}
+
+
+def recommended_folder(experiment: Path) -> Path:
+    """Find the folder of the tokenizer that a saved experiment recommends."""
+    name = json.loads((experiment / EXPERIMENT_MANIFEST).read_bytes())["recommended"]
+    folders = tokenizer_folders(experiment)
+    if name is None:
+        choices = ", ".join(f"{EXPERIMENT_TOKENIZERS}/{name}" for name in folders)
+        raise TokenloomError(f"This experiment recommends no tokenizer. Name one in it: {choices}.")
+    return choose(folders, name, "tokenizer")

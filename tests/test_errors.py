@@ -1,0 +1,127 @@
+"""An error carries fields, and each interface words the option that it names in its own way."""
+
+import ast
+import inspect
+import pickle
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import typer
+from recorded import DATA
+from streamlit import config
+from streamlit.testing.v1 import AppTest
+
+import tokenloom as tl
+from tokenloom.bundle import BUNDLE
+from tokenloom.cli import cli
+from tokenloom.errors import Option, as_flag, worded
+from tokenloom.ui.messages import as_text
+from tokenloom.workspace.jobs import JOBS
+
+LATIN = DATA / "cases/files/windows-1252.txt"
+
+
+def error_of(*arguments, **options):
+    with pytest.raises(tl.TokenloomError) as caught:
+        tl.read_corpus(*arguments, **options)
+    return caught.value
+
+
+def shell(*arguments):
+    command = [sys.executable, "-m", "tokenloom", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8").stderr
+
+
+@pytest.fixture
+def read_in_the_app():
+    def read(path):
+        app = AppTest.from_file(BUNDLE / "app.py", default_timeout=120)
+        app.switch_page("pages/train.py")
+        app.session_state["corpus-origin"] = "Path"
+        app.run().text_input[0].set_value(str(path))
+        next(button for button in app.button if button.label == "Read").click().run()
+        job = JOBS[app.session_state["jobs"][-1]]
+        while job.active:
+            time.sleep(0.05)
+        return app.run()
+
+    before = config.get_option("server.address")
+    config.set_option("server.address", "127.0.0.1")
+    yield read
+    config.set_option("server.address", before)
+
+
+def test_python_is_told_of_a_keyword():
+    error = error_of(LATIN)
+    assert (error.place, error.line, error.option) == ("windows-1252.txt", None, "encoding")
+    assert str(error) == f"windows-1252.txt {error.reason}"
+    assert str(error).endswith('as in `encoding="windows-1252"`.')
+
+
+def test_the_shell_is_told_of_a_flag():
+    assert shell("prepare", LATIN).endswith("as in --encoding windows-1252.\n")
+
+
+def test_the_app_is_told_of_a_control(read_in_the_app):
+    app = read_in_the_app(LATIN)
+    assert app.error[0].value.endswith(as_text("as in “Encoding” set to windows-1252."))
+    assert "Encoding" in [box.label for box in app.text_input]
+
+
+def test_notes_and_skipped_files_are_worded_for_each_interface_too(tmp_path, read_in_the_app):
+    rows = "".join(f"Thread {n} of the warp,{'ab'[n % 2]}\n" for n in range(20))
+    (tmp_path / "threads.csv").write_text(f"text,kind\n{rows}", encoding="utf-8")
+    (tmp_path / "old.txt").write_bytes(LATIN.read_bytes())
+    corpus = tl.read_corpus(tmp_path)
+    assert "`group_column=`" in corpus.notes[0]
+    assert "`encoding=" in corpus.skipped[0].reason
+    printed = shell("prepare", tmp_path)
+    assert "--group-column" in printed
+    assert "--encoding" in printed
+    captions = [caption.value for caption in read_in_the_app(tmp_path).caption]
+    assert any("“Group column”" in caption for caption in captions)
+
+
+def test_a_line_is_a_field(tmp_path):
+    (tmp_path / "A1.asm").write_text("mov $1,$0\nmov $1\n", encoding="utf-8")
+    error = error_of(tmp_path / "A1.asm")
+    assert (error.place, error.line, error.reason) == (
+        "A1.asm",
+        2,
+        '"mov $1" needs a source operand.',
+    )
+    assert str(error) == 'A1.asm, line 2: "mov $1" needs a source operand.'
+
+
+def test_the_fields_cross_processes():
+    error = pickle.loads(pickle.dumps(error_of(LATIN)))
+    assert (error.place, error.option) == ("windows-1252.txt", "encoding")
+    assert worded(error, as_flag).endswith("--encoding windows-1252.")
+
+
+def test_users_text_is_never_taken_for_an_option():
+    error = tl.TokenloomError("{column} `column=` is here: ", Option("column"), place="--x {0}")
+    assert worded(error, as_flag) == "--x {0} {column} `column=` is here: --column"
+
+
+def options_in_messages():
+    for file in Path(tl.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            is_call = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Option"
+            if is_call and file.parent.name != "cli" and isinstance(node.args[0], ast.Constant):
+                yield node.args[0].value
+
+
+@pytest.mark.parametrize("keyword", sorted(set(options_in_messages())))
+def test_every_option_that_a_message_names_exists(keyword):
+    from tokenloom.ui.launcher import launch
+
+    functions = (tl.read_corpus, tl.train, tl.compare, tl.encode_corpus, launch)
+    keywords = {name for function in functions for name in inspect.signature(function).parameters}
+    commands = typer.main.get_command(cli).commands.values()
+    flags = {flag for command in commands for each in command.params for flag in each.opts}
+    assert keyword in keywords or hasattr(tl.Corpus, keyword)
+    assert as_flag(Option(keyword)) in flags

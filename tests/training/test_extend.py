@@ -1,0 +1,148 @@
+import pytest
+from recorded import HARD_STRINGS, THIRTY_DOCUMENTS, with_real
+
+import tokenloom as tl
+from tokenloom.bundle import SAMPLE_DATA
+from tokenloom.corpus import hold_out
+from tokenloom.tokenizer.data import Metadata
+
+BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+DIGITS = {"type": "Digits", "individual_digits": True}
+PRE_TOKENIZERS = {
+    "like gpt2": BYTES,
+    "like SmolLM2": {"type": "Sequence", "pretokenizers": [DIGITS, BYTES]},
+}
+
+
+@pytest.fixture(scope="module", params=with_real(["small Qwen"], ["Qwen3"]))
+def case(request, small_qwen):
+    """A model, a corpus in a script that it hardly knows, and how many tokens to add."""
+    if request.param == "small Qwen":
+        russian = tl.read_corpus(SAMPLE_DATA / "text" / "russian.txt", lines=True)
+        return tl.load_tokenizer(small_qwen), russian, 200
+    data = request.getfixturevalue("test_data")
+    table = tl.read_corpus(data / "corpora/text/parallel.parquet", group_column="language")
+    greek = tl.Corpus.from_texts(table.to_pandas().query("group == 'el'")["text"])
+    return tl.load_tokenizer(data / "models" / "qwen3" / "tokenizer.json.gz"), greek, 2000
+
+
+@pytest.fixture(scope="module")
+def extended(case):
+    base, corpus, new_tokens = case
+    return tl.extend(base, corpus, new_tokens=new_tokens)
+
+
+def with_steps(folder, **steps):
+    return tl.Tokenizer.from_spec(tl.load_tokenizer(folder).spec | steps, Metadata())
+
+
+def test_extending_on_the_training_text_equals_training_further():
+    corpus = tl.Corpus.from_texts(THIRTY_DOCUMENTS)
+    extended = tl.extend(tl.train(corpus, vocab_size=300), corpus, new_tokens=100, held_out=0)
+    assert extended.spec == tl.train(corpus, vocab_size=400).spec
+
+
+def test_it_says_how_many_tokens_it_could_really_add():
+    base = tl.train(tl.Corpus.from_texts(["warp"]), vocab_size=262)
+    extended = tl.extend(base, tl.Corpus.from_texts(["silk"]), new_tokens=50, held_out=0)
+    assert extended.vocab_size == 265
+    assert extended.facts.notes[0].startswith("Added 3 of the 50")
+
+
+def test_a_text_tokenizer_extended_on_code_prepares_as_its_corpus_was():
+    corpus = tl.read_corpus("sample/assembly", mask_addresses=True)
+    extended = tl.extend(tl.load_tokenizer("starter/text"), corpus, new_tokens=10)
+    assert extended.prepare("CALL 0x1040") == "call ADDR\n"
+    with pytest.raises(tl.TokenloomError, match="is for loda"):
+        tl.extend(tl.load_tokenizer("starter/loda"), corpus, new_tokens=10)
+
+
+def test_only_a_byte_level_bpe_can_be_extended():
+    corpus = tl.Corpus.from_texts(THIRTY_DOCUMENTS)
+    with pytest.raises(tl.TokenloomError, match="not a byte-level BPE"):
+        tl.extend(tl.train(corpus, vocab_size=99, algorithm="word"), corpus, new_tokens=5)
+
+
+def test_every_old_id_keeps_its_meaning(case, extended):
+    base, _, new_tokens = case
+    assert extended.vocab_size == base.vocab_size + new_tokens
+    old = [(token.bytes, token.kind) for token in base.tokens]
+    assert [(token.bytes, token.kind) for token in extended.tokens][: len(old)] == old
+    prompt = "<|im_start|>user\n<think>Hello</think><|im_end|>"
+    assert extended.encode(prompt) == base.encode(prompt)
+
+
+def test_every_new_token_can_be_produced(case, extended):
+    """A token is produced if it occurs, or if one that is made of it does."""
+    base, corpus, _ = case
+    produced = set(extended.encode_batch(corpus.texts()).ids.tolist())
+    for token, parts in reversed(list(extended.merges.items())):
+        if token in produced:
+            produced.update(parts)
+    assert produced >= set(range(base.vocab_size, extended.vocab_size))
+
+
+def test_the_saving_is_that_on_held_out_text(case, extended):
+    base, corpus, _ = case
+    texts = hold_out(corpus, 0.1).held_out.texts()
+    before, after = (sum(map(len, one.encode_batch(texts))) for one in (base, extended))
+    assert extended.facts.metrics["held_out_saving"] == pytest.approx(1 - after / before)
+    assert after < 0.5 * before
+
+
+@pytest.mark.transformers
+def test_the_extended_tokenizer_loads_in_transformers(case, extended, tmp_path):
+    from transformers import AutoTokenizer
+
+    base, corpus, new_tokens = case
+    extended.export(tmp_path / "out", format="huggingface")
+    loaded = AutoTokenizer.from_pretrained(tmp_path / "out")
+    assert len(loaded) == base.vocab_size + new_tokens
+    old = [token.stored for token in base.tokens]
+    assert loaded.convert_ids_to_tokens(list(range(len(old)))) == old
+    text = f"<|im_start|>{corpus.texts()[0]}<|im_end|>"
+    assert loaded.encode(text) == extended.encode(text)
+
+
+@pytest.mark.parametrize(
+    "model",
+    with_real(PRE_TOKENIZERS, ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]),
+)
+def test_other_models_are_extended_under_their_own_boundaries(model, small_qwen):
+    if model in PRE_TOKENIZERS:
+        base = with_steps(small_qwen, pre_tokenizer=PRE_TOKENIZERS[model], normalizer=None)
+    else:
+        base = tl.load_tokenizer(model)
+    texts = [*THIRTY_DOCUMENTS, "qzx  12345qzx", HARD_STRINGS["tamil"]]
+    extended = tl.extend(base, tl.Corpus.from_texts(texts), new_tokens=5000, held_out=0)
+    assert len(extended.encode("qzx")) == 1 < len(base.encode("qzx"))
+    for text in texts:
+        assert extended.decode(extended.encode(text)) == text
+    digits_stand_alone = "SmolLM2" in model
+    assert len(extended.encode(" 12345")) == (6 if digits_stand_alone else 1)
+
+
+def test_new_tokens_are_learned_from_normalized_text(small_qwen):
+    decomposed = tl.Corpus.from_texts(["e\u0301te\u0301"])
+    extended = tl.extend(tl.load_tokenizer(small_qwen), decomposed, new_tokens=9, held_out=0)
+    assert len(extended.encode("\u00e9t\u00e9")) == 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "name"),
+    [
+        ({"normalizer": {"type": "Lowercase"}}, "Lowercase"),
+        (
+            {
+                "pre_tokenizer": {
+                    "type": "Sequence",
+                    "pretokenizers": [{"type": "WhitespaceSplit"}, BYTES],
+                }
+            },
+            "WhitespaceSplit",
+        ),
+    ],
+)
+def test_a_step_that_counting_cannot_follow_is_refused(small_qwen, steps, name):
+    with pytest.raises(tl.TokenloomError, match=f"cannot be extended: .* its {name} step"):
+        tl.extend(with_steps(small_qwen, **steps), tl.Corpus.from_texts(["a"]), new_tokens=1)
