@@ -1,4 +1,7 @@
-"""Boundaries: the regular expressions that cut text into chunks, which no token crosses."""
+"""Boundaries: the pre-tokenizer's regular expressions, which cut text into chunks.
+
+No token crosses from one chunk into the next. `BOUNDARIES` lists the expressions that have a name.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -9,17 +12,23 @@ from tokenloom.errors import TokenloomError, require_unicode
 
 
 class Seams(IntEnum):
-    """Places that are cheap to find and where an expression is known to cut, whatever is near."""
+    """The kinds of seam: places where an expression is known to cut, whatever text is near.
+
+    Seams are cheap to find, so counting cuts there first, and then runs the slower expression only
+    once on each distinct stretch between two seams.
+    """
 
     NONE = 0
     LINE_ENDS = 1
     SPACES = 2
     SPACES_AND_LINE_STARTS = 3
-    """For expressions that keep line ends with what comes before them."""
+    """For expressions that keep a line end in the same chunk as the text before it."""
 
 
 @dataclass(frozen=True)
 class Boundaries:
+    """A named regular expression. Its matches, and the text between them, are the chunks."""
+
     name: str
     pattern: str
     summary: str
@@ -33,7 +42,7 @@ _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _SYMBOLS = r" ?[^\s\p{L}\p{N}]+"
 _SPACES = r"\s+(?!\S)|\s+"
 
-# The last four must keep their exact spelling: tokenizers picks its fastest splitter by it.
+# Keep the last four patterns exactly as written: tokenizers picks its fastest splitter by the text.
 BOUNDARIES = {
     boundaries.name: boundaries
     for boundaries in (
@@ -82,7 +91,14 @@ BETWEEN_WHITESPACE = Boundaries("whitespace", r"\S+", "", Seams.SPACES)
 
 
 def find_boundaries(name_or_pattern: str) -> Boundaries:
-    r"""The boundaries with this name or expression. Any other expression is its own name.
+    r"""Look boundaries up by name or by expression, or make new ones from any other expression.
+
+    Args:
+        name_or_pattern: A name from `BOUNDARIES`, in upper or lower case, or a regular expression.
+            An expression that is not in that table serves as its own name.
+
+    Raises:
+        TokenloomError: If the argument is an unknown name, or is not a valid expression.
 
     >>> find_boundaries(BOUNDARIES["gpt2"].pattern).name
     'gpt2'

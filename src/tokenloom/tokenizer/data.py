@@ -1,7 +1,7 @@
 """What a tokenizer consists of: its backend, its metadata, and any config that came with it.
 
-The files that save, export, split and draw a tokenizer all take `TokenizerData`. `Tokenizer` adds
-the methods that call those files, and so comes after them.
+The modules that save, export, split and draw a tokenizer all take a `TokenizerData`. Its subclass
+`Tokenizer` adds the methods that call those modules, so that no imports go in a circle.
 """
 
 from __future__ import annotations
@@ -28,34 +28,6 @@ CONTROL_TOKENS = ("<|pad|>", "<|endoftext|>", "<|mask|>")
 UNKNOWN_TOKEN = "<|unk|>"
 MAX_VOCAB_SIZE = 2_000_000
 
-
-@dataclass(frozen=True)
-class Metadata:
-    """The contents of `tokenloom.json`."""
-
-    name: str = "tokenizer"
-    domain: str = "text"
-    algorithm: str = "bpe"
-    boundaries: str | None = None
-    """A name or an expression."""
-    form: str | None = None
-    """The name of one of its domain's forms, if it was trained on that spelling."""
-    preparation: Preparation = field(default_factory=Preparation)
-    knows_preparation: bool = False
-    """Whether that is how its training text was prepared. Other people's files do not say."""
-    requested_size: int | None = None
-    token_counts: tuple[int, ...] | None = field(default=None, repr=False)
-    """By id, in the training text as encoded at this size."""
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    """Those measured on held-out text, by name."""
-    corpus_fingerprint: str | None = None
-    notes: tuple[str, ...] = ()
-    extended_from: int | None = None
-    """The vocabulary size before `extend`."""
-
-
-Config = Mapping[str, bytes]
-
 SETTINGS_FILE = "tokenizer_config.json"
 CONFIG_FILES = (
     SETTINGS_FILE,
@@ -69,37 +41,41 @@ ROLES = {
     "end": ("eos_token", ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[SEP]")),
     "mask": ("mask_token", ("<|mask|>", "[MASK]", "<mask>")),
 }
-"""Each role's name in transformers, and its usual spellings."""
+"""For each role of a token: its key in transformers' settings, and the usual tokens for it."""
+
+Config = Mapping[str, bytes]
+"""The contents of the `CONFIG_FILES` that came with another model's tokenizer, by file name."""
 
 
-def settings_of(config: Config) -> dict[str, Any]:
-    settings: dict[str, Any] = json.loads(config.get(SETTINGS_FILE, b"{}"))
-    return settings
+@dataclass(frozen=True)
+class Metadata:
+    """What is known about a tokenizer beyond its vocabulary. It is saved as `tokenloom.json`."""
 
-
-def role_token(role: str, reserved: Container[str], config: Config) -> str | None:
-    """The token that the config gives this role, or else one with a usual spelling.
-
-    >>> role_token("end", {"<s>", "</s>"}, {})
-    '</s>'
-    """
-    key, spellings = choose(ROLES, role, "role")
-    named = settings_of(config).get(key)
-    named = named.get("content") if isinstance(named, dict) else named
-    return next((token for token in (named, *spellings) if token in reserved), None)
-
-
-def without_ids(config: Config) -> Config:
-    """The config for a vocabulary whose added tokens have moved. Their ids are in the spec too."""
-    settings = settings_of(config)
-    if not settings.pop("added_tokens_decoder", None):
-        return config
-    return {**config, SETTINGS_FILE: json.dumps(settings, ensure_ascii=False, indent=2).encode()}
+    name: str = "tokenizer"
+    domain: str = "text"
+    algorithm: str = "bpe"
+    boundaries: str | None = None
+    """The name of its boundaries, or their regular expression if they have no name."""
+    form: str | None = None
+    """The name of the form that it was trained on, if that is not plain prepared text."""
+    preparation: Preparation = field(default_factory=Preparation)
+    knows_preparation: bool = False
+    """Whether `preparation` is known to be that of the training text. Others' files do not say."""
+    requested_size: int | None = None
+    """The vocabulary size that was asked for, which the corpus may not have filled."""
+    token_counts: tuple[int, ...] | None = field(default=None, repr=False)
+    """How often each id occurs in the training text, as encoded at this vocabulary size."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """The metrics that were measured on held-out text, by name."""
+    corpus_fingerprint: str | None = None
+    notes: tuple[str, ...] = ()
+    extended_from: int | None = None
+    """The vocabulary size before `extend`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TokenizerData:
-    """A tokenizer's parts, and what can be read off them."""
+    """A tokenizer's backend, metadata and config, and the properties that follow from them."""
 
     backend: Backend
     facts: Metadata = field(default_factory=Metadata)
@@ -107,17 +83,21 @@ class TokenizerData:
     """The files that came with another model's tokenizer, such as its chat template."""
 
     def with_facts(self, **changes: Any) -> Self:
-        """Give a copy with some fields of its metadata changed."""
+        """Copy the tokenizer with some of its metadata changed.
+
+        Args:
+            **changes: New values for fields of `Metadata`, such as `name="small"`.
+        """
         return replace(self, facts=replace(self.facts, **changes))
 
     @property
     def pipeline(self) -> Pipeline:
-        """Its normalizers, pre-tokenizers and added tokens."""
+        """The tokenizer's normalizers, pre-tokenizers and added tokens."""
         return self.backend.pipeline
 
     @property
     def form(self) -> Form:
-        """The notation in which it reads prepared text."""
+        """The notation that prepared text is converted to before it is encoded."""
         form = self.facts.form
         return domain_named(self.domain).form_named(form) if form else PREPARED_FORM
 
@@ -135,11 +115,12 @@ class TokenizerData:
 
     @property
     def spec(self) -> Spec:
-        """Its `tokenizer.json`, not to be changed. A SentencePiece model is converted."""
+        """The `tokenizer.json` as a dict; do not change it. A SentencePiece model is converted."""
         return self.backend.spec
 
     @property
     def tokens(self) -> Tokens:
+        """The vocabulary, as a sequence of `Token` by id."""
         return Tokens(self.backend)
 
     @property
@@ -148,16 +129,17 @@ class TokenizerData:
 
     @property
     def merges(self) -> Merges:
-        """The two parts of each merged token, best merge first. Empty unless it is a BPE."""
+        """The two parts of each merged token, best merge first. Only a BPE has any."""
         return self.backend.merges
 
     @property
     def unknown_id(self) -> int | None:
+        """The id that stands for text outside the vocabulary, if there is one."""
         return self.backend.unknown_id
 
     @property
     def special_ids(self) -> frozenset[int]:
-        """The ids of its control, special and unknown tokens."""
+        """The ids of the control, special and unknown tokens."""
         return frozenset(self.backend.reserved.values())
 
     @property
@@ -169,12 +151,22 @@ class TokenizerData:
         return range(self.vocab_size - droppable, self.vocab_size + 1)
 
     def role_id(self, role: Literal["pad", "end", "mask"]) -> int | None:
+        """Find the id of the token with a role, or `None` if no token has it.
+
+        Args:
+            role: `"pad"` for padding, `"end"` for the end of a text, or `"mask"`.
+        """
         token = role_token(role, self.backend.reserved, self.config)
         return None if token is None else self.backend.reserved[token]
 
     def vocabulary(self) -> pd.DataFrame:
-        """A row for each token. `length` is in bytes; `count` is missing unless we trained it."""
-        import pandas as pd
+        """List the vocabulary as a pandas table, with a row for each token.
+
+        Returns:
+            The columns `id`, `text`, `stored`, `length` in bytes, training `count` and `kind`.
+            The counts are missing unless tokenloom trained the tokenizer.
+        """
+        import pandas as pd  # Slow to import, and encoding does not need it.
 
         tokens = list(self.tokens)
         columns = {
@@ -188,10 +180,48 @@ class TokenizerData:
         return pd.DataFrame(columns)
 
     def decode_documents(self, encoded: Iterable[Ids]) -> list[str]:
-        """Turn rows of valid ids back into prepared documents."""
+        """Turn ids back into prepared documents, undoing the tokenizer's `form`.
+
+        Args:
+            encoded: An array of ids for each document. The ids must be valid, and are not checked.
+        """
         return list(map(self.form.from_form, map(self.backend.decode, encoded)))
 
     def round_trips(self, documents: Iterable[str], encoded: Iterable[Ids]) -> list[bool]:
-        """Say for each prepared document whether its ids decode to exactly it."""
+        """Say for each document whether its ids decode to exactly that document.
+
+        Args:
+            documents: Prepared documents.
+            encoded: An array of valid ids for each document, in the same order.
+        """
         decoded = self.decode_documents(encoded)
         return [back == document for back, document in zip(decoded, documents, strict=True)]
+
+
+# Reading and changing a config
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """Parse a config's `tokenizer_config.json`. Without that file, the settings are empty."""
+    settings: dict[str, Any] = json.loads(config.get(SETTINGS_FILE, b"{}"))
+    return settings
+
+
+def role_token(role: str, reserved: Container[str], config: Config) -> str | None:
+    """Find the token with a role: the one that the config names, or else a usual one.
+
+    >>> role_token("end", {"<s>", "</s>"}, {})
+    '</s>'
+    """
+    key, usual = choose(ROLES, role, "role")
+    named = settings_of(config).get(key)
+    named = named.get("content") if isinstance(named, dict) else named
+    return next((token for token in (named, *usual) if token in reserved), None)
+
+
+def without_ids(config: Config) -> Config:
+    """Drop a config's ids of added tokens, for when those ids move. The spec has them too."""
+    settings = settings_of(config)
+    if not settings.pop("added_tokens_decoder", None):
+        return config
+    return {**config, SETTINGS_FILE: json.dumps(settings, ensure_ascii=False, indent=2).encode()}

@@ -19,14 +19,18 @@ _HUB_FILES = (
     ("spiece.model",),
     ("sentencepiece.bpe.model",),
 )
+"""The sets of files that can make a tokenizer, best first."""
 
 _HUB_TIMEOUT_SECONDS = 8
 
 
 def download_from_hub(name: str) -> Path:
-    """The model's folder in the Hub's cache. What was fetched once is found with no network."""
+    """Download a model's tokenizer files, and give their folder in the Hub's cache.
+
+    Files that were fetched once are found with no network.
+    """
     with warnings.catch_warnings():
-        # In a notebook without widgets its bar falls back to text, which needs no red warning.
+        # In a notebook without widgets, the progress bar falls back to text. That needs no warning.
         warnings.filterwarnings("ignore", "IProgress not found")
         online = _is_reachable(name)
     for files in _HUB_FILES:
@@ -43,7 +47,10 @@ def download_from_hub(name: str) -> Path:
 
 
 def _is_reachable(name: str) -> bool:
-    """One try, as a download would retry for half a minute before giving up."""
+    """Say whether the Hub answers, or raise if it has no such model.
+
+    It tries only once, since a download would retry for half a minute before giving up.
+    """
     try:
         url = huggingface_hub.hf_hub_url(name, _HUB_FILES[0][0])
         huggingface_hub.get_hf_file_metadata(url, timeout=_HUB_TIMEOUT_SECONDS)
@@ -56,12 +63,13 @@ def _is_reachable(name: str) -> bool:
             f'There is no file or folder "{name}", and the Hugging Face Hub has no public model '
             'of that name. Check the spelling; for a private or gated model, run "hf auth login".'
         ) from error
-    except Exception:  # Which errors mean "no network" depends on the HTTP library that it uses.
+    except Exception:  # Which errors mean "no network" depends on the Hub's HTTP library.
         return False
     return True
 
 
 def _fetch(name: str, file: str, online: bool) -> Path | None:
+    """Download one file or find it in the cache. Give `None` if there is no such file."""
     try:
         return Path(huggingface_hub.hf_hub_download(name, file, local_files_only=not online))
     except errors.EntryNotFoundError:

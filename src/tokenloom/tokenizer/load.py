@@ -1,4 +1,7 @@
-"""Finding out what a user named, and reading the tokenizer from it."""
+"""`load_tokenizer`: finding the files that a path or name refers to, and choosing their reader.
+
+The readers themselves are in `formats`, and `save` reads tokenloom's own folders.
+"""
 
 import os
 import re
@@ -12,41 +15,40 @@ from tokenloom.errors import TokenloomError, choose
 from tokenloom.manifests import EXPERIMENT_MANIFEST, TOKENIZER_MANIFEST, recommended_folder
 from tokenloom.tokenizer.boundaries import find_boundaries
 from tokenloom.tokenizer.data import TokenizerData
-from tokenloom.tokenizer.formats import (
-    READERS,
-    huggingface,
-)
-from tokenloom.tokenizer.formats.format import (
-    plain_name,
-    read_object,
-    unzipped,
-)
+from tokenloom.tokenizer.formats import READERS, huggingface
+from tokenloom.tokenizer.formats.format import plain_name, read_object, unzipped
 from tokenloom.tokenizer.save import read_saved
 from tokenloom.tokenizer.tokenizer import Tokenizer
 
 HUB_NAME = re.compile(
     r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)(?<!\.gz)(?<!\.model)(?<!\.tiktoken)(?<!\.txt)(?<!\.zip)"
 )
+"""Matches what could be a model's name on the Hub, and does not end like a tokenizer's file."""
 _USUAL_NAMES = ("tokenizer", "vocab", "merges", "qwen3_special")
-
-
-def starters() -> dict[str, Path]:
-    """List the tokenizers that come with tokenloom, one for each domain, with their folders."""
-    return {f"starter/{name}": DOMAINS[name].starter for name in sorted(DOMAINS)}
+"""File names that say nothing about a tokenizer, which is then named after its folder."""
 
 
 def load_tokenizer(source: AnyPath, *, boundaries: str | None = None) -> Tokenizer:
-    """Read one of our folders, another library's files, or a model on the Hugging Face Hub.
+    """Load a tokenizer from tokenloom's files, another library's, or the Hugging Face Hub.
 
-    `boundaries` is for files that hold no expression of their own, such as a `.tiktoken` file.
     No code is run from any source.
+
+    Args:
+        source: A tokenizer's file, folder or `.zip`; an experiment's folder, which gives its
+            recommended tokenizer; a starter such as `"starter/loda"`; or a model's name on the
+            Hub. A `Path` is never looked up on the Hub.
+        boundaries: A name or a regular expression for the pre-tokenizer. It is only for files
+            that hold none of their own, such as a `.tiktoken` file.
+
+    Raises:
+        TokenloomError: If `source` cannot be found or read, or has other boundaries of its own.
 
     >>> load_tokenizer("starter/loda").domain
     'loda'
     """
     if not isinstance(source, str | os.PathLike):
         raise TokenloomError(f"load_tokenizer takes a path or a name, not {source!r:.60}.")
-    tokenizer = _found(source, boundaries)
+    tokenizer = _find_and_read(source, boundaries)
     if boundaries and find_boundaries(boundaries).name != tokenizer.facts.boundaries:
         raise TokenloomError(
             f"{tokenizer.name} cuts text in its own way, which its ids depend on. "
@@ -55,7 +57,13 @@ def load_tokenizer(source: AnyPath, *, boundaries: str | None = None) -> Tokeniz
     return tokenizer
 
 
-def _found(source: AnyPath, boundaries: str | None) -> Tokenizer:
+def starters() -> dict[str, Path]:
+    """List the tokenizers that come with tokenloom, one for each domain, with their folders."""
+    return {f"starter/{name}": DOMAINS[name].starter for name in sorted(DOMAINS)}
+
+
+def _find_and_read(source: AnyPath, boundaries: str | None) -> Tokenizer:
+    """Read `source` as a starter's name, or else as a path, or else as a name on the Hub."""
     name = os.fspath(source)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises for an unknown user)
     if name in starters():
@@ -72,6 +80,7 @@ def _found(source: AnyPath, boundaries: str | None) -> Tokenizer:
             f"a model on the Hugging Face Hub, or one of: {', '.join(starters())}.{_hint(path)}"
         )
 
+    # Imported here, so that loading local files does not wait for huggingface_hub.
     from tokenloom.tokenizer.hub import download_from_hub
 
     try:
@@ -82,7 +91,7 @@ def _found(source: AnyPath, boundaries: str | None) -> Tokenizer:
 
 
 def _hint(missing: Path) -> str:
-    """A sentence that names the neighbour or starter which was probably meant, if there is one."""
+    """Suggest the neighbouring file or the starter that was probably meant, if there is one."""
     meant = {name.partition("/")[2]: name for name in starters()} | {
         name: name for name in starters()
     }
@@ -93,6 +102,7 @@ def _hint(missing: Path) -> str:
 
 
 def _read(path: Path, place: str, boundaries: str | None) -> Tokenizer:
+    """Read a file or folder. Errors call it `place`, which is what the user typed."""
     try:
         found = _read_file(_main_file(path) if path.is_dir() else path, boundaries)
     except (TokenloomError, OSError) as error:
@@ -107,6 +117,7 @@ def _read(path: Path, place: str, boundaries: str | None) -> Tokenizer:
 
 
 def _main_file(folder: Path) -> Path:
+    """Choose the file that decides how a folder is read."""
     if (folder / EXPERIMENT_MANIFEST).is_file() and (folder / TOKENIZER_MANIFEST).is_file():
         raise TokenloomError(
             "It holds both an experiment and a tokenizer. "
@@ -124,13 +135,14 @@ def _main_file(folder: Path) -> Path:
 
 
 def _read_file(path: Path, boundaries: str | None) -> TokenizerData:
+    """Read a file by its manifest, or else with the first reader that recognises it."""
     folder = path.parent
     if path.suffix.lower() == ".zip":
         with unzipped(path) as inside:
             return _read_file(_main_file(inside), boundaries)
     if path.name == EXPERIMENT_MANIFEST:
         return read_saved(recommended_folder(folder))
-    if path.name == TOKENIZER_MANIFEST or _is_ours(path):
+    if path.name == TOKENIZER_MANIFEST or _is_in_manifest(path):
         return read_saved(folder)
     reader = next(reader for reader in READERS if reader.recognises(path))
     tokenizer = reader.read(path, boundaries)
@@ -138,7 +150,7 @@ def _read_file(path: Path, boundaries: str | None) -> TokenizerData:
     return tokenizer.with_facts(name=folder.resolve().name if stem in _USUAL_NAMES else stem)
 
 
-def _is_ours(path: Path) -> bool:
-    """Whether this is the file that a manifest beside it describes."""
+def _is_in_manifest(path: Path) -> bool:
+    """Say whether a manifest beside this file describes it."""
     manifest = path.with_name(TOKENIZER_MANIFEST)
     return manifest.is_file() and path.name in read_object(manifest).get("files", [path.name])

@@ -1,7 +1,8 @@
-"""A BPE's merges: finding them, and undoing the last ones.
+"""A BPE's merges: finding them from token ranks, and undoing the last ones.
 
 BPE applies its merges in order, so a smaller vocabulary's ids are a step on the way to a larger
-one's. Undoing the later merges gets back to them, without compiling or running another encoder.
+one's. Undoing the later merges gives the smaller vocabulary's ids, without compiling or running
+another encoder.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ Integers = NDArray[np.int64]
 
 
 class Ragged(NamedTuple):
-    """Rows of different lengths. Row `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+    """Rows of ids with different lengths. Row `i` is `ids[offsets[i]:offsets[i + 1]]`."""
 
     ids: NDArray[Any]
     offsets: Integers
@@ -38,7 +39,7 @@ class Ragged(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Unmerger:
-    """Undoes a run of merges. Tokens that those merges did not make keep their ids.
+    """Undoes the merges that make a range of ids. All other tokens keep their ids.
 
     >>> unmerger = Unmerger(np.array([[0, 1], [2, 2]]), first=2, vocab_size=4)
     >>> unmerger.expand([3, 1]), unmerger.since(3).expand([3, 1])
@@ -54,15 +55,15 @@ class Unmerger:
 
     @classmethod
     def of(cls, merges: Merges, made: range, vocab_size: int) -> Unmerger:
-        """Undo the last of `merges`, which make the ids in `made`."""
+        """Make an unmerger for the last of `merges`, which make the ids in `made`."""
         return cls(parts_of(merges)[len(merges) - len(made) :], made.start, vocab_size)
 
     def since(self, first: int) -> Unmerger:
-        """Undo only the merges that make `first` and later ids."""
+        """Make an unmerger for only the merges that make `first` and later ids."""
         return Unmerger(self.parts[first - self.first :], first, self.vocab_size)
 
     def between(self, smaller: int, larger: int) -> Unmerger:
-        """Undo the merges between two sizes of a vocabulary whose merged tokens come last."""
+        """Make an unmerger from one size down to another, where merged tokens have the last ids."""
         return Unmerger(self.parts[smaller - self.first : larger - self.first], smaller, larger)
 
     @cached_property
@@ -75,19 +76,19 @@ class Unmerger:
         return table
 
     def expand(self, ids: Sequence[int]) -> list[int]:
-        """Give the ids that one text has without these merges."""
+        """Undo the merges in the ids of one text."""
         *_, last = self._levels(ids)
         expanded: list[int] = last.tolist()
         return expanded
 
     def used_by(self, ids: Sequence[int]) -> list[int]:
-        """List the tokens of these merges that were made on the way to `ids`, lowest first."""
+        """List the merged tokens that were made on the way to `ids`, lowest id first."""
         met = np.concatenate([*self._levels([*set(ids)])])
         used: list[int] = np.unique(met[self._is_merged(met)]).tolist()
         return used
 
     def token_counts(self, counts: Sequence[int]) -> list[int]:
-        """Give each id's count without these merges, from its count with them."""
+        """Work out each id's count without these merges, from the counts with them."""
         ids, offsets = self.table
         totals = np.bincount(ids, np.repeat(counts, np.diff(offsets)), self.vocab_size)
         undone: list[int] = totals.astype(np.int64).tolist()
@@ -103,6 +104,7 @@ class Unmerger:
 
     @cached_property
     def _one_level(self) -> Ragged:
+        """A row for every id: the two parts of a merged token, or else the id itself."""
         every, after = np.arange(self.vocab_size + 1), self.first + len(self.parts)
         ids = np.concatenate([every[: self.first], self.parts.ravel(), every[after:-1]])
         return Ragged(ids, every + (every - self.first).clip(0, len(self.parts)))
@@ -112,7 +114,10 @@ class Unmerger:
 
 
 def last_merges(merges: Merges) -> range:
-    """The closing run of merges with consecutive ids, if none of them is used before it is made.
+    """Find the range of consecutive ids that the last merges make.
+
+    The range is empty if the merges are not in order of id, or if one uses a token that a later
+    merge makes.
 
     >>> last_merges({3: (0, 1), 5: (3, 2), 6: (5, 5)})
     range(5, 7)
@@ -127,12 +132,12 @@ def last_merges(merges: Merges) -> range:
 
 
 def parts_of(merges: Merges) -> NDArray[np.int64]:
-    """A row with the two parts of each merge."""
+    """Make an array with a row for each merge, holding the ids of its two parts."""
     return np.fromiter(chain.from_iterable(merges.values()), np.int64).reshape(-1, 2)
 
 
 def merges_from_ranks(ranks: Mapping[str, float]) -> list[tuple[str, ...]]:
-    """The pair that each token is made from, best first.
+    """Work out the pair that each token is made from, best rank first.
 
     Nothing outside a token affects how its inside is joined, so encoding it alone finds the
     only pair that can make it. A token that no pair can make gets no merge.
@@ -143,15 +148,15 @@ def merges_from_ranks(ranks: Mapping[str, float]) -> list[tuple[str, ...]]:
     merges = []
     for token in sorted(ranks, key=ranks.__getitem__):
         parts = list(token)
-        joined = [ranks.get(left + right, inf) for left, right in pairwise(token)]
-        while len(parts) > 2 and (best := min(joined)) < inf:
-            at = joined.index(best)
+        pair_ranks = [ranks.get(left + right, inf) for left, right in pairwise(token)]
+        while len(parts) > 2 and (best := min(pair_ranks)) < inf:
+            at = pair_ranks.index(best)
             parts[at] += parts.pop(at + 1)
-            del joined[at]
+            del pair_ranks[at]
             if at:
-                joined[at - 1] = ranks.get(parts[at - 1] + parts[at], inf)
-            if at < len(joined):
-                joined[at] = ranks.get(parts[at] + parts[at + 1], inf)
+                pair_ranks[at - 1] = ranks.get(parts[at - 1] + parts[at], inf)
+            if at < len(pair_ranks):
+                pair_ranks[at] = ranks.get(parts[at] + parts[at + 1], inf)
         if len(parts) == 2:
             merges.append(tuple(parts))
     return merges

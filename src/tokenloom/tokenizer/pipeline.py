@@ -117,13 +117,13 @@ class Pipeline:
         return replace(self, pre_tokenizers=(*self.pre_tokenizers, pre_tokenizer))
 
     def with_tokens(self, *, control: Iterable[str] = (), special: Iterable[str] = ()) -> Pipeline:
-        """Add control tokens, which a corpus can never spell, and special ones, which it can."""
+        """Add control tokens, which are plain text in a corpus, and special ones, which are not."""
         added = [AddedToken(None, text, special=True) for text in control]
         added += [AddedToken(None, text) for text in special]
         return self.with_added_tokens([*self.added_tokens, *added])
 
     def with_added_tokens(self, tokens: Iterable[AddedToken]) -> Pipeline:
-        """Put these in the place of all its added tokens."""
+        """Replace all the added tokens."""
         return replace(self, added_tokens=tuple(tokens))
 
     def by_character(self) -> Pipeline:
@@ -212,7 +212,7 @@ class Pipeline:
 
     @property
     def pattern(self) -> str | None:
-        """The one expression that cuts text into chunks, if it is as simple as that."""
+        """The regular expression that cuts text into chunks, if one alone does all the cutting."""
         patterns = []
         for step in self.pre_tokenizers:
             if step["type"] == "ByteLevel" and not step.get("add_prefix_space"):
@@ -271,6 +271,7 @@ def _as_one_step(steps: tuple[Step, ...], key: str) -> Step | None:
 
 
 def _cuts_of(step: Step) -> list[Boundaries]:
+    """List the boundaries that one pre-tokenizer cuts at, or raise if training cannot follow it."""
     match step:
         case {"type": "ByteLevel"}:
             return [BOUNDARIES["gpt2"]] if step.get("use_regex", True) else []
@@ -291,17 +292,20 @@ def _cannot_follow(step: Step) -> TokenloomError:
 
 
 def _marking_while_cutting(marking: Step, pipeline: Pipeline) -> tuple[Step, ...]:
-    """Version 2.0 marks spaces in a step of its own; classic files do it while they cut."""
-    cutting = pipeline.pre_tokenizers
+    """Merge version 2.0's separate step for marking spaces into the pre-tokenizers.
+
+    Classic files mark spaces while they cut.
+    """
+    pre_tokenizers = pipeline.pre_tokenizers
     if marking["type"] == "PrefixSpace":
         if pipeline.pattern == BOUNDARIES["gpt2"].pattern:
             return (BYTE_LEVEL | {"use_regex": True, "add_prefix_space": True},)
-    elif all(step.get("pattern") == {"String": marking["replacement"]} for step in cutting):
+    elif all(step.get("pattern") == {"String": marking["replacement"]} for step in pre_tokenizers):
         metaspace = {
             "type": "Metaspace",
             "replacement": marking["replacement"],
             "prepend_scheme": marking["prepend"],
-            "split": bool(cutting),
+            "split": bool(pre_tokenizers),
         }
         at_any_space = marking["whitespace_match"] == "any_unicode"
         return (_WHITESPACE_SPLIT, metaspace) if at_any_space else (metaspace,)

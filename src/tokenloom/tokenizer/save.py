@@ -1,4 +1,8 @@
-"""Our own folders: a tokenizer's files, and `tokenloom.json` with what they have no place for."""
+"""Writing and reading tokenloom's own tokenizer folders.
+
+A folder holds a library's files and a manifest, `tokenloom.json`, with the metadata that those
+files have no place for. Exports have the same manifest.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,26 +29,49 @@ _NEW_TOKENS_FILE = "new_tokens.json"
 
 
 def save_tokenizer(tokenizer: TokenizerData, folder: AnyPath, *, overwrite: bool) -> None:
+    """Write a tokenizer's model, config and manifest. See `Tokenizer.save`."""
     if model := tokenizer.backend.sentencepiece:
         format, files = sentencepiece.FORMAT.name, {sentencepiece.FILE: model}
     else:
         format, files = huggingface.FORMAT.name, {huggingface.FILE: as_json(tokenizer.spec)}
     with tokenizer_folder(folder, overwrite=overwrite) as draft:
         libraries = {name: version(name) for name in ("tokenloom", "tokenizers", "sentencepiece")}
-        own = own_files(tokenizer, format, files, libraries=libraries)
-        write_files(draft, {**tokenizer.config, **files, **own})
+        manifest = manifest_files(tokenizer, format, files, libraries=libraries)
+        write_files(draft, {**tokenizer.config, **files, **manifest})
+
+
+def read_saved(folder: Path) -> TokenizerData:
+    """Read a saved or exported folder by its manifest, and check that the two agree."""
+    manifest = read_object(folder / TOKENIZER_MANIFEST)
+    check_format_version(manifest, FORMAT_VERSION, "It")
+    format = choose(FORMATS, manifest["format"], "format")
+    backend = format.read(folder).backend
+    padding = backend.size - manifest["vocab_size"]
+    if not 0 <= padding <= format.most_added_ids:
+        raise TokenloomError(
+            f"It has {backend.size:,} entries, and {TOKENIZER_MANIFEST} "
+            f"describes {manifest['vocab_size']:,}. "
+            f"If it was changed on purpose, delete {TOKENIZER_MANIFEST}."
+        )
+    metadata = _read_metadata(manifest, padding)
+    if metadata.token_counts and len(metadata.token_counts) != backend.size:
+        raise ValueError("the token counts are not those of this vocabulary")
+    return TokenizerData(backend, metadata, read_config(folder, manifest["config"]))
+
+
+# Writing a folder, which exports do too
 
 
 @contextmanager
 def tokenizer_folder(folder: AnyPath, *, overwrite: bool) -> Iterator[Path]:
-    """As `new_folder`, but no file of the tokenizer that it replaces stays behind.
+    """Yield a draft folder as `new_folder` does, and remove the replaced tokenizer's other files.
 
-    Another library would load such a file, and give the old tokenizer's ids.
+    Another library would load such a leftover file, and give the old tokenizer's ids.
     """
     target = Path(folder).expanduser()
     with new_folder(target, overwrite=overwrite) as draft:
         yield draft
-        earlier, was_saved = _files_of_ours(target)
+        earlier, was_saved = _files_in_manifest(target)
         stale = [path for path in earlier if not (draft / path.name).exists()]
         # An export can be made again, but a saved tokenizer may be the only copy of a training.
         if stale and was_saved and (draft / CARD_FILE).exists():
@@ -56,8 +83,8 @@ def tokenizer_folder(folder: AnyPath, *, overwrite: bool) -> Iterator[Path]:
             path.unlink()
 
 
-def _files_of_ours(folder: Path) -> tuple[list[Path], bool]:
-    """List the files that the manifest accounts for, and say if they were saved or exported."""
+def _files_in_manifest(folder: Path) -> tuple[list[Path], bool]:
+    """List the files that a folder's manifest accounts for, and say if `save` wrote them."""
     try:
         manifest = read_object(folder / TOKENIZER_MANIFEST)
         was_saved = "libraries" in manifest
@@ -69,10 +96,25 @@ def _files_of_ours(folder: Path) -> tuple[list[Path], bool]:
     return sorted(path for path in folder.iterdir() if path.name in names), was_saved
 
 
-def own_files(
+def write_files(folder: Path, files: Files) -> None:
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+
+
+# The manifest
+
+
+def manifest_files(
     tokenizer: TokenizerData, format: str, described: Iterable[str], **more: object
 ) -> Files:
-    """The manifest and, for an extended tokenizer, the old ids that make up each new token."""
+    """Make the manifest and, for an extended tokenizer, `new_tokens.json`.
+
+    Args:
+        tokenizer: The tokenizer that is being saved or exported.
+        format: The name of the format that its files are in.
+        described: The names of those files.
+        **more: Further entries for the manifest.
+    """
     manifest = {
         "format_version": FORMAT_VERSION,
         "format": format,
@@ -88,48 +130,26 @@ def own_files(
     return files
 
 
-def write_files(folder: Path, files: Files) -> None:
-    for name, data in files.items():
-        (folder / name).write_bytes(data)
-
-
-def read_saved(folder: Path) -> TokenizerData:
-    manifest = read_object(folder / TOKENIZER_MANIFEST)
-    check_format_version(manifest, FORMAT_VERSION, "It")
-    format = choose(FORMATS, manifest["format"], "format")
-    backend = format.read(folder).backend
-    padding = backend.size - manifest["vocab_size"]
-    if not 0 <= padding <= format.most_added_ids:
-        raise TokenloomError(
-            f"It has {backend.size:,} entries, and {TOKENIZER_MANIFEST} "
-            f"describes {manifest['vocab_size']:,}. "
-            f"If it was changed on purpose, delete {TOKENIZER_MANIFEST}."
-        )
-    facts = _read_metadata(manifest, padding)
-    if facts.token_counts and len(facts.token_counts) != backend.size:
-        raise ValueError("the token counts are not those of this vocabulary")
-    return TokenizerData(backend, facts, read_config(folder, manifest["config"]))
-
-
-def _stored_metadata(facts: Metadata) -> dict[str, object]:
+def _stored_metadata(metadata: Metadata) -> dict[str, object]:
     """Give the metadata under the keys of the stored format, which outlive our field names."""
     return {
-        "name": facts.name,
-        "domain": facts.domain,
-        "algorithm": facts.algorithm,
-        "boundaries": facts.boundaries,
-        "form": facts.form,
-        "preparation": asdict(facts.preparation),
-        "requested_size": facts.requested_size,
-        "token_counts": facts.token_counts,
-        "figures": _as_floats(facts.metrics),
-        "corpus_fingerprint": facts.corpus_fingerprint,
-        "notes": facts.notes,
-        "extended_from": facts.extended_from,
+        "name": metadata.name,
+        "domain": metadata.domain,
+        "algorithm": metadata.algorithm,
+        "boundaries": metadata.boundaries,
+        "form": metadata.form,
+        "preparation": asdict(metadata.preparation),
+        "requested_size": metadata.requested_size,
+        "token_counts": metadata.token_counts,
+        "figures": _as_floats(metadata.metrics),
+        "corpus_fingerprint": metadata.corpus_fingerprint,
+        "notes": metadata.notes,
+        "extended_from": metadata.extended_from,
     }
 
 
 def _read_metadata(manifest: Mapping[str, Any], padding: int) -> Metadata:
+    """Read a manifest's metadata. `padding` is how many ids the format put before the others."""
     domain = domain_named(manifest["domain"])
     if manifest["form"]:
         domain.form_named(manifest["form"])
@@ -164,6 +184,6 @@ def _old_ids(tokenizer: TokenizerData, first_new: int) -> dict[str, list[int]]:
 
 
 def _one_key_a_line(entries: Mapping[str, object]) -> bytes:
-    """Readable JSON that does not spend a line on each of many numbers."""
+    """Write JSON with a line for each key, so that a long list of numbers takes only one."""
     lines = [json_bytes({key: value})[1:-2] for key, value in entries.items()]
     return b"{\n  " + b",\n  ".join(lines) + b"\n}\n"

@@ -1,4 +1,8 @@
-"""A text cut into tokens, ready to be counted and drawn."""
+"""`Split`: a text cut into tokens, with its counts, and the layout of splits as panels.
+
+A long text is counted whole and drawn a page at a time. `drawing` makes the chips and colours that
+go into each panel.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ import polars as pl
 from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.tokenizer.data import TokenizerData
-from tokenloom.tokenizer.drawing import COLOURS, Page, chips_of, places_in
+from tokenloom.tokenizer.drawing import COLOURS, Page, align_offsets, chips_of
 from tokenloom.tokenizer.spans import Piece
 from tokenloom.views.html import Drawing, standalone
 from tokenloom.views.text import counted, noun
@@ -26,13 +30,17 @@ PAGE_CHARACTERS = 4000
 
 
 class SplitCounts(NamedTuple):
+    """The size of a split, and how much of the text the tokenizer failed to keep."""
+
     tokens: int
     bytes: int
-    """Of the prepared text, before a tokenizer respells it in a form of its own."""
+    """The length of the prepared text, before it is converted to the tokenizer's form."""
     units: int
+    """How many of the domain's units the text has: instructions, operations or words."""
     unknown_tokens: int
     lost_characters: int
     lost_directives: int
+    """How many directives, such as LODA's `#offset`, the tokenizer's form drops."""
 
 
 class MergeStep(NamedTuple):
@@ -44,20 +52,21 @@ class MergeStep(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
-    """What a tokenizer made of a text. The pieces join to exactly `text` and `ids`."""
+    """The result of `Tokenizer.split`. Its pieces join to exactly `text` and `ids`."""
 
     tokenizer: TokenizerData
     _: KW_ONLY
     typed: str
+    """The input, as it was given."""
     text: str
-    """What was typed, prepared."""
+    """The input after preparation, which is what was encoded."""
     ids: list[int]
     pieces: Sequence[Piece]
     domain: str
     unread: Mapping[int, str]
     """Lines, counted from 0, that could not be prepared and stay as typed, with the reasons."""
     plain: bool
-    """Whether the spellings of control tokens were read as ordinary text."""
+    """Whether control tokens in the text were read as ordinary text."""
 
     @cached_property
     def counts(self) -> SplitCounts:
@@ -89,19 +98,35 @@ class Split:
         return [MergeStep(sizes[id - unmerger.first + 1], id) for id in unmerger.used_by(self.ids)]
 
     def draw(self, *, colour: str = "token", whitespace: bool = False, page: int = 1) -> Drawing:
-        """For a notebook: coloured by `"token"`, `"role"` or `"rarity"`, a page at a time."""
+        """Draw the tokens, for a notebook.
+
+        Args:
+            colour: What to colour the text by: `"token"`, `"role"` or `"rarity"`.
+            whitespace: Mark spaces, tabs and line ends.
+            page: The page to draw, counted from 1. A page has about 4,000 characters.
+        """
         return side_by_side(self, colour=colour, whitespace=whitespace, page=page)
 
     def to_html(self, *, colour: str = "token", whitespace: bool = False, page: int = 1) -> str:
-        """The drawing as HTML that carries its own style and needs no network."""
+        """Draw the tokens as HTML that carries its own style and needs no network.
+
+        Args:
+            colour: What to colour the text by: `"token"`, `"role"` or `"rarity"`.
+            whitespace: Mark spaces, tabs and line ends.
+            page: The page to draw, counted from 1. A page has about 4,000 characters.
+        """
         return self.draw(colour=colour, whitespace=whitespace, page=page).to_html()
 
     def to_ansi(self, *, colour: bool = True) -> str:
-        """For a terminal, which nothing in the text can command. Bars can stand in for colour."""
+        """Draw the tokens for a terminal. Control characters are escaped, so none can command it.
+
+        Args:
+            colour: Tell tokens apart by colour. If false, bars go between them.
+        """
         return chips_ansi(chips_of(self.pieces, self.tokenizer.unknown_id), colour=colour)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything as plain values, ready for JSON."""
+        """Convert the split to plain values, ready for JSON. Line numbers there start at 1."""
         return {
             "tokenizer": self.tokenizer.name,
             "domain": self.domain,
@@ -125,7 +150,18 @@ class Split:
 def side_by_side(
     *splits: Split, colour: str = "token", whitespace: bool = False, page: int = 1
 ) -> Drawing:
-    """Splits next to each other. Hovering over a token lights the same text in the others."""
+    """Draw splits next to each other. Hovering over a token lights the same text in the others.
+
+    Args:
+        *splits: Splits of one text, usually by different tokenizers.
+        colour: What to colour the text by: `"token"`, `"role"` or `"rarity"`.
+        whitespace: Mark spaces, tabs and line ends.
+        page: The page to draw, counted from 1. A page has about 4,000 characters of the first
+            split's text.
+
+    Raises:
+        TokenloomError: If an argument is not a split, or there is no such colour or page.
+    """
     if not all(isinstance(split, Split) for split in splits):
         raise TokenloomError("side_by_side takes each split as an argument: side_by_side(*splits).")
     panels = panels_of(splits, colour=colour, whitespace=whitespace, page=page)
@@ -133,19 +169,30 @@ def side_by_side(
     return Drawing(standalone(body, linked=True))
 
 
+# Pages and panels
+
+
+def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: int) -> list[Panel]:
+    """Lay out one page of each split as a panel for `tokenloom.views` to draw."""
+    if not splits:
+        return []
+    count = page_count(splits[0])
+    if not 1 <= page <= count:
+        raise TokenloomError(f"There is no page {page}. Choose one from 1 to {count}.")
+    pages = _pages_of(splits, page)
+    paging = [f"Page {page:,} of {count:,}. The counts are of the whole text."] * (count > 1)
+    return [
+        _panel(split, split_page, pages[0].lines, colour, whitespace, paging)
+        for split, split_page in zip(splits, pages, strict=True)
+    ]
+
+
 def page_count(split: Split) -> int:
     return max(1, -(-len(split.text) // PAGE_CHARACTERS))
 
 
-def _line_ends(split: Split, text: str) -> list[int]:
-    """The offset after each line of `text`, a part of the split's."""
-    line_end = rf"\n|{re.escape(split.tokenizer.form.line_end)}"
-    ends = [match.end() for match in re.finditer(line_end, text)]
-    return ends if ends and ends[-1] == len(text) else [*ends, len(text)]
-
-
 def _pages_of(splits: Sequence[Split], number: int) -> list[Page]:
-    """The same page of each split. Pages are cut in the first one's text, at line ends if near."""
+    """Cut the same page out of each split, by the first one's text and at line ends if near."""
     starts = [[0, *_line_ends(split, split.text)] for split in splits]
 
     def cut(pages_before: int) -> tuple[int, int]:
@@ -169,38 +216,31 @@ def _pages_of(splits: Sequence[Split], number: int) -> list[Page]:
     return pages
 
 
-def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: int) -> list[Panel]:
-    """One page of each split."""
-    if not splits:
-        return []
-    count = page_count(splits[0])
-    if not 1 <= page <= count:
-        raise TokenloomError(f"There is no page {page}. Choose one from 1 to {count}.")
-    pages = _pages_of(splits, page)
-    paging = [f"Page {page:,} of {count:,}. The counts are of the whole text."] * (count > 1)
-    return [
-        _panel(split, own, pages[0].lines, colour, whitespace, paging)
-        for split, own in zip(splits, pages, strict=True)
-    ]
+def _line_ends(split: Split, text: str) -> list[int]:
+    """Find the offset after each line of `text`, which is all or part of the split's text."""
+    line_end = rf"\n|{re.escape(split.tokenizer.form.line_end)}"
+    ends = [match.end() for match in re.finditer(line_end, text)]
+    return ends if ends and ends[-1] == len(text) else [*ends, len(text)]
 
 
 def _panel(
     split: Split, page: Page, shared: list[str], colour: str, whitespace: bool, notes: list[str]
 ) -> Panel:
+    """Lay out one split's page. Hovering is linked through `shared`, the first panel's lines."""
     chips = chips_of(page.pieces, split.tokenizer.unknown_id)
     colours = choose(COLOURS, colour, "colour")(page, chips)
-    places = places_in(shared, page.lines)
+    offsets = align_offsets(shared, page.lines)
     special = set(split.tokenizer.special_ids)
     drawn = []
     start = 0
     for (text, ids, fault, _, _), tone in zip(chips, colours.tones, strict=False):
-        first, start = places[start], start + len(text)
+        first, start = offsets[start], start + len(text)
         tone += "" if special.isdisjoint(ids) else " tl-control"
-        drawn.append(Chip(text, ids, fault, tone, (first, max(places[start], first + 1))))
+        drawn.append(Chip(text, ids, fault, tone, (first, max(offsets[start], first + 1))))
     return Panel(
         title=split.tokenizer.name,
         subtitle=f"{split.tokenizer.vocab_size:,} entries",
-        counts=_counts(split),
+        counts=_labelled_counts(split),
         chips=drawn,
         line_ends=list(accumulate(map(len, page.lines))),
         first_line=page.first_line if domain_named(split.domain).line_per_unit else None,
@@ -213,7 +253,7 @@ def _panel(
     )
 
 
-def _counts(split: Split) -> dict[str, object]:
+def _labelled_counts(split: Split) -> dict[str, object]:
     counts, unit = split.counts, domain_named(split.domain).unit
     return {
         noun(counts.tokens, "token"): counts.tokens,

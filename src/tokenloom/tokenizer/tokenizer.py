@@ -1,4 +1,8 @@
-"""The tokenizer: one immutable class, whatever trained it and whichever library encodes."""
+"""The `Tokenizer` class: one interface for every algorithm and every encoding library.
+
+Its fields and read-only properties come from `TokenizerData`. The methods here encode, decode,
+split, resize, save and export.
+"""
 
 from __future__ import annotations
 
@@ -30,27 +34,65 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tokenizer(TokenizerData):
-    """Get one from `train`, `compare` or `load_tokenizer`. Threads can share it."""
+    """An immutable tokenizer, which threads can share.
+
+    Get one from `train`, `compare` or `load_tokenizer`.
+    """
 
     @classmethod
     def from_spec(cls, spec: Spec, facts: Metadata, config: Config | None = None) -> Tokenizer:
-        """From a classic `tokenizer.json` with its merges as pairs. It compiles on first use."""
+        """Make a tokenizer that encodes with Hugging Face's tokenizers. It compiles on first use.
+
+        Args:
+            spec: A classic `tokenizer.json` as a dict, with its merges as pairs.
+            facts: The tokenizer's metadata, such as its name and domain.
+            config: The contents of files that belong with it, such as a chat template, by name.
+        """
         return cls(HuggingFaceBackend(spec), facts, config or {})
 
     @classmethod
     def from_sentencepiece(
         cls, model: bytes, facts: Metadata, config: Config | None = None
     ) -> Tokenizer:
+        """Make a tokenizer that encodes with sentencepiece.
+
+        Args:
+            model: The contents of a `.model` file.
+            facts: The tokenizer's metadata, such as its name and domain.
+            config: The contents of files that belong with it, such as a chat template, by name.
+
+        Raises:
+            TokenloomError: If `model` is damaged, or is not a SentencePiece model.
+        """
+        # Imported here, so that other kinds of tokenizer do not wait for protobuf.
         from tokenloom.tokenizer.backends.sentencepiece import SentencePieceBackend
 
         return cls(SentencePieceBackend(model), facts, config or {})
 
     def encode(self, text: str, *, plain: bool = False) -> list[int]:
-        """The ids of `text` as it is. With `plain`, control tokens in it are ordinary text."""
+        """Turn a text into ids, with no start token, end token, padding or truncation.
+
+        Args:
+            text: The text, which is encoded as it is. Call `prepare` first on raw code.
+            plain: Read control tokens in the text, such as `<|endoftext|>`, as ordinary text.
+
+        Raises:
+            TokenloomError: If `text` is not a string, or holds a lone surrogate.
+        """
         with naming_bad_texts([text]):
             return self.backend.encode(text, plain)
 
     def encode_batch(self, texts: Iterable[str], *, plain: bool = False) -> Encoded:
+        """Encode many texts at once, each as `encode` would.
+
+        Args:
+            texts: The texts, which are encoded as they are.
+            plain: Read control tokens in the texts as ordinary text.
+
+        Returns:
+            An integer array for each text. The result also has all the `ids` end to end, and
+            their `offsets`.
+        """
         if isinstance(texts, str):
             raise TokenloomError("encode_batch takes a list of texts. For one text, use encode.")
         batch = list(texts)
@@ -58,28 +100,51 @@ class Tokenizer(TokenizerData):
             return Encoded(self.backend.encode_batch(batch, plain))
 
     def encode_documents(self, texts: pl.Series) -> Encoded:
-        """The ids of prepared documents: respelled to this tokenizer's form, and read plain."""
+        """Encode a corpus's documents, reading any control tokens in them as ordinary text.
+
+        Args:
+            texts: Prepared documents. They are converted to this tokenizer's `form` first.
+        """
         return Encoded(self.backend.encode_batch(self.form.to_form(texts).to_list(), True))
 
     def decode(self, ids: Iterable[int] | Ids) -> str:
-        """The text of `ids`, special tokens included."""
+        """Turn ids back into text, special tokens included.
+
+        Args:
+            ids: One flat sequence of whole numbers, such as a list or a NumPy array.
+
+        Raises:
+            TokenloomError: If `ids` is not such a sequence, or an id is out of range.
+        """
         return self.backend.decode(checked_ids(ids, self.name, self.vocab_size))
 
     def decode_batch(self, encoded: Encoded) -> list[str]:
+        """Decode many texts, each as `decode` would.
+
+        Args:
+            encoded: The result of `encode_batch` or `encode_documents`.
+        """
         checked_ids(encoded.ids, self.name, self.vocab_size)
         return list(map(self.backend.decode, encoded))
 
     def prepare(self, text: str) -> str:
-        """Text as a person or tool wrote it, in the form this tokenizer was trained on."""
-        return self._prepared(text, self.domain).text
+        """Rewrite a text in the form that this tokenizer was trained on, ready for `encode`.
+
+        Args:
+            text: Text as a person or a tool wrote it. A line that cannot be parsed stays as typed.
+        """
+        return self._prepare(text, self.domain).text
 
     def split(self, text: str, *, plain: bool = False, domain: str | None = None) -> Split:
-        """Prepare and encode `text`, and find the stretch that each token stands for.
+        """Prepare and encode a text, and find the part of it that each token stands for.
 
-        `domain` prepares it for another domain than the tokenizer's own.
+        Args:
+            text: Text as a person or a tool wrote it.
+            plain: Read control tokens in the text as ordinary text.
+            domain: The domain to prepare the text for. The default is the tokenizer's own.
         """
         domain = domain or self.domain
-        prepared, unread = self._prepared(text, domain)
+        prepared, unread = self._prepare(text, domain)
         ids = self.encode(prepared, plain=plain)
         keeps_layout = self.facts.form is not None and domain == self.domain
         pieces = find_pieces(self.backend, prepared, ids, plain=plain, keeps_layout=keeps_layout)
@@ -95,7 +160,17 @@ class Tokenizer(TokenizerData):
         )
 
     def resize(self, vocab_size: int) -> Tokenizer:
-        """Keep only the first merges, as if training had stopped there."""
+        """Make a smaller BPE by keeping only the first merges, as if training had stopped there.
+
+        Tokens that come after the merges move down. Metrics and notes are dropped, since they
+        describe the old size.
+
+        Args:
+            vocab_size: The new size, which must be in `resizable_range`.
+
+        Raises:
+            TokenloomError: If this tokenizer cannot be resized, or not to that size.
+        """
         if vocab_size == self.vocab_size:
             return self
         if not (sizes := self.resizable_range):
@@ -110,7 +185,7 @@ class Tokenizer(TokenizerData):
             )
         backend, counts = ResizedBackend.of(self.backend, int(vocab_size)), self.facts.token_counts
         first_new = self.facts.extended_from
-        facts = replace(
+        metadata = replace(
             self.facts,
             name=re.sub(rf"(?<!\d){self.vocab_size}(?!\d)", str(backend.size), self.name),
             requested_size=backend.size,
@@ -119,11 +194,16 @@ class Tokenizer(TokenizerData):
             notes=(),
             extended_from=first_new if first_new and first_new < backend.size else None,
         )
-        return Tokenizer(backend, facts, without_ids(self.config))
+        return Tokenizer(backend, metadata, without_ids(self.config))
 
     def save(self, folder: AnyPath, *, overwrite: bool = False) -> None:
-        """Write a folder that `load_tokenizer` reads."""
+        """Write a folder that `load_tokenizer` reads.
 
+        Args:
+            folder: The folder to write.
+            overwrite: Allow a folder that is not empty. All the files of a tokenizer that is
+                already there are removed.
+        """
         save_tokenizer(self, folder, overwrite=overwrite)
 
     def export(
@@ -134,11 +214,23 @@ class Tokenizer(TokenizerData):
         verify_on: Iterable[str] | Corpus = (),
         overwrite: bool = False,
     ) -> Export:
-        """Write files for another library, once they have given the same ids there.
+        """Write files for another library, after verifying that they give the same ids there.
 
-        They are tried on hard strings, and on `verify_on`: a corpus, or prepared texts.
+        Args:
+            folder: The folder to write.
+            format: A name from `FORMATS`, such as `"huggingface"` or `"tiktoken"`.
+            verify_on: A corpus, or prepared texts, to verify the files on. They are always
+                verified on a set of hard strings and on the text of every token.
+            overwrite: Allow a folder that is not empty. All the files of an earlier export there
+                are removed.
+
+        Returns:
+            The folder, the names of its files, its card, and what was verified.
+
+        Raises:
+            TokenloomError: If the format cannot hold this tokenizer, the files give other ids, or
+                the export would remove a file of a saved tokenizer.
         """
-
         # Imported here, since it brings the corpus readers, which encoding does not need.
         from tokenloom.tokenizer.export import export_tokenizer
 
@@ -151,31 +243,35 @@ class Tokenizer(TokenizerData):
         return f"<Tokenizer {self.name}: {kind}>"
 
     def _repr_html_(self) -> str:
-
         return tokenizer_html(self)
 
-    def _prepared(self, text: str, domain: str) -> Prepared:
+    def _prepare(self, text: str, domain: str) -> Prepared:
+        """Prepare text for a domain. The tokenizer's form applies only to its own domain."""
         refuse_bad_texts([text])
         form = self.form if self.facts.form and domain == self.domain else None
         typed = form.from_form(text) if form else text
         prepared = domain_named(domain).prepare(typed, self.facts.preparation)
-        return _in_form(prepared, form) if form else prepared
+        return _convert_to_form(prepared, form) if form else prepared
 
 
-def _in_form(prepared: Prepared, form: Form) -> Prepared:
-    """Where a form keeps lines apart, unread ones stay as typed, and are numbered anew."""
+def _convert_to_form(prepared: Prepared, form: Form) -> Prepared:
+    """Convert prepared text to a form.
+
+    If the form keeps lines apart, lines that could not be prepared stay as typed. They are
+    numbered anew, since the form may drop other lines.
+    """
     text = form.to_form(pl.Series([prepared.text])).item()
     if not prepared.unread or "\n" not in text:
         return prepared._replace(text=text)
     lines = [f"{line}\n" for line in prepared.text.removesuffix("\n").split("\n")]
     kept: list[str] = []
     unread = {}
-    for number, (typed, spelled) in enumerate(
+    for number, (typed, converted) in enumerate(
         zip(lines, form.to_form(pl.Series(lines)), strict=True)
     ):
         if number in prepared.unread:
             unread[len(kept)] = prepared.unread[number]
             kept.append(typed)
-        elif spelled:
-            kept.append(spelled)
+        elif converted:
+            kept.append(converted)
     return Prepared("".join(kept), unread)

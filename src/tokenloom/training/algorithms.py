@@ -23,11 +23,11 @@ class Algorithm:
     summary: str
     trainer: Trainer
     boundaries: Boundaries | None = None
-    """Its own default, in place of the domain's."""
+    """The algorithm's own default boundaries, in place of the domain's."""
     takes_boundaries: bool = True
-    """Whether the user may choose others."""
+    """Whether the user may choose other boundaries."""
     form: Form | None = None
-    """The notation that it is trained on. It then suits only the domain which has that form."""
+    """The notation that the algorithm trains on. It then suits only the domain with that form."""
 
     def suits(self, domain: Domain) -> bool:
         return self.form is None or self.form in domain.forms

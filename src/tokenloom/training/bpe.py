@@ -23,36 +23,37 @@ from tokenloom.training.counting import COUNT, HELD_OUT, pack
 from tokenloom.training.trainer import TrainedModel, TrainingInput, numbered
 
 MAX_SYMBOLS = 500_000_000
-"""The kernel lists up to three places for each symbol, and counts them in 32 bits."""
+"""The limit on the kernel's input. It lists up to three places a symbol, counted in 32 bits."""
 
 
 @dataclass(frozen=True)
 class LearnedMerges:
-    """Merge `n` makes the symbol that is numbered `n` after the alphabet."""
+    """The merges that the kernel made, in order."""
 
     pairs: NDArray[np.int32]
+    """The two symbols of each merge. Merge `n` makes the symbol `len(alphabet) + n`."""
     applied: NDArray[np.int64]
     """How often each merge took place, by each column of the chunks' tallies."""
 
 
-def learn_bpe(job: TrainingInput) -> TrainedModel:
+def learn_bpe(inputs: TrainingInput) -> TrainedModel:
     """Train a byte-level BPE. Ids go to the control and special tokens, the bytes, then merges."""
-    _refuse_byte_spellings(job.pipeline.special_tokens)
-    reserved = (*CONTROL_TOKENS, *job.pipeline.special_tokens)
-    pipeline = job.pipeline.then(BYTE_LEVEL).with_tokens(control=CONTROL_TOKENS)
+    _refuse_ambiguous_special_tokens(inputs.pipeline.special_tokens)
+    reserved = (*CONTROL_TOKENS, *inputs.pipeline.special_tokens)
+    pipeline = inputs.pipeline.then(BYTE_LEVEL).with_tokens(control=CONTROL_TOKENS)
     base = pipeline.write(bpe_model(numbered([*reserved, *ALPHABET]), []), decoder=BYTE_LEVEL)
     first_byte, smallest = len(reserved), len(reserved) + len(ALPHABET)
 
-    counts = job.count(with_held_out=True)
+    counts = inputs.count(with_held_out=True)
     tallies = counts.tallies
     data, offsets = pack(counts.chunks["text"])
     spec, merges = continue_bpe(
-        Tokenizer.from_spec(base, job.facts),
+        Tokenizer.from_spec(base, inputs.facts),
         Ragged(np.add(data, first_byte, dtype=np.int32), offsets),
         tallies,
-        limit=max(0, job.largest - smallest),
+        limit=max(0, inputs.largest - smallest),
     )
-    largest = Tokenizer.from_spec(spec, job.facts)
+    largest = Tokenizer.from_spec(spec, inputs.facts)
 
     special_counts = dict(counts.special_tokens.select("text", "count").rows())
     made = np.concatenate(
@@ -63,7 +64,7 @@ def learn_bpe(job: TrainingInput) -> TrainedModel:
         ]
     )
     curve = None
-    if job.held_out is not None:
+    if inputs.held_out is not None:
         unmerged = tallies[:, HELD_OUT] @ np.diff(offsets) + sum(counts.special_tokens["held_out"])
         saved = np.cumsum([0, *merges.applied[:, HELD_OUT].tolist()])
         curve = np.column_stack([smallest + np.arange(len(saved)), unmerged - saved])
@@ -109,17 +110,6 @@ def continue_bpe(
     return base.spec | {"model": model | {"vocab": vocab, "merges": pairs}}, merges
 
 
-def _refuse_byte_spellings(special_tokens: tuple[str, ...]) -> None:
-    """A byte-level file would take such a token for the stored form of other bytes."""
-    alphabet = set(ALPHABET)
-    for token in special_tokens:
-        if token in alphabet or any(not one.isascii() for one in alphabet.intersection(token)):
-            raise TokenloomError(
-                f'"{token}" cannot be a special token of a byte-level vocabulary, which stores '
-                "bytes with such characters. Spell it with two or more ASCII characters."
-            )
-
-
 def learn_merges(
     alphabet: Sequence[bytes],
     symbols: NDArray[np.integer],
@@ -129,15 +119,22 @@ def learn_merges(
     limit: int,
     reserved: Sequence[bytes] = (),
 ) -> LearnedMerges:
-    """Up to `limit` merges for the chunks `symbols[offsets[i] : offsets[i + 1]]`.
+    """Learn up to `limit` merges, by running the merge kernel.
 
-    Each chunk has a row in `tallies`, whose first column decides the merges. No merge spells a
-    string in `reserved`, since two tokens cannot share one entry of a vocabulary.
+    Args:
+        alphabet: The bytes that each starting symbol stands for.
+        symbols: The symbols of all the distinct chunks, end to end.
+        offsets: Where the chunks start: chunk `i` is `symbols[offsets[i] : offsets[i + 1]]`.
+        tallies: A row of counts for each chunk. The first column decides the merges.
+        limit: The most merges to learn.
+        reserved: Strings that no merge may make, since two tokens cannot share one entry of a
+            vocabulary.
 
     >>> symbols, offsets = np.array([0, 1, 0, 1, 1]), np.array([0, 5])
     >>> learn_merges([b"a", b"b"], symbols, offsets, np.array([[1]]), limit=2).pairs.tolist()
     [[0, 1], [2, 1]]
     """
+    # Imported here, since numba is slow to import.
     from tokenloom.training.kernels.merge import (
         MERGED,
         STOP,
@@ -179,3 +176,14 @@ def learn_merges(
             control[STOP] = True
         work.result()
     return LearnedMerges(pairs[: control[MERGED]], applied[: control[MERGED]])
+
+
+def _refuse_ambiguous_special_tokens(special_tokens: tuple[str, ...]) -> None:
+    """Refuse special tokens that a byte-level file would take for the stored form of bytes."""
+    alphabet = set(ALPHABET)
+    for token in special_tokens:
+        if token in alphabet or any(not one.isascii() for one in alphabet.intersection(token)):
+            raise TokenloomError(
+                f'"{token}" cannot be a special token of a byte-level vocabulary, which stores '
+                "bytes with such characters. Spell it with two or more ASCII characters."
+            )

@@ -22,63 +22,26 @@ from tokenloom.tokenizer.boundaries import Boundaries, Seams
 from tokenloom.tokenizer.pipeline import Pipeline
 
 TALLIES = ("weight", "count", "held_out")
-"""Occurrences in training after `group_weights`, in training as they are, and in held-out text."""
+"""The columns of counts: in the training text with `group_weights` applied, in the training text
+as it is, and in the held-out text.
+"""
 WEIGHT, COUNT, HELD_OUT = range(len(TALLIES))
 
 _ROWS_BEFORE_ADDING = 2_000_000
-
-
 _SCHEMA = {"text": pl.String, "count": pl.Int64}
 
 
 @dataclass(frozen=True)
 class ChunkCounts:
-    """Tables of `text` and its `TALLIES`."""
+    """A corpus's distinct chunks and special tokens, as tables of `text` and the `TALLIES`."""
 
     chunks: pl.DataFrame
     special_tokens: pl.DataFrame
 
     @property
     def tallies(self) -> NDArray[np.int64]:
+        """The chunks' counts as an array, with a column for each of the `TALLIES`."""
         return self.chunks.select(TALLIES).to_numpy()
-
-
-class RunningTotal:
-    """Adds up tables of counts as they come, so that memory follows the distinct rows.
-
-    Args:
-        keys: The columns that identify a row. All others are summed.
-        in_order: Keep rows in order of first appearance, which takes twice as long.
-        most_waiting: How many rows may pile up before they are added.
-
-    >>> total = RunningTotal("text", in_order=True)
-    >>> total.add(pl.DataFrame({"text": ["b", "a", "b"], "count": [1, 2, 3]}))
-    >>> total.result().rows()
-    [('b', 4), ('a', 2)]
-    """
-
-    def __init__(self, *keys: str, in_order: bool = False, most_waiting: int | None = None) -> None:
-        self._keys, self._in_order = keys, in_order
-        self._most_waiting = most_waiting or _ROWS_BEFORE_ADDING
-        self._tables: list[pl.DataFrame] = []
-
-    def add(self, table: pl.DataFrame) -> None:
-        self._tables.append(table)
-        added, *waiting = map(len, self._tables)
-        # Waiting for as many rows as there are already keeps the whole work linear.
-        if sum(waiting) > max(self._most_waiting, added):
-            self._tables = [self.result()]
-
-    def result(self) -> pl.DataFrame:
-        """Give the total so far. At least one table must have been added."""
-        rows = pl.concat(self._tables, how="diagonal")
-        return add_up(rows.lazy(), *self._keys, in_order=self._in_order)
-
-
-def add_up(rows: pl.LazyFrame, *keys: str, in_order: bool = False) -> pl.DataFrame:
-    """Sum the rows that have the same `keys`."""
-    # Only the streaming engine spreads one column over the cores.
-    return rows.group_by(keys, maintain_order=in_order).sum().collect(engine="streaming")
 
 
 def count_chunks(
@@ -135,7 +98,7 @@ class _ShardCounter:
         return self._count(documents["text"], weight=0, count=0, held_out=1)
 
     def _count(self, texts: pl.Series, **factors: int) -> ChunkCounts:
-        """Each occurrence adds its factor to each of the `TALLIES`."""
+        """Count texts. `factors` says how much one occurrence adds to each of the `TALLIES`."""
         texts = self.pipeline.normalize(self.to_form(texts))
         texts, special_tokens = remove_special_tokens(texts, self.pipeline.special_tokens)
         stretches = count_between_seams(texts, self.boundaries)
@@ -145,62 +108,13 @@ class _ShardCounter:
         )
 
 
-def _total(parts: Iterable[ChunkCounts]) -> ChunkCounts:
-    nothing = pl.DataFrame(schema={"text": pl.String} | dict.fromkeys(TALLIES, pl.Int64))
-    chunks, special_tokens = RunningTotal("text"), RunningTotal("text")
-    for part in chain([ChunkCounts(nothing, nothing)], parts):
-        chunks.add(part.chunks)
-        special_tokens.add(part.special_tokens)
-    return ChunkCounts(chunks.result(), special_tokens.result())
-
-
-def count_between_seams(texts: pl.Series, boundaries: Boundaries) -> pl.DataFrame:
-    """Distinct stretches with their counts, which `cut_into_chunks` then finishes.
-
-    >>> from tokenloom.tokenizer.boundaries import BOUNDARIES
-    >>> count_between_seams(pl.Series(["to be, to be,"]), BOUNDARIES["gpt2"]).rows()
-    [('to', 1), (' be,', 2), (' to', 1)]
-    """
-    from tokenloom.training.kernels.count import PADDING, count_stretches
-
-    if boundaries.seams is Seams.NONE:
-        return _table(Counter(chain.from_iterable(_isolate(texts, boundaries))))
-    data, offsets = pack(pl.concat([texts, pl.Series([" " * PADDING])]))
-    data, offsets, counts = count_stretches(data, offsets[:-1], int(boundaries.seams))
-    return pl.DataFrame({"text": unpack(data, offsets), "count": counts})
-
-
-def cut_into_chunks(stretches: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
-    if boundaries.seams is Seams.NONE:
-        return stretches
-    # Polars cannot look ahead, and need not: the seams hold every cut that looking ahead makes.
-    pattern = boundaries.pattern.replace(r"(?!\S)", "")
-    if r"\p{Lu}" not in pattern:
-        return pre_tokenize(stretches, pattern)
-    # Beyond ASCII, classes of letter case overflow its automaton, and it gets ten times slower.
-    is_ascii = pl.col("text").str.len_bytes() == pl.col("text").str.len_chars()
-    plain, wide = stretches.filter(is_ascii), stretches.filter(~is_ascii)
-    matches = list(map(regex.compile(boundaries.pattern).findall, wide["text"]))
-    return add_up(
-        pl.concat([pre_tokenize(plain, pattern), _in_parts(wide, matches)]).lazy(), "text"
-    )
-
-
-def pre_tokenize(counted: pl.DataFrame, pattern: str, *, in_order: bool = False) -> pl.DataFrame:
-    """Put the matches of `pattern` in the place of each text, and add their counts up."""
-    matches = counted.lazy().with_columns(pl.col("text").str.extract_all(pattern))
-    return add_up(matches.explode("text", empty_as_null=False), "text", in_order=in_order)
-
-
-def _cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
-    """As `pre_tokenize`, for any expression at all."""
-    return add_up(_in_parts(chunks, list(_isolate(chunks["text"], boundaries))).lazy(), "text")
+# Cutting text into stretches and chunks
 
 
 def remove_special_tokens(
     texts: pl.Series, tokens: Sequence[str]
 ) -> tuple[pl.Series, pl.DataFrame]:
-    """The text around special tokens, and how often each token stood there.
+    """Take special tokens out of texts. Give the text around them, and each token's count.
 
     >>> around, counts = remove_special_tokens(pl.Series(["call <F>;"]), ["<F>"])
     >>> around.to_list(), counts.rows()
@@ -217,14 +131,55 @@ def remove_special_tokens(
     return pl.concat([texts.filter(~holds_one), around]), _table(found)
 
 
-def _in_parts(counted: pl.DataFrame, parts: list[list[str]]) -> pl.DataFrame:
-    """A row for each part of each text."""
-    rows = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    return counted[rows].with_columns(pl.Series("text", [*chain.from_iterable(parts)], pl.String))
+def count_between_seams(texts: pl.Series, boundaries: Boundaries) -> pl.DataFrame:
+    """Count the distinct stretches between seams, which `cut_into_chunks` then cuts further.
+
+    Boundaries that have no seams are applied at once, so their stretches are chunks already.
+
+    >>> from tokenloom.tokenizer.boundaries import BOUNDARIES
+    >>> count_between_seams(pl.Series(["to be, to be,"]), BOUNDARIES["gpt2"]).rows()
+    [('to', 1), (' be,', 2), (' to', 1)]
+    """
+    # Imported here, since numba is slow to import.
+    from tokenloom.training.kernels.count import PADDING, count_stretches
+
+    if boundaries.seams is Seams.NONE:
+        return _table(Counter(chain.from_iterable(_split_texts(texts, boundaries))))
+    data, offsets = pack(pl.concat([texts, pl.Series([" " * PADDING])]))
+    data, offsets, counts = count_stretches(data, offsets[:-1], int(boundaries.seams))
+    return pl.DataFrame({"text": unpack(data, offsets), "count": counts})
 
 
-def _isolate(texts: pl.Series, boundaries: Boundaries) -> Iterator[list[str]]:
-    """Each text's matches, and what lies between them: tokenizers drops neither."""
+def cut_into_chunks(stretches: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
+    """Cut the stretches from `count_between_seams` into chunks, and add up their counts."""
+    if boundaries.seams is Seams.NONE:
+        return stretches
+    # Polars cannot look ahead, and need not: the seams hold every cut that looking ahead makes.
+    pattern = boundaries.pattern.replace(r"(?!\S)", "")
+    if r"\p{Lu}" not in pattern:
+        return pre_tokenize(stretches, pattern)
+    # Beyond ASCII, classes of letter case overflow Polars' automaton, making it ten times slower.
+    is_ascii = pl.col("text").str.len_bytes() == pl.col("text").str.len_chars()
+    in_ascii, beyond_ascii = stretches.filter(is_ascii), stretches.filter(~is_ascii)
+    matches = list(map(regex.compile(boundaries.pattern).findall, beyond_ascii["text"]))
+    return add_up(
+        pl.concat([pre_tokenize(in_ascii, pattern), _explode(beyond_ascii, matches)]).lazy(), "text"
+    )
+
+
+def pre_tokenize(counted: pl.DataFrame, pattern: str, *, in_order: bool = False) -> pl.DataFrame:
+    """Replace each text by the matches of `pattern` in it, and add up their counts."""
+    matches = counted.lazy().with_columns(pl.col("text").str.extract_all(pattern))
+    return add_up(matches.explode("text", empty_as_null=False), "text", in_order=in_order)
+
+
+def _cut_again(chunks: pl.DataFrame, boundaries: Boundaries) -> pl.DataFrame:
+    """Cut chunks at further boundaries. Unlike `pre_tokenize`, this takes any expression."""
+    return add_up(_explode(chunks, list(_split_texts(chunks["text"], boundaries))).lazy(), "text")
+
+
+def _split_texts(texts: pl.Series, boundaries: Boundaries) -> Iterator[list[str]]:
+    """Yield each text's matches and what lies between them, since tokenizers drops neither."""
     expression = regex.compile(boundaries.pattern, regex.MULTILINE)
     for text in texts:
         edges = [
@@ -235,12 +190,71 @@ def _isolate(texts: pl.Series, boundaries: Boundaries) -> Iterator[list[str]]:
         yield [text[start:end] for start, end in pairwise(edges) if start < end]
 
 
+def _explode(counted: pl.DataFrame, parts: list[list[str]]) -> pl.DataFrame:
+    """Replace each text's row by a row for each of its parts, with the same counts."""
+    rows = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    return counted[rows].with_columns(pl.Series("text", [*chain.from_iterable(parts)], pl.String))
+
+
 def _table(counts: Counter[str]) -> pl.DataFrame:
     return pl.DataFrame([list(counts), list(counts.values())], _SCHEMA, orient="col")
 
 
+# Adding up counts
+
+
+class RunningTotal:
+    """Adds up tables of counts as they come, so that memory follows the distinct rows.
+
+    Args:
+        keys: The columns that identify a row. All others are summed.
+        in_order: Keep rows in order of first appearance, which takes twice as long.
+        most_waiting: How many rows may pile up before they are added.
+
+    >>> total = RunningTotal("text", in_order=True)
+    >>> total.add(pl.DataFrame({"text": ["b", "a", "b"], "count": [1, 2, 3]}))
+    >>> total.result().rows()
+    [('b', 4), ('a', 2)]
+    """
+
+    def __init__(self, *keys: str, in_order: bool = False, most_waiting: int | None = None) -> None:
+        self._keys, self._in_order = keys, in_order
+        self._most_waiting = most_waiting or _ROWS_BEFORE_ADDING
+        self._tables: list[pl.DataFrame] = []
+
+    def add(self, table: pl.DataFrame) -> None:
+        self._tables.append(table)
+        added, *waiting = map(len, self._tables)
+        # Waiting for as many rows as there are already keeps the whole work linear.
+        if sum(waiting) > max(self._most_waiting, added):
+            self._tables = [self.result()]
+
+    def result(self) -> pl.DataFrame:
+        """Give the total so far. At least one table must have been added."""
+        rows = pl.concat(self._tables, how="diagonal")
+        return add_up(rows.lazy(), *self._keys, in_order=self._in_order)
+
+
+def add_up(rows: pl.LazyFrame, *keys: str, in_order: bool = False) -> pl.DataFrame:
+    """Sum the rows that have the same `keys`."""
+    # Only the streaming engine spreads one column over the cores.
+    return rows.group_by(keys, maintain_order=in_order).sum().collect(engine="streaming")
+
+
+def _total(parts: Iterable[ChunkCounts]) -> ChunkCounts:
+    nothing = pl.DataFrame(schema={"text": pl.String} | dict.fromkeys(TALLIES, pl.Int64))
+    chunks, special_tokens = RunningTotal("text"), RunningTotal("text")
+    for part in chain([ChunkCounts(nothing, nothing)], parts):
+        chunks.add(part.chunks)
+        special_tokens.add(part.special_tokens)
+    return ChunkCounts(chunks.result(), special_tokens.result())
+
+
+# Strings as arrays, for the kernels
+
+
 def pack(strings: pl.Series) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """The bytes of all the strings, and the offsets that bound each.
+    """Lay strings end to end for a kernel, as their bytes and the offsets that bound each.
 
     >>> pack(pl.Series(["ab", "é"]))
     (array([ 97,  98, 195, 169], dtype=uint8), array([0, 2, 4]))
@@ -251,7 +265,8 @@ def pack(strings: pl.Series) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
 
 
 def unpack(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pl.Series:
-    import pyarrow as pa
+    """Undo `pack`."""
+    import pyarrow as pa  # Slow to import, and not needed until a corpus is counted.
 
     buffers = pa.py_buffer(offsets), pa.py_buffer(data)
     return pl.Series(pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers))

@@ -1,4 +1,4 @@
-"""Adding tokens to a byte-level BPE by going on with its training, with every old id in place."""
+"""`extend`: adding tokens to a byte-level BPE by continuing its training on a new corpus."""
 
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -28,10 +28,25 @@ def extend(
     held_out: float | Corpus = 0.1,
     executor: Executor | None = None,
 ) -> Tokenizer:
-    """The tokenizer with up to `new_tokens` more, learned under its own boundaries.
+    """Add tokens to a byte-level BPE, learned from a corpus under the BPE's own boundaries.
 
-    Its facts say how many were added, and what they save on the held-out text. With
-    `held_out=0` the whole corpus is learned from and nothing is measured.
+    Every old id keeps its meaning, and the tokenizer's config is carried along.
+
+    Args:
+        tokenizer: The byte-level BPE to extend.
+        corpus: The text to learn from.
+        new_tokens: The most tokens to add. There are fewer if nothing is left to merge.
+        held_out: The share of the corpus to hold out for measuring the saving, or a second corpus
+            to measure on. With 0, the whole corpus is learned from and nothing is measured.
+        executor: Where the corpus is counted and measured. The default is threads.
+
+    Returns:
+        The larger tokenizer. The notes and metrics in its `facts` say how many tokens were added,
+        and what they save on the held-out text.
+
+    Raises:
+        TokenloomError: If the tokenizer is not a byte-level BPE, has a normalizer or pre-tokenizer
+            that training cannot follow, or is for another kind of code than the corpus.
 
     >>> from tokenloom import train
     >>> base = train(Corpus.from_texts(["the warp"]), vocab_size=262)
@@ -43,7 +58,7 @@ def extend(
     if new_tokens < 1:
         raise TokenloomError(f"Ask for at least one new token, not {new_tokens}.")
     _require_extendable(tokenizer)
-    facts = _facts_for(tokenizer, corpus)
+    metadata = _extended_metadata(tokenizer, corpus)
     parts = hold_out(corpus, held_out) if held_out != 0 else None
 
     warm_up()
@@ -58,7 +73,7 @@ def extend(
         chunks.select("weight").to_numpy(),
         limit=new_tokens,
     )
-    extended = Tokenizer.from_spec(spec, facts, tokenizer.config)
+    extended = Tokenizer.from_spec(spec, metadata, tokenizer.config)
     added = extended.vocab_size - tokenizer.vocab_size
 
     metrics = {"added_tokens": float(added)}
@@ -66,7 +81,9 @@ def extend(
     if added < new_tokens:
         note += " Under this tokenizer's boundaries, the corpus leaves nothing more to merge."
     if parts:
-        before, after = (_tokens(one, parts.held_out, executor) for one in (tokenizer, extended))
+        before, after = (
+            _count_tokens(one, parts.held_out, executor) for one in (tokenizer, extended)
+        )
         metrics["held_out_saving"] = saving = 1 - after / max(before, 1)
         note += f" Held-out text takes {after:,} tokens instead of {before:,}: {saving:.1%} fewer."
     return extended.with_facts(
@@ -82,6 +99,7 @@ def extend(
 
 
 def _require_extendable(tokenizer: Tokenizer) -> None:
+    """Raise unless the tokenizer is a byte-level BPE whose pipeline counting can follow."""
     if not tokenizer.is_byte_level_bpe:
         raise TokenloomError(
             "is not a byte-level BPE, and only those can be extended. "
@@ -95,8 +113,11 @@ def _require_extendable(tokenizer: Tokenizer) -> None:
         raise TokenloomError("cannot be extended: ", error, place=tokenizer.name) from error
 
 
-def _facts_for(tokenizer: Tokenizer, corpus: Corpus) -> Metadata:
-    """Tokens that are learned from prepared code are of use only on code prepared alike."""
+def _extended_metadata(tokenizer: Tokenizer, corpus: Corpus) -> Metadata:
+    """Give the tokenizer's metadata, with the corpus's domain and preparation if it is code.
+
+    Tokens that are learned from prepared code are of use only on code that is prepared alike.
+    """
     if not domain_named(corpus.domain).prepares:
         return tokenizer.facts
     if not domain_named(tokenizer.domain).accepts(corpus.domain):
@@ -109,9 +130,11 @@ def _facts_for(tokenizer: Tokenizer, corpus: Corpus) -> Metadata:
     return replace(tokenizer.facts, domain=corpus.domain, preparation=preparation)
 
 
-def _tokens(tokenizer: Tokenizer, corpus: Corpus, executor: Executor | None) -> int:
-    return sum(corpus.map(partial(_tokens_in, tokenizer), stage="Measuring", executor=executor))
+def _count_tokens(tokenizer: Tokenizer, corpus: Corpus, executor: Executor | None) -> int:
+    return sum(
+        corpus.map(partial(_count_tokens_in_shard, tokenizer), stage="Measuring", executor=executor)
+    )
 
 
-def _tokens_in(tokenizer: Tokenizer, documents: pl.DataFrame) -> int:
+def _count_tokens_in_shard(tokenizer: Tokenizer, documents: pl.DataFrame) -> int:
     return len(tokenizer.encode_documents(documents["text"]).ids)

@@ -24,33 +24,34 @@ _CHARACTER_MODEL = bpe_model({}, [], unk_token=UNKNOWN_TOKEN)
 _JOIN = {"type": "Fuse"}
 
 
-def learn_words(job: TrainingInput) -> TrainedModel:
+def learn_words(inputs: TrainingInput) -> TrainedModel:
     """Keep the most common chunks."""
-    return _most_common(job, job.pipeline, _WORD_MODEL, decoder=_JOIN)
+    return _most_common(inputs, inputs.pipeline, _WORD_MODEL, decoder=_JOIN)
 
 
-def learn_characters(job: TrainingInput) -> TrainedModel:
+def learn_characters(inputs: TrainingInput) -> TrainedModel:
     """Keep the most common characters."""
-    uncut = replace(job.pipeline, pre_tokenizers=())
-    return _most_common(job, uncut, _CHARACTER_MODEL, decoder=_JOIN, by_character=True)
+    uncut = replace(inputs.pipeline, pre_tokenizers=())
+    return _most_common(inputs, uncut, _CHARACTER_MODEL, decoder=_JOIN, by_character=True)
 
 
-def learn_triples(job: TrainingInput) -> TrainedModel:
+def learn_triples(inputs: TrainingInput) -> TrainedModel:
     """Keep the most common words. With no decoder, decoding puts spaces between them."""
-    return _most_common(job, job.pipeline, _WORD_MODEL, decoder=None)
+    return _most_common(inputs, inputs.pipeline, _WORD_MODEL, decoder=None)
 
 
 def _most_common(
-    job: TrainingInput,
+    inputs: TrainingInput,
     pipeline: Pipeline,
     model: Spec,
     *,
     decoder: Step | None,
     by_character: bool = False,
 ) -> TrainedModel:
+    """Fill `model`'s vocabulary with the most common chunks, or with their characters."""
     special = pipeline.special_tokens
     pipeline = pipeline.with_tokens(control=CONTROL_AND_UNKNOWN)
-    counts = job.count()
+    counts = inputs.count()
     counted = pre_tokenize(counts.chunks, "(?s).") if by_character else counts.chunks
     tokens = list(numbered([*CONTROL_AND_UNKNOWN, *special, *heaviest_first(counted)]))
     occurrences = dict(pl.concat([counted, counts.special_tokens]).select("text", "count").rows())
@@ -59,13 +60,14 @@ def _most_common(
         vocabulary = numbered(tokens[:size])
         spec = pipeline.write(model | {"vocab": vocabulary}, decoder=decoder)
         token_counts = _token_counts(list(vocabulary), occurrences)
-        return Tokenizer.from_spec(spec, job.facts).with_facts(token_counts=token_counts)
+        return Tokenizer.from_spec(spec, inputs.facts).with_facts(token_counts=token_counts)
 
     reserved = len(CONTROL_AND_UNKNOWN) + len(special)
     return TrainedModel(reserved + 1, f"{reserved} special tokens and one more", at_size)
 
 
 def _token_counts(tokens: Sequence[str], occurrences: dict[str, int]) -> tuple[int, ...]:
+    """Count each token. Whatever the vocabulary lacks counts towards the unknown token."""
     known = [occurrences.get(token, 0) for token in tokens]
     known[tokens.index(UNKNOWN_TOKEN)] += sum(occurrences.values()) - sum(known)
     return tuple(known)

@@ -1,4 +1,8 @@
-"""Unigram and BPE as sentencepiece trains them, set up to lose nothing and to span a chunk."""
+"""Unigram and BPE, as the sentencepiece library trains them.
+
+The library is given counted chunks in place of sentences. It is set up to lose no text, and to
+let a piece span a whole chunk. It runs in a child process, since its native code can crash.
+"""
 
 import io
 import os
@@ -26,9 +30,13 @@ from tokenloom.training.trainer import (
 )
 
 UNIGRAM_SAMPLE_BYTES = 4_000_000
-"""Unigram trains anew for every size, and slowly."""
-_CANDIDATES_FOR_EACH_ENTRY = 4
-"""More take longer to thin out, and move the held-out tokens by a few percent either way."""
+"""The most text that Unigram sees, since it trains anew for every size, and slowly."""
+_SEEDS_PER_ENTRY = 4
+"""The size of Unigram's seed vocabulary, as a multiple of the target size.
+
+The seeds are the recurring substrings that cover the most text. More of them take longer to prune,
+and move the held-out tokens by a few percent either way.
+"""
 _LONGEST_PIECE = 64
 _SEEDS_FILE = "candidates.tsv"
 
@@ -59,27 +67,62 @@ _OPTIONS = {
     "bos_id": -1,
 }
 # The trainer skips items that are long or hold U+2585, and can learn nothing from a NUL.
-_ITEMS = "[^\u2585\\x00]{1,256}"
+_ITEM_PATTERN = "[^\u2585\\x00]{1,256}"
 # It also strips line ends and takes tabs for separators, so those go in disguised.
 _DISGUISED = "\n\r\t"
 _FIRST_PRIVATE_CHARACTER = 0xF0000
+
 _TEXT = pl.col("text")
-# Byte pieces are in the vocabulary already, so their spellings are cut in two.
+_COUNT = pl.col("count")
+_LENGTH = _TEXT.str.len_chars()
+# Byte pieces are in the vocabulary already, so a literal "<0x41>" in the text is cut in two.
 _WITHOUT_BYTE_PIECES = _TEXT.str.replace_all("(<0x[0-9A-F]{2})>", "$1\0>")
-_MARKED = _TEXT.str.replace_all(" ", SPACE_MARK, literal=True)
+_WITH_SPACE_MARKS = _TEXT.str.replace_all(" ", SPACE_MARK, literal=True)
 
 
-class _Items:
-    """The chunks as the trainer must be given them, and the way back to a tokenizer."""
+def learn_unigram(inputs: TrainingInput) -> TrainedModel:
+    """Train a Unigram model anew for each size, on an even sample of the corpus if it is large."""
+    items = _TrainerItems(inputs)
+    sample, share = _even_sample(items.table)
+    note = f"Trained on an even sample of {share:.1%} of the text, because Unigram is slow."
+    candidates = frequent_substrings(sample.with_columns(_WITH_SPACE_MARKS), _LONGEST_PIECE)
 
-    def __init__(self, job: TrainingInput) -> None:
-        self.job = job
-        self.counts = job.count()
+    def at_size(size: int) -> Tokenizer:
+        seeds = _as_rows(candidates.head(_SEEDS_PER_ENTRY * size))
+        with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
+            Path(scratch, _SEEDS_FILE).write_bytes("".join(f"{row}\n" for row in seeds).encode())
+            tokenizer = items.train(
+                sample, size, scratch, model_type="unigram", seed_sentencepieces_file=_SEEDS_FILE
+            )
+        return tokenizer.with_facts(notes=(note,)) if share < 1 else tokenizer
+
+    return items.trained_model(sample["text"], at_size)
+
+
+def learn_sentencepiece_bpe(inputs: TrainingInput) -> TrainedModel:
+    """Train SentencePiece's BPE once at the largest size, and resize it for the others."""
+    items = _TrainerItems(inputs)
+    counted = items.table.select("text", "weight")
+    largest = cache(lambda: items.train(counted, inputs.largest, model_type="bpe"))
+    return items.trained_model(
+        counted["text"], lambda size: largest().resize(min(size, largest().vocab_size))
+    )
+
+
+class _TrainerItems:
+    """A corpus's chunks as items that sentencepiece's trainer accepts, and training on them.
+
+    Line ends and tabs are disguised as unused private characters, and restored in the model.
+    """
+
+    def __init__(self, inputs: TrainingInput) -> None:
+        self.inputs = inputs
+        self.counts = inputs.count()
         chunks = self.counts.chunks.filter(pl.col("weight") > 0)
-        items = pre_tokenize(chunks.with_columns(_WITHOUT_BYTE_PIECES), _ITEMS)
+        items = pre_tokenize(chunks.with_columns(_WITHOUT_BYTE_PIECES), _ITEM_PATTERN)
         if items.is_empty():
             raise TokenloomError(
-                f"{job.corpus.name} holds only characters that sentencepiece cannot learn from. "
+                f"{inputs.corpus.name} holds only characters that sentencepiece cannot learn from. "
                 "Choose another algorithm."
             )
         seen = set(items["text"].str.join().item())
@@ -90,9 +133,10 @@ class _Items:
     def train(
         self, counted: pl.DataFrame, size: int, folder: str = ".", **options: object
     ) -> Tokenizer:
-        special = [token.replace(" ", SPACE_MARK) for token in self.job.pipeline.special_tokens]
+        """Train one size on a table of items and their frequencies, working in `folder`."""
+        special = [token.replace(" ", SPACE_MARK) for token in self.inputs.pipeline.special_tokens]
         options |= {"vocab_size": size} | ({"user_defined_symbols": special} if special else {})
-        with stage(f"Training {self.job.facts.algorithm} at {size:,}"):
+        with stage(f"Training {self.inputs.facts.algorithm} at {size:,}"):
             try:
                 model = self._undisguised(
                     train_model(_as_rows(counted), _OPTIONS | options, folder)
@@ -102,15 +146,20 @@ class _Items:
                     f"sentencepiece cannot train this: {error}. Change the special tokens, "
                     "or choose another algorithm."
                 ) from error
-        return with_token_counts(Tokenizer.from_sentencepiece(model, self.job.facts), self.counts)
+        return with_token_counts(
+            Tokenizer.from_sentencepiece(model, self.inputs.facts), self.counts
+        )
 
-    def learned(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> TrainedModel:
+    def trained_model(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> TrainedModel:
+        """Make the trainer's result, whose smallest size holds every character of `texts`."""
         characters = len(set(texts.str.join().item().replace(" ", SPACE_MARK)))
-        special = len(CONTROL_AND_UNKNOWN) + len(self.job.pipeline.special_tokens)
+        special = len(CONTROL_AND_UNKNOWN) + len(self.inputs.pipeline.special_tokens)
         reason = f"{special} special tokens, 256 bytes and {characters:,} characters"
         return TrainedModel(special + 256 + characters, reason, at_size)
 
     def _undisguised(self, serialised: bytes) -> bytes:
+        """Put the real line ends and tabs back into a model's pieces."""
+        # Imported here, so that other algorithms do not wait for protobuf.
         from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
         model = ModelProto.FromString(serialised)
@@ -120,39 +169,21 @@ class _Items:
         return bytes(model.SerializeToString())
 
 
-def learn_unigram(job: TrainingInput) -> TrainedModel:
-    items = _Items(job)
-    sample, share = _even_sample(items.table)
-    note = f"Trained on an even sample of {share:.1%} of the text, because Unigram is slow."
-    candidates = frequent_substrings(sample.with_columns(_MARKED), _LONGEST_PIECE)
-
-    def at_size(size: int) -> Tokenizer:
-        seeds = _as_rows(candidates.head(_CANDIDATES_FOR_EACH_ENTRY * size))
-        with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
-            Path(scratch, _SEEDS_FILE).write_bytes("".join(f"{row}\n" for row in seeds).encode())
-            tokenizer = items.train(
-                sample, size, scratch, model_type="unigram", seed_sentencepieces_file=_SEEDS_FILE
-            )
-        return tokenizer.with_facts(notes=(note,)) if share < 1 else tokenizer
-
-    return items.learned(sample["text"], at_size)
-
-
-def learn_sentencepiece_bpe(job: TrainingInput) -> TrainedModel:
-    items = _Items(job)
-    counted = items.table.select("text", "weight")
-    largest = cache(lambda: items.train(counted, job.largest, model_type="bpe"))
-    return items.learned(
-        counted["text"], lambda size: largest().resize(min(size, largest().vocab_size))
-    )
-
-
 def _as_rows(counted: pl.DataFrame) -> list[str]:
+    """Write each row of a table as one tab-separated line."""
     return counted.select(pl.concat_str(pl.all(), separator="\t")).to_series().to_list()
 
 
+# Unigram's sample and seed vocabulary
+
+
 def _even_sample(items: pl.DataFrame) -> tuple[pl.DataFrame, float]:
-    """Each `text` with a `count` in proportion to its weight, and the share that they make."""
+    """Sample about `UNIGRAM_SAMPLE_BYTES` of text, or all of it if there is less.
+
+    Returns:
+        A table of each `text` with a `count` in proportion to its weight, and the share of the
+        whole text that the sample makes.
+    """
     lengths = items["text"].str.len_bytes().to_numpy().astype(np.float64)
     weights, size = items["weight"].to_numpy(), lengths @ items["count"].to_numpy()
     share = min(1.0, UNIGRAM_SAMPLE_BYTES / size)
@@ -161,14 +192,13 @@ def _even_sample(items: pl.DataFrame) -> tuple[pl.DataFrame, float]:
     return sample.filter(pl.col("count") > 0), share
 
 
-_COUNT = pl.col("count")
-_LENGTH = _TEXT.str.len_chars()
-
-
 def frequent_substrings(counted: pl.DataFrame, longest: int) -> pl.DataFrame:
-    """Each `text` with the characters that it `covers` in all, the most first.
+    """Find the recurring substrings of counted texts, up to `longest` characters long.
 
-    One that only ever occurs inside the same longer one is left out.
+    A substring that only ever occurs inside the same longer one is left out.
+
+    Returns:
+        A table of each substring's `text` and the characters that it `covers` in all, most first.
 
     >>> counted = pl.DataFrame({"text": ["weaving", "dyeing"], "count": [2, 1]})
     >>> frequent_substrings(counted, 64).rows()
@@ -194,19 +224,27 @@ def frequent_substrings(counted: pl.DataFrame, longest: int) -> pl.DataFrame:
     )
 
 
+# Running the library's trainer
+
+
 def train_model(
     sentences: Sequence[str] | None, options: Mapping[str, object], folder: str = "."
 ) -> bytes:
-    """The serialised model. Without `sentences`, the option `input` names the files to read.
+    """Run sentencepiece's trainer in a child process, and give the serialized model.
 
-    sentencepiece's own errors come through as they are. It opens only names in UTF-8, so files
-    can be named from a `folder`.
+    sentencepiece's own errors come through as they are.
+
+    Args:
+        sentences: The training text. With `None`, the option `input` names the files to read.
+        options: The trainer's keywords.
+        folder: The working directory. sentencepiece opens only names in UTF-8, so files can be
+            named from here whatever the folder is called.
     """
     return run_alone(_train, sentences, options, folder)
 
 
 def _train(sentences: Sequence[str] | None, options: Mapping[str, object], folder: str) -> bytes:
-    import sentencepiece
+    import sentencepiece  # Only the child process needs the trainer.
 
     os.chdir(folder)
     model = io.BytesIO()

@@ -1,4 +1,7 @@
-"""A training run: one algorithm on one corpus, at one size or at many."""
+"""`train`: one algorithm on one corpus, at one vocabulary size or at many.
+
+This file checks the arguments, calls the algorithm's trainer, and names the results.
+"""
 
 import math
 import re
@@ -32,14 +35,15 @@ from tokenloom.training.trainer import CONTROL_AND_UNKNOWN, TrainingInput
 
 @dataclass(frozen=True)
 class TrainingRun:
-    """Results by the size that was asked for. A corpus may not fill that size."""
+    """The results of `train_sizes`, keyed by the size asked for, which a corpus may not fill."""
 
     tokenizers: dict[int, Tokenizer]
     refused: dict[int, str]
+    """The reason for each size that is too small."""
     seconds: dict[int, float]
-    """The work that all sizes shared, and that of the one size."""
+    """The time for each size: that of the work which all sizes share, plus its own."""
     curve: NDArray[np.int64] | None
-    """For `bpe`, rows of (size, held-out tokens) at every size."""
+    """For `bpe` with held-out text, a row of (size, held-out tokens) for every size."""
 
 
 def train(
@@ -53,6 +57,23 @@ def train(
     executor: Executor | None = None,
 ) -> Tokenizer:
     """Train a tokenizer on the whole corpus. The same input always gives the same tokenizer.
+
+    Args:
+        corpus: The training text, from `read_corpus` or `Corpus.from_texts`.
+        vocab_size: The number of entries, control and special tokens included. If the corpus
+            cannot fill it, the tokenizer is smaller and says so in its notes.
+        algorithm: A name from `ALGORITHMS`, such as `"bpe"`, `"unigram"` or `"wordpiece"`.
+        boundaries: The pre-tokenizer: a name from `BOUNDARIES`, or a regular expression. The
+            default is the algorithm's, or else the domain's.
+        special_tokens: Strings that are always one token. They come after any that the corpus
+            was read with.
+        group_weights: How many times each group counts, from 0 to 1,000. A group that is not
+            named counts once, and 0 leaves a group out.
+        executor: Where the corpus is counted, such as on a Dask cluster. The default is threads.
+
+    Raises:
+        TokenloomError: If an argument is invalid, the size is too small for the algorithm, or
+            the corpus holds no text.
 
     >>> tokenizer = train(Corpus.from_texts(["the warp and the weft"]), vocab_size=300)
     >>> [piece.text for piece in tokenizer.split("the weft").pieces]
@@ -83,39 +104,43 @@ def train_sizes(
     held_out: Corpus | None = None,
     executor: Executor | None = None,
 ) -> TrainingRun:
-    """Train at several sizes, doing once whatever they can share."""
+    """Train at several sizes, doing only once the work that they share.
+
+    The arguments are those of `train`, but a size that is too small goes into `refused` and raises
+    no error. With `held_out`, the run has a `curve` if the algorithm can give one.
+    """
     require_corpus(corpus)
     wanted = checked_sizes(sizes)
     chosen = choose(ALGORITHMS, algorithm, "algorithm")
     domain = domain_named(corpus.domain)
-    cuts = checked_boundaries(boundaries, chosen, domain)
+    chosen_boundaries = checked_boundaries(boundaries, chosen, domain)
     special = _checked_special_tokens(special_tokens, corpus)
-    facts = Metadata(
+    metadata = Metadata(
         domain=domain.name,
         algorithm=chosen.name,
-        boundaries=cuts.name if chosen.takes_boundaries else None,
+        boundaries=chosen_boundaries.name if chosen.takes_boundaries else None,
         form=chosen.form.name if chosen.form else None,
         preparation=replace(corpus.preparation, special_tokens=special),
         knows_preparation=True,
         corpus_fingerprint=corpus.fingerprint,
     )
-    job = TrainingInput(
+    inputs = TrainingInput(
         corpus=corpus,
-        pipeline=Pipeline.of(cuts).with_tokens(special=special),
+        pipeline=Pipeline.of(chosen_boundaries).with_tokens(special=special),
         largest=wanted[-1],
-        facts=facts,
+        facts=metadata,
         form=chosen.form or PREPARED_FORM,
-        weights=_whole_weights(group_weights, corpus),
+        weights=_integer_weights(group_weights, corpus),
         held_out=held_out,
         executor=executor,
     )
     warm_up()
     started = time.perf_counter()
-    model = chosen.trainer(job)
-    shared = time.perf_counter() - started
+    model = chosen.trainer(inputs)
+    shared_seconds = time.perf_counter() - started
 
     run = TrainingRun({}, {}, {}, model.curve)
-    filled: Tokenizer | None = None
+    fell_short: Tokenizer | None = None
     for size in wanted:
         if size < model.smallest:
             run.refused[size] = (
@@ -123,23 +148,40 @@ def train_sizes(
                 f"{model.base}. The smallest size that works is {model.smallest}."
             )
             continue
-        if filled is None:
+        # Once the corpus falls short of one size, every larger size gets the same tokenizer.
+        if fell_short is None:
             started = time.perf_counter()
             tokenizer = model.at_size(size)
-            seconds = shared + time.perf_counter() - started
-            filled = tokenizer if tokenizer.vocab_size < size else None
+            seconds = shared_seconds + time.perf_counter() - started
+            fell_short = tokenizer if tokenizer.vocab_size < size else None
         run.tokenizers[size], run.seconds[size] = _named(tokenizer, size), seconds
     return run
 
 
 def _named(tokenizer: Tokenizer, asked: int) -> Tokenizer:
-    facts, real = tokenizer.facts, tokenizer.vocab_size
+    """Name a tokenizer by its algorithm and real size, and note if that is less than was asked."""
+    metadata, real = tokenizer.facts, tokenizer.vocab_size
     short = f"The corpus fills only {real:,} of the {asked:,} entries that were asked for."
     return tokenizer.with_facts(
-        name=f"{facts.algorithm}-{real}",
+        name=f"{metadata.algorithm}-{real}",
         requested_size=asked,
-        notes=(*facts.notes, short) if real < asked else facts.notes,
+        notes=(*metadata.notes, short) if real < asked else metadata.notes,
     )
+
+
+@cache
+def warm_up() -> None:
+    """Compile the kernels by running them on a tiny input.
+
+    numba takes some seconds the first time on a machine, and then keeps its work on disk.
+    """
+    with stage("Compiling the trainer, once") as advance, reported_to(lambda *_: None):
+        count_between_seams(pl.Series(["warm up"]), BOUNDARIES["word"])
+        advance(0.4)
+        learn_merges([b"a"], np.array([0, 0]), np.array([0, 2]), np.array([[1]]), limit=1)
+
+
+# Checking the arguments
 
 
 def require_corpus(corpus: object) -> None:
@@ -151,7 +193,7 @@ def require_corpus(corpus: object) -> None:
 
 
 def checked_sizes(asked: Iterable[int]) -> list[int]:
-    """The distinct sizes, smallest first."""
+    """Check vocabulary sizes, and give the distinct ones, smallest first."""
     found: set[int] = set()
     for size in asked:
         if not isinstance(size, Integral) or int(size) > MAX_VOCAB_SIZE:
@@ -165,7 +207,7 @@ def checked_sizes(asked: Iterable[int]) -> list[int]:
 
 
 def parse_sizes(typed: str) -> list[int]:
-    """A list of sizes as a person types it.
+    """Parse a list of vocabulary sizes as a person types it.
 
     >>> parse_sizes("512,1024 4096")
     [512, 1024, 4096]
@@ -179,6 +221,7 @@ def parse_sizes(typed: str) -> list[int]:
 
 
 def checked_boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) -> Boundaries:
+    """Check that the algorithm suits the domain, and give the boundaries to train with."""
     if not algorithm.suits(domain):
         suited = " or ".join(name for name, other in DOMAINS.items() if algorithm.suits(other))
         raise TokenloomError(
@@ -199,7 +242,7 @@ def checked_boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) 
 
 
 def _checked_special_tokens(asked: Sequence[str], corpus: Corpus) -> tuple[str, ...]:
-    """Those asked for, after any that the corpus was read with."""
+    """Check the special tokens, and list them after any that the corpus was read with."""
     tokens = (*corpus.preparation.special_tokens, *([asked] if isinstance(asked, str) else asked))
     for token in tokens:
         if not isinstance(token, str) or not token.strip() or token in CONTROL_AND_UNKNOWN:
@@ -211,10 +254,12 @@ def _checked_special_tokens(asked: Sequence[str], corpus: Corpus) -> tuple[str, 
     return tuple(dict.fromkeys(tokens))
 
 
-def _whole_weights(asked: Mapping[str, float] | None, corpus: Corpus) -> dict[str, int]:
-    """Every group's weight, 1 by default, as whole numbers so that sums are exact in any order.
+def _integer_weights(asked: Mapping[str, float] | None, corpus: Corpus) -> dict[str, int]:
+    """Scale the groups' weights to whole numbers, so that sums are exact in any order.
 
-    >>> _whole_weights({"el": 2.5}, Corpus.from_texts(["a", "α"], groups=["en", "el"]))
+    A group that is not named has the weight 1. If none is named, the result is empty.
+
+    >>> _integer_weights({"el": 2.5}, Corpus.from_texts(["a", "α"], groups=["en", "el"]))
     {'el': 5, 'en': 2}
     """
     if not asked:
@@ -229,12 +274,3 @@ def _whole_weights(asked: Mapping[str, float] | None, corpus: Corpus) -> dict[st
     if not (common := math.gcd(*whole.values())):
         raise TokenloomError("Every group has the weight 0, which leaves nothing to train on.")
     return {group: weight // common for group, weight in whole.items()}
-
-
-@cache
-def warm_up() -> None:
-    """numba takes some seconds the first time on a machine, and then keeps its work on disk."""
-    with stage("Compiling the trainer, once") as advance, reported_to(lambda *_: None):
-        count_between_seams(pl.Series(["warm up"]), BOUNDARIES["word"])
-        advance(0.4)
-        learn_merges([b"a"], np.array([0, 0]), np.array([0, 2]), np.array([[1]]), limit=1)

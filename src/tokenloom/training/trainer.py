@@ -1,4 +1,7 @@
-"""What an algorithm is given, what it gives back, and the steps that several of them share."""
+"""What a trainer is given, what it gives back, and the steps that several trainers share.
+
+A trainer is the function behind an algorithm: it takes a `TrainingInput` to a `TrainedModel`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -27,10 +30,12 @@ class TrainingInput:
     pipeline: Pipeline
     """The boundaries and special tokens asked for. The trainer adds what its model needs."""
     largest: int
+    """The largest vocabulary size that will be asked for."""
     facts: Metadata
     """The metadata that every size starts with."""
     form: Form
     weights: Mapping[str, int]
+    """Every group's weight as a whole number. Empty if no weights were given."""
     held_out: Corpus | None
     executor: Executor | None
 
@@ -51,12 +56,14 @@ class TrainingInput:
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """A trainer's result: the work that all sizes share, and the way to finish any one."""
+    """A trainer's result: the work that all sizes share, and the way to finish any one size."""
 
     smallest: int
+    """The smallest vocabulary size that works."""
     base: str
     """What the smallest vocabulary consists of, to explain why a size is too small."""
     at_size: Callable[[int], Tokenizer]
+    """Makes the tokenizer of a size from `smallest` up to the input's `largest`."""
     curve: NDArray[np.int64] | None = None
     """Rows of (size, held-out tokens), if every smaller size is the first merges of the largest."""
 
@@ -65,7 +72,7 @@ Trainer = Callable[[TrainingInput], TrainedModel]
 
 
 def numbered(tokens: Sequence[str]) -> dict[str, int]:
-    """Ids in order. A repeated token keeps its first place.
+    """Give tokens their ids in order. A repeated token keeps its first place.
 
     >>> numbered(["a", "b", "a", "c"])
     {'a': 0, 'b': 1, 'c': 2}
@@ -74,6 +81,7 @@ def numbered(tokens: Sequence[str]) -> dict[str, int]:
 
 
 def heaviest_first(counted: pl.DataFrame) -> list[str]:
+    """List the texts that have any weight, the heaviest first. Ties are in order of text."""
     ranked = counted.filter(pl.col("weight") > 0).sort("weight", "text", descending=[True, False])
     return ranked["text"].to_list()
 

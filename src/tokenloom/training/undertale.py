@@ -1,7 +1,8 @@
-"""Undertale's scheme: every mnemonic and register is a whole token, and BPE spells the numbers.
+"""Undertale's scheme: every mnemonic and register is a whole token, and BPE splits the numbers.
 
 Words live in the BPE's own vocabulary, where they match only whole, and every printable ASCII
-character is there too, so that no ASCII text is unknown or lost.
+character is there too, so that no ASCII text is unknown or lost. Undertale calls the numbers
+immediates.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -33,11 +34,12 @@ _INTEGER = r"^[-+]?\d+(_\d+)*$"
 _AS_PYTHON_SPLITS = Boundaries("words", r"[^\s\x1c-\x1f]+", "", Seams.SPACES)
 
 
-def learn_undertale(job: TrainingInput) -> TrainedModel:
-    counts = job.count()
-    words, immediates = _tell_apart(counts.chunks.filter(pl.col("weight") > 0))
+def learn_undertale(inputs: TrainingInput) -> TrainedModel:
+    """Train Undertale's scheme on a corpus. The vocabulary size includes the words."""
+    counts = inputs.count()
+    words, immediates = _words_and_immediates(counts.chunks.filter(pl.col("weight") > 0))
     smallest, build = _learn(
-        heaviest_first(words), immediates, job.pipeline, job.facts, job.largest
+        heaviest_first(words), immediates, inputs.pipeline, inputs.facts, inputs.largest
     )
     reason = "the special tokens, the ASCII characters, and every word that is not a number"
     # Words are encoded one by one anyway, and a few long texts are far quicker than many short.
@@ -47,20 +49,26 @@ def learn_undertale(job: TrainingInput) -> TrainedModel:
 
 
 def count_words(texts: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The words and the immediates of the texts as they stand, in order of first appearance.
+    """Count the words and the immediates of texts as they stand, in order of first appearance.
 
     >>> words, immediates = count_words(pl.Series(["add rax 1 [NEXT] add rax -1"]))
     >>> words.rows(), immediates.rows()
     ([('add', 2), ('rax', 2), ('[NEXT]', 1)], [('1', 1), ('-1', 1)])
     """
     stretches = count_between_seams(texts, _AS_PYTHON_SPLITS)
-    return _tell_apart(pre_tokenize(stretches, _AS_PYTHON_SPLITS.pattern, in_order=True))
+    return _words_and_immediates(pre_tokenize(stretches, _AS_PYTHON_SPLITS.pattern, in_order=True))
 
 
 def train_from_counts(
     words: Collection[str], immediates: pl.DataFrame, *, vocabulary_size: int
 ) -> Tokenizer:
-    """`immediates` has `text` and `count`. As in Undertale, the words come on top of the size."""
+    """Train Undertale's scheme from words and immediates that were counted earlier.
+
+    Args:
+        words: The words that become whole tokens.
+        immediates: A table of each number's `text` and `count`.
+        vocabulary_size: The size without the words, which come on top of it, as in Undertale.
+    """
     counted = immediates.rename({"count": "weight"})
     base = _base_tokens(_characters(counted), ())
     size = max(vocabulary_size, len(base)) + len(set(words) - set(base))
@@ -68,12 +76,13 @@ def train_from_counts(
     return build(size)
 
 
-def _tell_apart(counted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _words_and_immediates(counted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     is_immediate = counted["text"].str.contains(_INTEGER)
     return counted.filter(~is_immediate), counted.filter(is_immediate)
 
 
 def _characters(immediates: pl.DataFrame) -> list[str]:
+    """List the alphabet: printable ASCII, and any other character that an immediate has."""
     return sorted(set(_PRINTABLE + immediates["text"].str.join().item()))
 
 
@@ -85,10 +94,10 @@ def _learn(
     words: Sequence[str],
     immediates: pl.DataFrame,
     pipeline: Pipeline,
-    facts: Metadata,
+    metadata: Metadata,
     largest: int,
 ) -> tuple[int, Callable[[int], Tokenizer]]:
-    """The smallest size, and a function that builds any size up to `largest`."""
+    """Learn the merges. Give the smallest size, and a function that builds any up to `largest`."""
     characters = _characters(immediates)
     fixed = list(numbered([*_base_tokens(characters, pipeline.special_tokens), *words]))
     pipeline = pipeline.with_tokens(control=_CONTROL_TOKENS, special=[_NEXT_TOKEN])
@@ -106,6 +115,6 @@ def _learn(
             ignore_merges=True,
         )
         decoder = {"type": "WordPiece", "prefix": _PREFIX, "cleanup": False}
-        return Tokenizer.from_spec(pipeline.write(model, decoder=decoder), facts)
+        return Tokenizer.from_spec(pipeline.write(model, decoder=decoder), metadata)
 
     return len(fixed), build

@@ -32,9 +32,18 @@ _DECODER = {
 }
 
 
-def learn_wordpiece(job: TrainingInput) -> TrainedModel:
-    special = job.pipeline.special_tokens
-    counts = job.count()
+class Merge(NamedTuple):
+    """The stored text of a merge's two parts, and of the token that they make."""
+
+    left: str
+    right: str
+    token: str
+
+
+def learn_wordpiece(inputs: TrainingInput) -> TrainedModel:
+    """Train a WordPiece vocabulary: every character in both positions, then the merged tokens."""
+    special = inputs.pipeline.special_tokens
+    counts = inputs.count()
     chunks = pre_tokenize(counts.chunks.filter(pl.col("weight") > 0), _SAFE_CHUNKS)
     characters = sorted(set(chunks["text"].str.join().item()))
     base = [*CONTROL_AND_UNKNOWN, *special, *prefixed_alphabet(characters, _CONTINUES)]
@@ -42,11 +51,11 @@ def learn_wordpiece(job: TrainingInput) -> TrainedModel:
         chunks,
         characters,
         prefix=_CONTINUES,
-        limit=job.largest - len(base),
+        limit=inputs.largest - len(base),
         reserved=CONTROL_AND_UNKNOWN,
     )
     tokens = [*base, *(merge.token for merge in merges)]
-    pipeline = job.pipeline.then(split_by(_SAFE_CHUNKS)).with_tokens(control=CONTROL_AND_UNKNOWN)
+    pipeline = inputs.pipeline.then(split_by(_SAFE_CHUNKS)).with_tokens(control=CONTROL_AND_UNKNOWN)
 
     def at_size(size: int) -> Tokenizer:
         model = {
@@ -57,21 +66,10 @@ def learn_wordpiece(job: TrainingInput) -> TrainedModel:
             "vocab": numbered(tokens[:size]),
         }
         spec = pipeline.write(model, decoder=_DECODER)
-        return with_token_counts(Tokenizer.from_spec(spec, job.facts), counts)
+        return with_token_counts(Tokenizer.from_spec(spec, inputs.facts), counts)
 
     reason = f"the special tokens, and {len(characters):,} characters with and without {_CONTINUES}"
     return TrainedModel(len(base), reason, at_size)
-
-
-class Merge(NamedTuple):
-    left: str
-    right: str
-    token: str
-
-
-def prefixed_alphabet(characters: Sequence[str], prefix: str) -> list[str]:
-    """Every character may both start and continue a chunk, wherever it happened to be seen."""
-    return [*characters, *(prefix + character for character in characters)]
 
 
 def learn_prefixed_merges(
@@ -82,7 +80,14 @@ def learn_prefixed_merges(
     limit: int,
     reserved: Sequence[str] = (),
 ) -> list[Merge]:
-    """`characters` are in order, and hold all that occur in the `text` of `chunks`.
+    """Learn merges for a vocabulary in which a token that continues a chunk has a prefix.
+
+    Args:
+        chunks: A table of each chunk's `text` and `weight`.
+        characters: Sorted characters, including all that occur in the chunks.
+        prefix: The mark on a token that continues a chunk.
+        limit: The most merges to learn.
+        reserved: Strings that no merge may make.
 
     >>> chunks = pl.DataFrame({"text": ["abb"], "weight": [1]})
     >>> [merge.token for merge in learn_prefixed_merges(chunks, "ab", prefix="##", limit=2)]
@@ -94,7 +99,7 @@ def learn_prefixed_merges(
     symbols += len(characters)
     symbols[offsets[:-1]] -= len(characters)
 
-    learned = learn_merges(
+    result = learn_merges(
         [character.encode() for character in characters] * 2,
         symbols,
         offsets,
@@ -104,7 +109,15 @@ def learn_prefixed_merges(
     )
     tokens = prefixed_alphabet(characters, prefix)
     merges = []
-    for left, right in learned.pairs.tolist():
+    for left, right in result.pairs.tolist():
         tokens.append(tokens[left] + tokens[right].removeprefix(prefix))
         merges.append(Merge(tokens[left], tokens[right], tokens[-1]))
     return merges
+
+
+def prefixed_alphabet(characters: Sequence[str], prefix: str) -> list[str]:
+    """List each character without the continuing prefix, and then each with it.
+
+    So every character may both start and continue a chunk, wherever it happened to be seen.
+    """
+    return [*characters, *(prefix + character for character in characters)]

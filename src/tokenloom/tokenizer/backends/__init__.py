@@ -1,6 +1,7 @@
-"""Backends: a vocabulary together with the library that encodes by it.
+"""Backends: a vocabulary together with the library that encodes with it.
 
-A `Tokenizer` wraps one backend, and needs nothing of it but what `Backend` lists.
+A `Tokenizer` wraps one backend, and uses only what the `Backend` protocol lists. The backends are
+Hugging Face's tokenizers, sentencepiece, and a resized view of either.
 """
 
 from __future__ import annotations
@@ -18,21 +19,23 @@ Kind = Literal["control", "special", "unknown", "base", "learned"]
 
 
 class Token(NamedTuple):
+    """One entry of a vocabulary."""
+
     id: int
     bytes: builtins.bytes
-    """The text that it stands for, which may be part of a character."""
+    """The text that the token stands for, which may be part of a character."""
     stored: str
-    """Its spelling in the tokenizer's file. Empty for an id that the file leaves unused."""
+    """The token as the tokenizer's file has it. Empty for an id that the file leaves unused."""
     kind: Kind
 
     @property
     def text(self) -> str:
-        r"""For reading: a byte that is only part of a character is written as `\xe7`."""
+        r"""The token as readable text, with a byte that is part of a character shown as `\xe7`."""
         return self.bytes.decode("utf-8", "backslashreplace")
 
 
 class Tokens(Sequence[Token]):
-    """A vocabulary by id. Looking up a few entries does not pay for making them all."""
+    """A vocabulary by id. Entries are made on demand, so looking up a few is cheap."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -40,6 +43,7 @@ class Tokens(Sequence[Token]):
 
     @property
     def bytes(self) -> list[builtins.bytes]:
+        """The bytes of every token, by id."""
         return [token.bytes for token in self]
 
     def __len__(self) -> int:
@@ -59,6 +63,8 @@ class Tokens(Sequence[Token]):
 
 
 class Backend(Protocol):
+    """What a `Tokenizer` needs from the library that encodes for it."""
+
     @property
     def size(self) -> int: ...
 
@@ -70,11 +76,11 @@ class Backend(Protocol):
 
     @property
     def sentencepiece(self) -> bytes | None:
-        """The `.model` file, if sentencepiece is the engine."""
+        """The contents of the `.model` file, if sentencepiece does the encoding."""
 
     @property
     def reserved(self) -> Mapping[str, int]:
-        """The ids of the control, special and unknown tokens, by spelling."""
+        """The ids of the control, special and unknown tokens, by their stored text."""
 
     @property
     def unknown_id(self) -> int | None: ...
@@ -88,7 +94,7 @@ class Backend(Protocol):
 
     @property
     def unmerger(self) -> Unmerger:
-        """Undoes the merges that make the droppable ids."""
+        """The `Unmerger` for the merges that make the droppable ids."""
 
     @property
     def spaces_words(self) -> bool:
@@ -102,17 +108,18 @@ class Backend(Protocol):
 
     def token(self, id: int) -> Token: ...
 
-    def encode(self, text: str, plain: bool) -> list[int]: ...
+    def encode(self, text: str, plain: bool) -> list[int]:
+        """Encode one text. With `plain`, control tokens in it are read as ordinary text."""
 
     def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]: ...
 
     def decode(self, ids: Ids) -> str: ...
 
     def normalize(self, characters: list[str]) -> list[bytes]:
-        """What the vocabulary gets to see of each character."""
+        """Normalize each character on its own, giving the bytes that the vocabulary sees."""
 
     def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
-        """The normalised text behind each unknown token of `text`."""
+        """Find the normalized text behind each unknown token of `text`."""
 
     def without(self, dropped: range) -> Backend:
-        """The model without the last of its droppable ids. Later ids move down."""
+        """Make a backend without `dropped`, the last of the droppable ids. Later ids move down."""

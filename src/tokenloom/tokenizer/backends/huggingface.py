@@ -33,88 +33,15 @@ from tokenloom.tokenizer.spec import (
 )
 
 _COMPILES = hasattr(tokenizers.Tokenizer, "compile")
+"""Whether this is tokenizers 1.0 or later, where a tokenizer is compiled before it encodes."""
 
-
+# The continuing prefix and the unknown token of the vocabulary that `_chunks_of` makes.
 _CONTINUES = "##"
-
 _UNSEEN = "\U0010ffff"
 
 
-@contextmanager
-def library_errors(what: str) -> Iterator[None]:
-    """Rust libraries raise bare `Exception`s, and their panics are not even that."""
-    try:
-        yield
-    except BaseException as error:
-        is_panic = type(error).__name__ == "PanicException"
-        if is_panic or type(error) in (Exception, ValueError, RuntimeError):
-            raise TokenloomError(f"{what}: {str(error).rstrip('.')}.") from error
-        raise
-
-
-def compile_json(text: str) -> Any:
-    """The library's own encoder for a `tokenizer.json`, stored padding and truncation included.
-
-    Both versions give it `encode`, `encode_batch`, `decode`, `token_to_id`, `id_to_token`,
-    `get_vocab` and `get_vocab_size`, and give its encodings `ids` and `attention_mask`.
-    """
-    with library_errors(f"tokenizers {tokenizers.__version__} cannot use this tokenizer"):
-        loaded: Any = tokenizers.Tokenizer.from_str(text)
-        return loaded.compile() if _COMPILES else loaded
-
-
-class Engine:
-    """Encodes with a spec and adds nothing: no start or end token, padding or truncation."""
-
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec | {"padding": None, "truncation": None, "post_processor": None}
-        self._encoder = self._compile()
-
-    def encode(self, text: str, *, plain: bool = False) -> list[int]:
-        with library_errors("tokenizers cannot encode this text"):
-            encoder, options = self._reading(plain)
-            ids: list[int] = encoder.encode(text, **options).ids
-        return ids
-
-    def encode_batch(self, texts: list[str], *, plain: bool = False) -> list[Ids]:
-        with library_errors("tokenizers cannot encode these texts"):
-            encoder, options = self._reading(plain)
-            if _COMPILES:
-                encodings = encoder.encode_batch(texts, **options)
-                return cast(list[Ids], [np.from_dlpack(found.ids_dlpack) for found in encodings])
-            encodings = encoder.encode_batch_fast(texts)
-            return [np.array(found.ids, np.int64) for found in encodings]
-
-    def decode(self, ids: Ids) -> str:
-        with library_errors("tokenizers cannot decode these ids"):
-            text: str = self._encoder.decode(ids.tolist(), skip_special_tokens=False)
-        return text
-
-    def added_ids(self) -> dict[str, int]:
-        """The ids that added tokens really get, which need not be those that the spec states."""
-        added = (
-            self._encoder.added_tokens if _COMPILES else self._encoder.get_added_tokens_decoder()
-        )
-        return {token.content: id for id, token in added.items()}
-
-    def _compile(self) -> Any:
-        return compile_json(as_json(self._spec).decode())
-
-    def _reading(self, plain: bool) -> tuple[Any, dict[str, bool]]:
-        if _COMPILES:
-            return self._encoder, {"encode_special_tokens": plain}
-        return (self._plain_encoder if plain else self._encoder), {}
-
-    @cached_property
-    def _plain_encoder(self) -> Any:
-        # In 0.23 the reading is a setting, which threads could not share.
-        encoder = self._compile()
-        encoder.encode_special_tokens = True
-        return encoder
-
-
 class HuggingFaceBackend:
-    """Nothing is worked out or compiled until it is needed."""
+    """A `Backend` for a classic spec. Nothing is worked out or compiled until it is needed."""
 
     sentencepiece = None
 
@@ -192,7 +119,7 @@ class HuggingFaceBackend:
         kind: Kind
         if added := self._added.get(id):
             stored, data = added.content, added.content.encode()
-            # Ordinary words that were added to a vocabulary are matched after normalising.
+            # Ordinary words that were added to a vocabulary are matched after normalizing.
             kind = "control" if added.special else "learned" if added.normalized else "special"
         else:
             stored = self._stored.get(id, "")
@@ -214,7 +141,7 @@ class HuggingFaceBackend:
         if self.pipeline.normalizers:
             encoded = self._normalizer.encode_batch(characters)
             characters = [bytes(ids.tolist()).decode() for ids in encoded]
-        return [self._seen_of(character) for character in characters]
+        return [self._visible_bytes(character) for character in characters]
 
     def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
         alphabet = b"".join(self.normalize([*set(text), text])).decode(errors="ignore")
@@ -250,8 +177,11 @@ class HuggingFaceBackend:
         bytes_only = bpe_model({stored: byte for byte, stored in enumerate(ALPHABET)}, [])
         return Engine(self.pipeline.by_character().then(BYTE_LEVEL).write(bytes_only))
 
-    def _seen_of(self, text: str) -> bytes:
-        """A BPE with no unknown token and no byte fallback drops the symbols that it lacks."""
+    def _visible_bytes(self, text: str) -> bytes:
+        """Give the bytes of normalized text that the model gets to see.
+
+        A BPE with no unknown token and no byte fallback drops the symbols that it lacks.
+        """
         stored_form = self._stored_form
         if self.unknown_id is not None or stored_form.byte_fallback:
             return text.replace(stored_form.space, " ").encode()
@@ -261,8 +191,95 @@ class HuggingFaceBackend:
         return stored_form.unmarked("".join(s for s in marked if s in self._ids or s.isspace()))
 
 
+# Calling the library, in either version
+
+
+class Engine:
+    """A compiled spec that adds nothing to a text: no start or end token, padding or truncation."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec | {"padding": None, "truncation": None, "post_processor": None}
+        self._encoder = self._compile()
+
+    def encode(self, text: str, *, plain: bool = False) -> list[int]:
+        with library_errors("tokenizers cannot encode this text"):
+            encoder, options = self._encoder_for(plain)
+            ids: list[int] = encoder.encode(text, **options).ids
+        return ids
+
+    def encode_batch(self, texts: list[str], *, plain: bool = False) -> list[Ids]:
+        with library_errors("tokenizers cannot encode these texts"):
+            encoder, options = self._encoder_for(plain)
+            if _COMPILES:
+                encodings = encoder.encode_batch(texts, **options)
+                return cast(list[Ids], [np.from_dlpack(found.ids_dlpack) for found in encodings])
+            encodings = encoder.encode_batch_fast(texts)
+            return [np.array(found.ids, np.int64) for found in encodings]
+
+    def decode(self, ids: Ids) -> str:
+        with library_errors("tokenizers cannot decode these ids"):
+            text: str = self._encoder.decode(ids.tolist(), skip_special_tokens=False)
+        return text
+
+    def added_ids(self) -> dict[str, int]:
+        """Give the ids that added tokens really get, which may differ from those in the spec."""
+        added = (
+            self._encoder.added_tokens if _COMPILES else self._encoder.get_added_tokens_decoder()
+        )
+        return {token.content: id for id, token in added.items()}
+
+    def _compile(self) -> Any:
+        return compile_json(as_json(self._spec).decode())
+
+    def _encoder_for(self, plain: bool) -> tuple[Any, dict[str, bool]]:
+        """Choose the encoder and keywords that read control tokens as plain text, or do not."""
+        if _COMPILES:
+            return self._encoder, {"encode_special_tokens": plain}
+        return (self._plain_encoder if plain else self._encoder), {}
+
+    @cached_property
+    def _plain_encoder(self) -> Any:
+        # In 0.23, plain reading is a setting of the encoder, so threads could not share just one.
+        encoder = self._compile()
+        encoder.encode_special_tokens = True
+        return encoder
+
+
+def compile_json(text: str) -> Any:
+    """Make tokenizers' own encoder for a `tokenizer.json`, with any stored padding and truncation.
+
+    In both versions, the encoder has `encode`, `encode_batch`, `decode`, `token_to_id`,
+    `id_to_token`, `get_vocab` and `get_vocab_size`; its encodings have `ids` and `attention_mask`.
+    """
+    with library_errors(f"tokenizers {tokenizers.__version__} cannot use this tokenizer"):
+        loaded: Any = tokenizers.Tokenizer.from_str(text)
+        return loaded.compile() if _COMPILES else loaded
+
+
+@contextmanager
+def library_errors(what: str) -> Iterator[None]:
+    """Turn a Rust library's errors into a `TokenloomError` whose message starts with `what`.
+
+    Such libraries raise bare `Exception`s, and their panics are not even that.
+    """
+    try:
+        yield
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"
+        if is_panic or type(error) in (Exception, ValueError, RuntimeError):
+            raise TokenloomError(f"{what}: {str(error).rstrip('.')}.") from error
+        raise
+
+
+# Finding the text behind unknown tokens
+
+
 def _chunks_of(spec: Spec, text: str, alphabet: Iterable[str], plain: bool) -> list[bytes]:
-    """The normalised chunks that the model is handed. An added token is a chunk of its own."""
+    """Find the normalized chunks that the model is handed. An added token is a chunk of its own.
+
+    The text is encoded with a vocabulary of single characters, so every token without the
+    continuing prefix starts a chunk.
+    """
     pipeline = Pipeline.read(spec)
     stored_form, added = pipeline.stored_form(spec["model"]), pipeline.added_ids
     symbols = {*alphabet, *ALPHABET, " ", stored_form.space, _UNSEEN}
@@ -279,7 +296,7 @@ def _chunks_of(spec: Spec, text: str, alphabet: Iterable[str], plain: bool) -> l
 
 
 def _unknown_texts(model: Spec, chunks: Sequence[bytes], tokens: Sequence[Token]) -> list[bytes]:
-    """Lay `tokens` along `chunks`, and give what falls to each unknown one."""
+    """Align `tokens` with `chunks`, and give the text that each unknown token covers."""
     stream = b"".join(chunks)
     ends = [0]
     for chunk in chunks:

@@ -1,4 +1,4 @@
-"""A BPE as it was before its last merges."""
+"""The backend behind `Tokenizer.resize`: a BPE as it was before its last merges."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from tokenloom.tokenizer.spec import Spec
 
 
 class ResizedBackend:
-    """A view of `whole`, which costs nothing to make.
+    """A view of the backend `whole` without the ids in `dropped`. It costs nothing to make.
 
     Compiling a large vocabulary is too slow for a slider, so one text is encoded by the whole
     model, and the dropped merges are undone. Batches and files get a model of their own.
@@ -28,37 +28,38 @@ class ResizedBackend:
         self.droppable = range(whole.droppable.start, dropped.start)
         self.is_byte_level_bpe = whole.is_byte_level_bpe
         self.spaces_words = whole.spaces_words
-        self.unknown_id = None if whole.unknown_id is None else self._new(whole.unknown_id)
+        self.unknown_id = None if whole.unknown_id is None else self._new_id(whole.unknown_id)
 
     @classmethod
     def of(cls, backend: Backend, size: int) -> ResizedBackend:
+        """Resize a backend to `size` entries. A view of a view refers to the original backend."""
         whole = backend._whole if isinstance(backend, ResizedBackend) else backend
         return cls(whole, whole.droppable[len(whole.droppable) - (whole.size - size) :])
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        return self._own.__reduce__()
+        return self._standalone.__reduce__()
 
     @property
     def spec(self) -> Spec:
-        return self._own.spec
+        return self._standalone.spec
 
     @property
     def pipeline(self) -> Pipeline:
-        return self._own.pipeline
+        return self._standalone.pipeline
 
     @property
     def sentencepiece(self) -> bytes | None:
-        return self._whole.sentencepiece and self._own.sentencepiece
+        return self._whole.sentencepiece and self._standalone.sentencepiece
 
     @cached_property
     def reserved(self) -> Mapping[str, int]:
-        return {text: self._new(id) for text, id in self._whole.reserved.items()}
+        return {text: self._new_id(id) for text, id in self._whole.reserved.items()}
 
     @cached_property
     def merges(self) -> Merges:
         merges = self._whole.merges
         kept = islice(merges.items(), len(merges) - len(self._dropped))
-        return {id: (self._new(left), self._new(right)) for id, (left, right) in kept}
+        return {id: (self._new_id(left), self._new_id(right)) for id, (left, right) in kept}
 
     @cached_property
     def unmerger(self) -> Unmerger:
@@ -74,10 +75,10 @@ class ResizedBackend:
         return token if token.id == id else token._replace(id=id)
 
     def encode(self, text: str, plain: bool) -> list[int]:
-        return list(map(self._new, self._undo.expand(self._whole.encode(text, plain))))
+        return list(map(self._new_id, self._dropped_merges.expand(self._whole.encode(text, plain))))
 
     def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]:
-        return self._own.encode_batch(texts, plain)
+        return self._standalone.encode_batch(texts, plain)
 
     def decode(self, ids: Ids) -> str:
         return self._whole.decode(ids + len(self._dropped) * (ids >= self._dropped.start))
@@ -89,22 +90,25 @@ class ResizedBackend:
         return self._whole.unknown_texts(text, plain)
 
     def without(self, dropped: range) -> Backend:
-        return self._own.without(dropped)
+        return self._standalone.without(dropped)
 
     def token_counts(self, larger: Sequence[int]) -> tuple[int, ...]:
         """Work out the token counts at this size from those at a larger one."""
         first, stop = self._dropped.start, self._dropped.stop
         after = first + len(larger) - self.size
-        counts = self._undo.token_counts([*larger[:after], *[0] * (stop - after), *larger[after:]])
+        counts = self._dropped_merges.token_counts(
+            [*larger[:after], *[0] * (stop - after), *larger[after:]]
+        )
         return (*counts[:first], *counts[stop:])
 
     @cached_property
-    def _undo(self) -> Unmerger:
+    def _dropped_merges(self) -> Unmerger:
         return self._whole.unmerger.since(self._dropped.start)
 
     @cached_property
-    def _own(self) -> Backend:
+    def _standalone(self) -> Backend:
+        """A real backend of this size, which is made only when it is needed."""
         return self._whole.without(self._dropped)
 
-    def _new(self, old: int) -> int:
+    def _new_id(self, old: int) -> int:
         return old if old < self._dropped.start else old - len(self._dropped)

@@ -1,4 +1,4 @@
-"""A model that sentencepiece encodes with."""
+"""The backend that encodes with sentencepiece, and the conversion of its model to a spec."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ _ALGORITHMS = {1: "unigram", 2: "sentencepiece-bpe", 3: "word", 4: "char"}
 
 
 class SentencePieceBackend:
+    """A `Backend` for the contents of a `.model` file."""
+
     is_byte_level_bpe = False
     spaces_words = False
 
@@ -95,15 +97,15 @@ class SentencePieceBackend:
 
     def encode(self, text: str, plain: bool) -> list[int]:
         ids: list[int] = []
-        for place, part in enumerate([text] if plain else self._control.split(text)):
-            ids += [self.reserved[part]] if place % 2 else self._processor.encode(part)
+        for position, part in enumerate([text] if plain else self._control_pattern.split(text)):
+            ids += [self.reserved[part]] if position % 2 else self._processor.encode(part)
         return ids
 
     def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]:
         arrays: list[Ids] = self._processor.encode(texts, return_type="numpy") if texts else []
-        for place, text in enumerate(() if plain else texts):
-            if self._control.search(text):
-                arrays[place] = np.array(self.encode(text, plain), np.int32)
+        for position, text in enumerate(() if plain else texts):
+            if self._control_pattern.search(text):
+                arrays[position] = np.array(self.encode(text, plain), np.int32)
         return arrays
 
     def decode(self, ids: Ids) -> str:
@@ -126,14 +128,17 @@ class SentencePieceBackend:
         return SentencePieceBackend(proto.SerializeToString())
 
     @cached_property
-    def _control(self) -> re.Pattern[str]:
-        """sentencepiece never finds control tokens in text. Ours are found, as in any algorithm."""
+    def _control_pattern(self) -> re.Pattern[str]:
+        """The expression that finds tokenloom's control and unknown tokens in a text.
+
+        sentencepiece never finds them there, but every other algorithm's tokenizer does.
+        """
         ours = [re.escape(t) for t in (*CONTROL_TOKENS, UNKNOWN_TOKEN) if t in self.reserved]
         return re.compile(f"({'|'.join(ours) or '(?!)'})")
 
     @cached_property
     def _decoder(self) -> Any:
-        """A processor that spells out control and unknown tokens."""
+        """A processor that writes control and unknown tokens out when it decodes."""
         proto = _Proto.FromString(self.sentencepiece)
         proto.trainer_spec.unk_surface = proto.pieces[self.unknown_id].piece
         for id in self.reserved.values():
@@ -143,7 +148,7 @@ class SentencePieceBackend:
 
     @cached_property
     def _normalizer(self) -> Any:
-        """A processor that leaves the ends of a text alone, to normalise one character."""
+        """A processor that leaves the ends of a text alone, to normalize one character."""
         proto = _Proto.FromString(self.sentencepiece)
         proto.normalizer_spec.add_dummy_prefix = False
         proto.normalizer_spec.remove_extra_whitespaces = False
@@ -177,6 +182,7 @@ def _as_spec(source: SentencePieceBackend) -> Spec:
 
 
 def _model_spec(source: SentencePieceBackend) -> Spec:
+    """Make the `"model"` part of the spec: a Unigram, or a BPE for `bpe` and `char` models."""
     stored = [piece.piece for piece in source.proto.pieces]
     byte_fallback = source.proto.trainer_spec.byte_fallback
     if source.algorithm == "unigram":

@@ -25,7 +25,7 @@ FORMATS = {
     )
 }
 
-# The first that recognises a file reads it. The last takes any file.
+# A file goes to the first reader that recognises it. The last reader takes any file.
 READERS = [
     opennn.READER,
     gpt2.READER,
@@ -38,5 +38,5 @@ READERS = [
 
 
 def formats_for(tokenizer: TokenizerData) -> list[str]:
-    """The names of those that can hold it."""
+    """List the names of the formats that can hold a tokenizer."""
     return [name for name, format in FORMATS.items() if not format.refusal(tokenizer)]

@@ -1,7 +1,8 @@
-"""What a file format must provide, and what several formats share.
+"""What a file format must provide, and the code that several formats share.
 
-That is: reading files within limits, showing that written files give the same ids, and the
-`encoding.json` of the formats that hold only a byte-level BPE and one expression.
+A `Format` writes an export, and a `Reader` loads another library's files. The shared code reads
+files within limits, compares ids to verify an export, and handles the `encoding.json` of formats
+that hold only a byte-level BPE and one regular expression.
 """
 
 import gzip
@@ -28,34 +29,35 @@ from tokenloom.tokenizer.ids import Ids
 from tokenloom.tokenizer.pipeline import BYTE_LEVEL, Pipeline, split_by
 from tokenloom.tokenizer.spec import Spec, Step, bpe_model
 
-Files = dict[str, bytes]
-
-_EXCERPT = 60
-
-
 MAX_FILE_BYTES = 256 * 2**20
-
 ENCODING_FILE = "encoding.json"
-"""Holds what ranks and merges leave out: the expression, and the special tokens."""
+"""The file for what ranks and merges leave out: the pre-tokenizer's pattern and special tokens."""
+_EXCERPT_CHARACTERS = 60
+
+Files = dict[str, bytes]
+"""The contents of files, by name."""
 
 
 @dataclass(frozen=True)
 class Format:
+    """A file format that a tokenizer can be exported in."""
+
     name: str
     summary: str
     refusal: Callable[[TokenizerData], str | None]
-    """Why it cannot hold a tokenizer, as a sentence."""
+    """Gives a sentence on why the format cannot hold a tokenizer, or `None` if it can."""
     files: Callable[[TokenizerData], Files]
+    """Makes the files for a tokenizer."""
     verify: Callable[[TokenizerData, Path, list[str]], list[str]]
     """Tries a written folder on texts. Raises on a difference, or gives the limits for the card."""
     proof: str
-    """What `verify` shows, with a place for the `{texts}`."""
+    """A sentence on what `verify` shows, in which `{texts}` stands for the texts it was given."""
     snippets: Callable[[TokenizerData], list[str]]
-    """Python that, run in the folder, turns `text` into `ids`."""
+    """Gives Python snippets for the card. Run in the folder, each turns `text` into `ids`."""
     read: Callable[[Path], TokenizerData]
     """Reads a folder that `files` filled."""
     most_added_ids: int = 0
-    """How many ids its library may put before the tokenizer's own."""
+    """How many ids the format's library may put before the tokenizer's own."""
 
 
 @dataclass(frozen=True)
@@ -69,41 +71,16 @@ class Reader:
     """Takes the file, and any boundaries that the user named."""
 
 
+# Reading and writing files
+
+
 def plain_name(path: Path) -> str:
     """Give a file's name in lower case and without `.gz`, for recognising it."""
     return path.name.lower().removesuffix(".gz")
 
 
-def as_lists(arrays: Iterable[Ids]) -> Iterable[list[int]]:
-    return (array.tolist() for array in arrays)
-
-
-def require_same_ids(
-    texts: Sequence[str], ours: Iterable[list[int]], theirs: Iterable[list[int]]
-) -> None:
-    for text, expected, found in zip(texts, ours, theirs, strict=True):
-        if expected != found:
-            raise difference(text, expected, found)
-
-
-def difference(text: str, ours: list[int], theirs: list[int]) -> TokenloomError:
-    """
-    >>> print(difference("abc", [1, 2, 3], [1, 9]))
-    From token 2 of 'abc', the files give ids [9] where the tokenizer gives [2, 3].
-    """
-    unequal = (
-        at for at, (our, their) in enumerate(zip(ours, theirs, strict=False)) if our != their
-    )
-    at = next(unequal, min(len(ours), len(theirs)))
-    excerpt = repr(text[:_EXCERPT]) + ("..." if len(text) > _EXCERPT else "")
-    return TokenloomError(
-        f"From token {at + 1:,} of {excerpt}, the files give ids {theirs[at : at + 5]} "
-        f"where the tokenizer gives {ours[at : at + 5]}."
-    )
-
-
 def read_bytes(path: Path) -> bytes:
-    """The contents of a file, unpacked if its name ends in `.gz`."""
+    """Read a file of at most `MAX_FILE_BYTES`, unpacking it if its name ends in `.gz`."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -115,9 +92,41 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TokenloomError(f"{path.name} is not UTF-8 text (byte {error.start:,}).") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """Read a file's lines. Only a line feed ends one: Python's other line breaks can be tokens."""
+    lines = read_text(path).replace("\r\n", "\n").split("\n")
+    return lines if lines[-1] else lines[:-1]
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    """Read a file that holds one JSON object."""
+    try:
+        value = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise TokenloomError(f"{path.name} is not valid JSON: {error}.") from error
+    if not isinstance(value, dict):
+        raise TokenloomError(f"{path.name} is not a JSON object.")
+    return value
+
+
+def read_config(folder: Path, names: Iterable[str] = CONFIG_FILES) -> Config:
+    """Read the config files among `names` that a folder has. The settings must be valid JSON."""
+    paths = [folder / name for name in names if name in CONFIG_FILES and (folder / name).is_file()]
+    if folder / SETTINGS_FILE in paths:
+        read_object(folder / SETTINGS_FILE)
+    return {path.name: read_bytes(path) for path in paths}
+
+
 @contextmanager
 def unzipped(archive: Path) -> Iterator[Path]:
-    """A temporary folder of its files, such as those of an export that the app has zipped."""
+    """Unpack a zip, such as an export from the app, and yield the temporary folder of its files."""
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
         folder = Path(scratch, archive.stem.strip(".") or "tokenizer")
         try:
@@ -138,38 +147,11 @@ def _too_large(path: Path) -> TokenloomError:
     )
 
 
-def read_text(path: Path) -> str:
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TokenloomError(f"{path.name} is not UTF-8 text (byte {error.start:,}).") from error
-
-
-def read_lines(path: Path) -> list[str]:
-    """Only a line feed ends a line: the other breaks that Python knows can be tokens."""
-    lines = read_text(path).replace("\r\n", "\n").split("\n")
-    return lines if lines[-1] else lines[:-1]
-
-
-def read_object(path: Path) -> dict[str, Any]:
-    try:
-        value = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise TokenloomError(f"{path.name} is not valid JSON: {error}.") from error
-    if not isinstance(value, dict):
-        raise TokenloomError(f"{path.name} is not a JSON object.")
-    return value
-
-
-def read_config(folder: Path, names: Iterable[str] = CONFIG_FILES) -> Config:
-    paths = [folder / name for name in names if name in CONFIG_FILES and (folder / name).is_file()]
-    if folder / SETTINGS_FILE in paths:
-        read_object(folder / SETTINGS_FILE)
-    return {path.name: read_bytes(path) for path in paths}
-
-
 def check_ids(ids: Collection[object], path: Path) -> None:
-    """Libraries keep a table as long as the highest id, so one stray number could fill memory."""
+    """Refuse ids that are not whole numbers, are negative, or are too high.
+
+    Libraries keep a table as long as the highest id, so one stray number could fill memory.
+    """
     numbers = [id for id in ids if type(id) is int]
     if len(numbers) < len(ids):
         raise TokenloomError(f"{path.name} contains a token id that is not a whole number.")
@@ -185,9 +167,49 @@ def json_bytes(value: object, *, indent: int | None = None) -> bytes:
     return json.dumps(value, ensure_ascii=False, indent=indent).encode() + b"\n"
 
 
+# Verifying an export
+
+
+def require_same_ids(
+    texts: Sequence[str], ours: Iterable[list[int]], theirs: Iterable[list[int]]
+) -> None:
+    """Raise an error for the first text on which the tokenizer and the exported files differ."""
+    for text, expected, found in zip(texts, ours, theirs, strict=True):
+        if expected != found:
+            raise difference(text, expected, found)
+
+
+def difference(text: str, ours: list[int], theirs: list[int]) -> TokenloomError:
+    """Make the error that shows where the files' ids first differ from the tokenizer's.
+
+    >>> print(difference("abc", [1, 2, 3], [1, 9]))
+    From token 2 of 'abc', the files give ids [9] where the tokenizer gives [2, 3].
+    """
+    unequal = (
+        at for at, (our, their) in enumerate(zip(ours, theirs, strict=False)) if our != their
+    )
+    at = next(unequal, min(len(ours), len(theirs)))
+    excerpt = repr(text[:_EXCERPT_CHARACTERS]) + ("..." if len(text) > _EXCERPT_CHARACTERS else "")
+    return TokenloomError(
+        f"From token {at + 1:,} of {excerpt}, the files give ids {theirs[at : at + 5]} "
+        f"where the tokenizer gives {ours[at : at + 5]}."
+    )
+
+
+def as_lists(arrays: Iterable[Ids]) -> Iterable[list[int]]:
+    return (array.tolist() for array in arrays)
+
+
+# Formats that hold only a byte-level BPE
+
+
 def byte_level_refusal(
     tokenizer: TokenizerData, *, normalizers: Collection[str] = ()
 ) -> str | None:
+    """Say why a format for byte-level BPEs cannot hold a tokenizer, or give `None` if it can.
+
+    `normalizers` lists the types of normalizer that the format allows.
+    """
     if not tokenizer.is_byte_level_bpe:
         return "It holds only a byte-level BPE."
     pipeline = tokenizer.pipeline
@@ -203,6 +225,7 @@ def byte_level_refusal(
 
 
 def encoding_file(tokenizer: TokenizerData) -> Files:
+    """Make a tokenizer's `encoding.json`."""
     encoding = {
         "pattern": tokenizer.pipeline.pattern,
         "special_tokens": tokenizer.pipeline.added_ids,
@@ -212,7 +235,7 @@ def encoding_file(tokenizer: TokenizerData) -> Files:
 
 
 def read_encoding(folder: Path, boundaries: str | None = None) -> dict[str, Any]:
-    """Read the keywords for `spec_from_merges` from our own export, or from `boundaries`."""
+    """Read keywords for `spec_from_merges` from any `encoding.json`. `boundaries` overrides it."""
     path = folder / ENCODING_FILE
     encoding = read_object(path) if path.is_file() else {}
     check_ids(encoding.get("special_tokens", {}).values(), path)
@@ -229,7 +252,11 @@ def spec_from_merges(
     normalizers: tuple[Step, ...] = (),
     ignore_merges: bool = False,
 ) -> Spec:
-    """Special tokens go into the vocabulary too, or tokenizers would give them other ids."""
+    """Make the spec of a byte-level BPE from its vocabulary, merges and pattern.
+
+    The `special_tokens` are control tokens, except for those in `always_special`. They all go into
+    the vocabulary too, or tokenizers would give them other ids.
+    """
     pipeline = Pipeline(normalizers, (split_by(pattern), BYTE_LEVEL)).with_tokens(
         control=(token for token in special_tokens if token not in always_special),
         special=(token for token in special_tokens if token in always_special),

@@ -61,26 +61,15 @@ if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
 ids = tokenizer.encode(text).ids"""
 
 
-def read_vocabulary(path: Path) -> dict[str, int]:
-    vocab = read_object(path)
-    check_ids(vocab.values(), path)
-    if len(set(vocab.values())) < len(vocab):
-        raise TokenloomError(f"{path.name} contains duplicate token ids.")
-    return vocab
-
-
-def parse_merges(lines: Iterable[str]) -> list[list[str]]:
-    """Pairs, best first. A repeated merge keeps its first place, and only the header is a comment.
-
-    >>> parse_merges(["#version: 0.2", "# #", "", "a b", "# #"])
-    [['#', '#'], ['a', 'b']]
-    """
-    merges = (line for line in lines if " " in line and not line.startswith(f"{_HEADER}:"))
-    return [line.split(" ", 1) for line in dict.fromkeys(merges)]
+# Reading
 
 
 def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> TokenizerData:
-    """The files hold no expression. Unless one is named or lies beside them, it is GPT-2's."""
+    """Read a byte-level BPE from its pair of files.
+
+    The files hold no pre-tokenizer. Its pattern comes from `boundaries`, or else from an
+    `encoding.json` beside them. Failing both it is GPT-2's, or Qwen's if the config says so.
+    """
     vocab, merges = read_vocabulary(vocab_file), parse_merges(read_lines(merges_file))
     if ALPHABET[ord(" ")] not in vocab or any(right.endswith("</w>") for _, right in merges):
         raise TokenloomError(
@@ -92,24 +81,68 @@ def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> 
     added = {int(id): token for id, token in settings.get("added_tokens_decoder", {}).items()}
     check_ids(added, vocab_file)
     is_qwen = str(settings.get("tokenizer_class")).startswith("Qwen")
-    usual: dict[str, Any] = {
+    defaults: dict[str, Any] = {
         "pattern": BOUNDARIES["qwen" if is_qwen else "gpt2"].pattern,
         "special_tokens": _control_tokens(vocab, merges)
         | {t["content"]: id for id, t in added.items()},
         "always_special": [t["content"] for t in added.values() if not t.get("special")],
     }
-    encoding = usual | read_encoding(vocab_file.parent, boundaries)
+    encoding = defaults | read_encoding(vocab_file.parent, boundaries)
     spec = spec_from_merges(vocab, merges, normalizers=(NFC,) if is_qwen else (), **encoding)
     return tokenizer_of(spec, config)
 
 
-def pair_of_files(vocab: Mapping[str, int], merges: Iterable[Iterable[str]]) -> Files:
-    lines = [f"{_HEADER}: 0.2", *map(" ".join, merges), ""]
-    by_id = dict(sorted(vocab.items(), key=lambda entry: entry[1]))
-    return {VOCAB_FILE: json_bytes(by_id), MERGES_FILE: "\n".join(lines).encode()}
+def read_vocabulary(path: Path) -> dict[str, int]:
+    """Read a `vocab.json`, whose ids must be valid and distinct."""
+    vocab = read_object(path)
+    check_ids(vocab.values(), path)
+    if len(set(vocab.values())) < len(vocab):
+        raise TokenloomError(f"{path.name} contains duplicate token ids.")
+    return vocab
+
+
+def parse_merges(lines: Iterable[str]) -> list[list[str]]:
+    """Parse the lines of a `merges.txt` into pairs, best first.
+
+    A repeated merge keeps its first place, and only the header is a comment.
+
+    >>> parse_merges(["#version: 0.2", "# #", "", "a b", "# #"])
+    [['#', '#'], ['a', 'b']]
+    """
+    merges = (line for line in lines if " " in line and not line.startswith(f"{_HEADER}:"))
+    return [line.split(" ", 1) for line in dict.fromkeys(merges)]
+
+
+def _control_tokens(vocab: Mapping[str, int], merges: list[list[str]]) -> dict[str, int]:
+    """Guess the control tokens: those in angle or square brackets that no merge makes."""
+    made = {left + right for left, right in merges}
+    return {t: id for t, id in vocab.items() if t not in made and _BRACKETED.fullmatch(t)}
+
+
+def _read_folder(folder: Path) -> TokenizerData:
+    return read(folder / VOCAB_FILE, folder / MERGES_FILE)
+
+
+def _pair_beside(path: Path) -> tuple[Path, Path]:
+    """Find both files from either. Trainers put the same prefix, chosen by the user, on both."""
+    prefix = path.name.removesuffix(VOCAB_FILE).removesuffix(MERGES_FILE)
+    return path.with_name(prefix + VOCAB_FILE), path.with_name(prefix + MERGES_FILE)
+
+
+READER = Reader(
+    (f"*{VOCAB_FILE}",),
+    recognises=lambda path: (
+        path.name in (VOCAB_FILE, MERGES_FILE) or _pair_beside(path)[1].is_file()
+    ),
+    read=lambda path, boundaries: read(*_pair_beside(path), boundaries),
+)
+
+
+# Exporting
 
 
 def merges_refusal(tokenizer: TokenizerData) -> str | None:
+    """Say why a `merges.txt` cannot hold a BPE's merges, or give `None` if it can."""
     model = tokenizer.spec["model"]
     if model.get("ignore_merges"):
         return "It holds only merges, and this tokenizer also looks whole chunks up."
@@ -118,19 +151,17 @@ def merges_refusal(tokenizer: TokenizerData) -> str | None:
     return None
 
 
-def _control_tokens(vocab: Mapping[str, int], merges: list[list[str]]) -> dict[str, int]:
-    made = {left + right for left, right in merges}
-    return {t: id for t, id in vocab.items() if t not in made and _BRACKETED.fullmatch(t)}
+def pair_of_files(vocab: Mapping[str, int], merges: Iterable[Iterable[str]]) -> Files:
+    """Make `vocab.json` and `merges.txt`."""
+    lines = [f"{_HEADER}: 0.2", *map(" ".join, merges), ""]
+    by_id = dict(sorted(vocab.items(), key=lambda entry: entry[1]))
+    return {VOCAB_FILE: json_bytes(by_id), MERGES_FILE: "\n".join(lines).encode()}
 
 
 def _files(tokenizer: TokenizerData) -> Files:
     model = tokenizer.spec["model"]
     vocab = model["vocab"] | tokenizer.pipeline.added_ids
     return pair_of_files(vocab, model["merges"]) | encoding_file(tokenizer)
-
-
-def _read_folder(folder: Path) -> TokenizerData:
-    return read(folder / VOCAB_FILE, folder / MERGES_FILE)
 
 
 def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
@@ -154,19 +185,4 @@ FORMAT = Format(
     proof="Read back into tokenizers and compared id for id on {texts}.",
     snippets=lambda _: [_SNIPPET],
     read=_read_folder,
-)
-
-
-def _pair_beside(path: Path) -> tuple[Path, Path]:
-    """Find both files from either. Trainers put a name of the user's before both."""
-    prefix = path.name.removesuffix(VOCAB_FILE).removesuffix(MERGES_FILE)
-    return path.with_name(prefix + VOCAB_FILE), path.with_name(prefix + MERGES_FILE)
-
-
-READER = Reader(
-    (f"*{VOCAB_FILE}",),
-    recognises=lambda path: (
-        path.name in (VOCAB_FILE, MERGES_FILE) or _pair_beside(path)[1].is_file()
-    ),
-    read=lambda path, boundaries: read(*_pair_beside(path), boundaries),
 )

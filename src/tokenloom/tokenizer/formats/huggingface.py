@@ -1,4 +1,7 @@
-"""Hugging Face's `tokenizer.json`, as any version saved it, and the config beside it."""
+"""Hugging Face's `tokenizer.json`, as any version saved it, and the config beside it.
+
+Most other readers turn their files into such a spec, and finish with `tokenizer_of`.
+"""
 
 import re
 from math import fsum, isclose
@@ -39,13 +42,12 @@ from tokenloom.tokenizer.formats.format import (
 from tokenloom.tokenizer.pipeline import Pipeline
 from tokenloom.tokenizer.spec import Spec, as_classic_step, as_json, vocabulary_of
 
+FILE = "tokenizer.json"
+
 _ALGORITHMS = {"BPE": "bpe", "WordPiece": "wordpiece", "WordLevel": "word", "Unigram": "unigram"}
 _BOUNDARY_NAMES = {known.pattern: known.name for known in BOUNDARIES.values()}
 
-
-FILE = "tokenizer.json"
-
-_TRANSFORMERS = """\
+_TRANSFORMERS_SNIPPET = """\
 from transformers import AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained(".")
@@ -59,16 +61,18 @@ if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
     tokenizer = tokenizer.compile()
 ids = tokenizer.encode(text, add_special_tokens=False).ids"""
 
-_SPELLINGS = (
+_LITERAL_TOKENS_LIMIT = (
     "Text that spells a control token or a byte token, such as `<0x41>`, may be read as that "
     "token here, where sentencepiece reads it as text."
 )
+_TIES_LIMIT = "Where two ways to cut a text score the same, tokenizers may take the other one."
 
-_TIES = "Where two ways to cut a text score the same, tokenizers may take the other one."
+
+# Reading
 
 
 def read_spec(path: Path) -> Spec:
-    """The file as a classic spec, with all that early versions left out filled in."""
+    """Read a `tokenizer.json` as a classic spec, filling in what early versions left out."""
     spec = read_object(path)
     model = spec.get("model")
     if not isinstance(model, dict) or "vocab" not in model:
@@ -92,7 +96,7 @@ def read_spec(path: Path) -> Spec:
 
 
 def tokenizer_of(spec: Spec, config: Config | None = None) -> TokenizerData:
-    """A spec that was read from files. It is compiled now, so that a fault in them shows now."""
+    """Make a tokenizer from a spec that was read from files, compiling it now to show any fault."""
     if not spec["model"]["vocab"]:
         raise TokenloomError("It has no tokens.")
     engine = Engine(spec)
@@ -106,14 +110,20 @@ def tokenizer_of(spec: Spec, config: Config | None = None) -> TokenizerData:
     backend = HuggingFaceBackend(pipeline.with_added_tokens(added).write_added_tokens(spec))
     backend.engine = engine
     pattern = pipeline.pattern
-    facts = Metadata(
+    metadata = Metadata(
         algorithm=_ALGORITHMS[spec["model"]["type"]],
         boundaries=pattern and _BOUNDARY_NAMES.get(pattern, pattern),
     )
-    return TokenizerData(backend, facts, config or {})
+    return TokenizerData(backend, metadata, config or {})
+
+
+def _read(path: Path, _: str | None) -> TokenizerData:
+    config = read_config(path.parent) if plain_name(path) == FILE else None
+    return tokenizer_of(read_spec(path), config)
 
 
 def _type_of(model: Spec) -> str:
+    """Infer the type of a model whose file does not state one."""
     if "merges" in model:
         return "BPE"
     if isinstance(model["vocab"], list):
@@ -129,13 +139,15 @@ def as_classic(file: Spec) -> Spec:
     spec = pipeline.write(
         model,
         decoder=as_classic_step(file.get("decoder")),
-        post_processor=file.get("post_processor") and _template(file["post_processor"], stored),
+        post_processor=file.get("post_processor")
+        and _classic_post_processor(file["post_processor"], stored),
     )
     truncation = file.get("truncation") and {"stride": 0, **file["truncation"]}
     return spec | {"truncation": truncation, "padding": file.get("padding")}
 
 
-def _template(processor: Spec, stored: dict[int, str]) -> Spec:
+def _classic_post_processor(processor: Spec, stored: dict[int, str]) -> Spec:
+    """Convert a version 2.0 post-processor into a classic `TemplateProcessing`."""
     special: Spec = {}
 
     def item(part: Spec) -> Spec:
@@ -151,14 +163,14 @@ def _template(processor: Spec, stored: dict[int, str]) -> Spec:
     return {"type": "TemplateProcessing", **templates, "special_tokens": special}
 
 
-def ids_from_file(path: Path, texts: list[str]) -> list[list[int]]:
-    """What tokenizers makes of the file exactly as it was written."""
-    encoder = compile_json(read_text(path))
-    with library_errors("tokenizers cannot encode with the file"):
-        return [found.ids for found in encoder.encode_batch(texts, add_special_tokens=False)]
+READER = Reader(("*.json",), recognises=lambda _: True, read=_read)
+
+
+# Exporting
 
 
 def _refusal(tokenizer: TokenizerData) -> str | None:
+    """Refuse only a tokenizer that has no spec, as a SentencePiece word model has none."""
     try:
         _ = tokenizer.spec
     except TokenloomError as error:
@@ -172,9 +184,13 @@ def _files(tokenizer: TokenizerData) -> Files:
 
 
 def _settings(tokenizer: TokenizerData) -> bytes:
-    """The source's own settings if they are whole, or else ours beneath them."""
-    own = settings_of(tokenizer.config)
-    if "tokenizer_class" in own and "auto_map" not in own:
+    """Make `tokenizer_config.json`.
+
+    Settings that came with the tokenizer are kept as they are if they name a tokenizer class and
+    no custom code. Otherwise they are laid over our defaults.
+    """
+    original = settings_of(tokenizer.config)
+    if "tokenizer_class" in original and "auto_map" not in original:
         return tokenizer.config[SETTINGS_FILE]
     # transformers would start to match a token that it is told of, so only added ones are named.
     added = tokenizer.pipeline.added_ids
@@ -185,13 +201,17 @@ def _settings(tokenizer: TokenizerData) -> bytes:
     settings = {
         "clean_up_tokenization_spaces": False,
         **{key: token for key, token in roles.items() if token in added},
-        **{key: value for key, value in own.items() if key != "auto_map"},
+        **{key: value for key, value in original.items() if key != "auto_map"},
         "tokenizer_class": "PreTrainedTokenizerFast",
     }
     return json_bytes(settings, indent=2)
 
 
 def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
+    """Compare ids, allowing two kinds of difference for a converted SentencePiece model.
+
+    Those are texts that hold a literal control or byte token, and ties in Unigram's scores.
+    """
     ours, theirs = (
         as_lists(tokenizer.backend.encode_batch(texts, plain=False)),
         ids_from_file(folder / FILE, texts),
@@ -201,20 +221,30 @@ def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[st
         if differing:
             raise difference(*differing[0])
         return []
-    spelled = re.compile(
+    literal_token = re.compile(
         "|".join(["<0x[0-9A-F]{2}>", *map(re.escape, tokenizer.pipeline.control_tokens)])
     )
-    unspelled = [case for case in differing if not spelled.search(case[0])]
-    for case in unspelled:
+    unexplained = [case for case in differing if not literal_token.search(case[0])]
+    for case in unexplained:
         if not _is_tie(tokenizer, *case[1:]):
             raise difference(*case)
-    limits = [f"{_SPELLINGS} {len(differing) - len(unspelled):,} of the texts differed so."]
+    limits = [
+        f"{_LITERAL_TOKENS_LIMIT} {len(differing) - len(unexplained):,} of the texts differed so."
+    ]
     if tokenizer.spec["model"]["type"] == "Unigram":
-        limits.append(f"{_TIES} {len(unspelled):,} of the texts differed so.")
+        limits.append(f"{_TIES_LIMIT} {len(unexplained):,} of the texts differed so.")
     return limits
 
 
+def ids_from_file(path: Path, texts: list[str]) -> list[list[int]]:
+    """Encode texts with tokenizers, from the file exactly as it was written."""
+    encoder = compile_json(read_text(path))
+    with library_errors("tokenizers cannot encode with the file"):
+        return [found.ids for found in encoder.encode_batch(texts, add_special_tokens=False)]
+
+
 def _is_tie(tokenizer: TokenizerData, ours: list[int], theirs: list[int]) -> bool:
+    """Say whether two Unigram encodings decode to the same text and have the same score."""
     model, decode = tokenizer.spec["model"], tokenizer.backend.decode
     if model["type"] != "Unigram" or decode(np.array(ours)) != decode(np.array(theirs)):
         return False
@@ -230,14 +260,6 @@ FORMAT = Format(
     files=_files,
     verify=_verify,
     proof="Loaded in tokenizers and compared id for id on {texts}.",
-    snippets=lambda _: [_TRANSFORMERS, TOKENIZERS_SNIPPET],
+    snippets=lambda _: [_TRANSFORMERS_SNIPPET, TOKENIZERS_SNIPPET],
     read=lambda folder: tokenizer_of(read_spec(folder / FILE), read_config(folder)),
 )
-
-
-def _read(path: Path, _: str | None) -> TokenizerData:
-    config = read_config(path.parent) if plain_name(path) == FILE else None
-    return tokenizer_of(read_spec(path), config)
-
-
-READER = Reader(("*.json",), recognises=lambda _: True, read=_read)

@@ -29,7 +29,6 @@ from tokenloom.tokenizer.formats.huggingface import tokenizer_of
 from tokenloom.tokenizer.pipeline import NFC
 
 SPECIAL_FILE = "qwen3_special.tsv"
-
 FILES = (gpt2.VOCAB_FILE, gpt2.MERGES_FILE, SPECIAL_FILE)
 PAD_TOKEN = "[PAD]"
 
@@ -47,31 +46,14 @@ tokenizer.set_special_tokens({special!r})
 ids = tokenizer.encode(text)"""
 
 
-def read_special_tokens(path: Path, vocab: Mapping[str, int]) -> dict[str, int]:
-    """Special tokens with the ids that the file gives them, checked against the vocabulary."""
-    holders = {id: token for token, id in vocab.items()}
-    special = {}
-    for line in read_lines(path):
-        number, _, token = line.partition("\t")
-        if not token:
-            continue
-        try:
-            id = int(number)
-        except ValueError as error:
-            raise TokenloomError(
-                f'Qwen3 special-token id: invalid integer value "{number}".'
-            ) from error
-        if id < 0:
-            raise TokenloomError("Special-token file contains a negative token id.")
-        if holders.setdefault(id, token) != token:
-            raise TokenloomError("Special-token id collides with the base vocabulary.")
-        special[token] = id
-    check_ids(special.values(), path)
-    return special
+# Reading
 
 
 def read(folder: Path, boundaries: str | None = None) -> TokenizerData:
-    """With the ids that OpenNN gives, and Qwen3's boundaries and NFC unless others are named."""
+    """Read OpenNN's folder, with the ids that OpenNN gives.
+
+    The pattern is Qwen3's, with NFC, unless `boundaries` or an `encoding.json` names another.
+    """
     vocab = gpt2.read_vocabulary(folder / gpt2.VOCAB_FILE)
     special = read_special_tokens(folder / SPECIAL_FILE, vocab)
     encoding = read_encoding(folder, boundaries)
@@ -86,13 +68,42 @@ def read(folder: Path, boundaries: str | None = None) -> TokenizerData:
     return tokenizer_of(spec)
 
 
+def read_special_tokens(path: Path, vocab: Mapping[str, int]) -> dict[str, int]:
+    """Read the table of special tokens and their ids, and check it against the vocabulary."""
+    token_by_id = {id: token for token, id in vocab.items()}
+    special = {}
+    for line in read_lines(path):
+        number, _, token = line.partition("\t")
+        if not token:
+            continue
+        try:
+            id = int(number)
+        except ValueError as error:
+            raise TokenloomError(
+                f'Qwen3 special-token id: invalid integer value "{number}".'
+            ) from error
+        if id < 0:
+            raise TokenloomError("Special-token file contains a negative token id.")
+        if token_by_id.setdefault(id, token) != token:
+            raise TokenloomError("Special-token id collides with the base vocabulary.")
+        special[token] = id
+    check_ids(special.values(), path)
+    return special
+
+
 def _shifted(ids: Mapping[str, int], by: int) -> dict[str, int]:
+    """Add `by` to every id, and drop any token whose id would be negative."""
     return {token: id + by for token, id in ids.items() if id + by >= 0}
 
 
-def _has_pad_first(tokenizer: TokenizerData) -> bool:
-    """Whether its ids are OpenNN's already, as when it was read from such a folder."""
-    return tokenizer.tokens[0].stored == PAD_TOKEN and 0 not in tokenizer.special_ids
+READER = Reader(
+    (SPECIAL_FILE,),
+    recognises=lambda path: plain_name(path) in FILES and path.with_name(SPECIAL_FILE).is_file(),
+    read=lambda path, boundaries: read(path.parent, boundaries),
+)
+
+
+# Exporting
 
 
 def _refusal(tokenizer: TokenizerData) -> str | None:
@@ -142,6 +153,11 @@ def _snippets(tokenizer: TokenizerData) -> list[str]:
     return [_BYTE_PAIR_SNIPPET.format(special=list(tokenizer.pipeline.added_ids))]
 
 
+def _has_pad_first(tokenizer: TokenizerData) -> bool:
+    """Say whether a tokenizer's ids are OpenNN's already, as when it came from such a folder."""
+    return tokenizer.tokens[0].stored == PAD_TOKEN and 0 not in tokenizer.special_ids
+
+
 FORMAT = Format(
     name="opennn",
     summary="The three files of OpenNN's Qwen3Tokenizer and BytePairTokenizer.",
@@ -152,11 +168,4 @@ FORMAT = Format(
     snippets=_snippets,
     read=read,
     most_added_ids=1,
-)
-
-
-READER = Reader(
-    (SPECIAL_FILE,),
-    recognises=lambda path: plain_name(path) in FILES and path.with_name(SPECIAL_FILE).is_file(),
-    read=lambda path, boundaries: read(path.parent, boundaries),
 )

@@ -1,4 +1,8 @@
-"""SentencePiece's `.model`, and the `.vocab` that lists it."""
+"""SentencePiece's `.model`, and the `.vocab` that lists its tokens and scores.
+
+The library is imported inside functions, so that other kinds of tokenizer do not wait for it or
+for protobuf.
+"""
 
 from pathlib import Path
 
@@ -30,13 +34,25 @@ _LIMITS = [
 _ONE_LINE = str.maketrans({"\t": r"\t", "\r": r"\r", "\n": r"\n"})
 
 
+# Reading
+
+
 def read(path: Path) -> TokenizerData:
-    # Imported here, so that other kinds of tokenizer do not wait for protobuf.
     from tokenloom.tokenizer.backends.sentencepiece import SentencePieceBackend
 
     backend = SentencePieceBackend(read_bytes(path))
     check_ids([backend.size - 1], path)
     return TokenizerData(backend, Metadata(algorithm=backend.algorithm))
+
+
+READER = Reader(
+    ("*.model",),
+    recognises=lambda path: plain_name(path).endswith((".model", ".spm")),
+    read=lambda path, _: read(path),
+)
+
+
+# Exporting
 
 
 def _refusal(tokenizer: TokenizerData) -> str | None:
@@ -71,11 +87,4 @@ FORMAT = Format(
     proof="Loaded in sentencepiece and compared id for id on {texts}.",
     snippets=lambda _: [_SNIPPET],
     read=lambda folder: read(folder / FILE),
-)
-
-
-READER = Reader(
-    ("*.model",),
-    recognises=lambda path: plain_name(path).endswith((".model", ".spm")),
-    read=lambda path, _: read(path),
 )

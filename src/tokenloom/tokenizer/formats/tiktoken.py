@@ -47,7 +47,11 @@ tokenizer = tiktoken.Encoding(
 ids = tokenizer.encode(text, allowed_special="all")"""
 
 
+# Reading
+
+
 def read(path: Path, boundaries: str | None = None) -> TokenizerData:
+    """Read a file of ranks. The pattern comes from `boundaries` or an `encoding.json` beside it."""
     ranks = {to_stored(token): rank for token, rank in _read_ranks(path).items()}
     encoding = read_encoding(path.parent, boundaries)
     encoding.setdefault("special_tokens", {})
@@ -58,8 +62,10 @@ def read(path: Path, boundaries: str | None = None) -> TokenizerData:
         )
     merges = merges_from_ranks(ranks)
     # tiktoken looks a whole chunk up first. That matters only for tokens that no merge makes.
-    unmade = len(merges) < sum(len(token) > 1 for token in ranks)
-    return tokenizer_of(spec_from_merges(ranks, merges, ignore_merges=unmade, **encoding))
+    has_unmerged_tokens = len(merges) < sum(len(token) > 1 for token in ranks)
+    return tokenizer_of(
+        spec_from_merges(ranks, merges, ignore_merges=has_unmerged_tokens, **encoding)
+    )
 
 
 def _read_ranks(path: Path) -> dict[bytes, int]:
@@ -75,6 +81,23 @@ def _read_ranks(path: Path) -> dict[bytes, int]:
             ) from error
     check_ids(ranks.values(), path)
     return ranks
+
+
+def _recognises(path: Path) -> bool:
+    """Say whether a file holds ranks.
+
+    Llama 3 keeps its ranks in a file called `tokenizer.model`. They start with "!" in base 64.
+    """
+    name = plain_name(path)
+    return name.endswith(".tiktoken") or (
+        name.endswith(".model") and read_bytes(path)[:5] == b"IQ== "
+    )
+
+
+READER = Reader(("*.model", "*.tiktoken"), _recognises, read)
+
+
+# Exporting
 
 
 def _refusal(tokenizer: TokenizerData) -> str | None:
@@ -96,7 +119,7 @@ def _files(tokenizer: TokenizerData) -> Files:
 
 
 def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
-    import tiktoken
+    import tiktoken  # Only verifying an export needs the library.
 
     encoding = read_encoding(folder)
     with library_errors("tiktoken fails with these files"):
@@ -121,14 +144,3 @@ FORMAT = Format(
     snippets=lambda _: [_SNIPPET],
     read=lambda folder: read(folder / FILE),
 )
-
-
-def _recognises(path: Path) -> bool:
-    """Llama 3 keeps ranks in a file called tokenizer.model. They start with "!" in base 64."""
-    name = plain_name(path)
-    return name.endswith(".tiktoken") or (
-        name.endswith(".model") and read_bytes(path)[:5] == b"IQ== "
-    )
-
-
-READER = Reader(("*.model", "*.tiktoken"), _recognises, read)

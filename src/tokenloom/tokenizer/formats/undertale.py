@@ -27,13 +27,16 @@ from tokenloom.tokenizer.spec import as_json
 FIRST_TOKENS = ("[PAD]", "[UNK]", "[SEP]", "[CLS]", "[MASK]", NEXT_TOKEN)
 SEQUENCE_LENGTH = 512
 
-
 METADATA = Metadata(
     name="undertale", domain=ASSEMBLY.name, algorithm="undertale", form=UNDERTALE_FORM.name
 )
 
 
+# Reading
+
+
 def _recognises(path: Path) -> bool:
+    """Say whether a file's first ids are Undertale's six tokens."""
     # Looking for the bytes first spares every other tokenizer.json a second parsing.
     if f'"{NEXT_TOKEN}"'.encode() not in read_bytes(path):
         return False
@@ -42,7 +45,10 @@ def _recognises(path: Path) -> bool:
 
 
 def _read(path: Path) -> TokenizerData:
-    """Undertale marks `[NEXT]` as a control token, but it must be found in plain documents too."""
+    """Read Undertale's file, with `[NEXT]` as a special token.
+
+    Undertale marks it as a control token, but it must be found in plain documents too.
+    """
     spec = read_spec(path)
     pipeline = Pipeline.read(spec)
     added = (
@@ -53,8 +59,14 @@ def _read(path: Path) -> TokenizerData:
     return replace(tokenizer, facts=replace(METADATA, boundaries=tokenizer.facts.boundaries))
 
 
+READER = Reader((), _recognises, read=lambda path, _: _read(path))
+
+
+# Exporting
+
+
 def drop_in_file(tokenizer: TokenizerData, sequence_length: int) -> bytes:
-    """The file that Undertale loads, which pads and cuts every text to `sequence_length`."""
+    """Make the file that Undertale loads, which pads and cuts every text to `sequence_length`."""
     truncation = {
         "direction": "Right",
         "max_length": sequence_length,
@@ -80,23 +92,24 @@ def _refusal(tokenizer: TokenizerData) -> str | None:
     return None
 
 
-def _length_of(tokenizer: TokenizerData) -> int:
-    length: int = (tokenizer.spec.get("truncation") or {}).get("max_length", SEQUENCE_LENGTH)
-    return length
-
-
 def _files(tokenizer: TokenizerData) -> Files:
-    return {FILE: drop_in_file(tokenizer, _length_of(tokenizer))}
+    return {FILE: drop_in_file(tokenizer, _sequence_length(tokenizer))}
 
 
 def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[str]:
-    length = _length_of(tokenizer)
+    length = _sequence_length(tokenizer)
     ours = (
         ids[:length] + [0] * (length - len(ids))
         for ids in as_lists(tokenizer.backend.encode_batch(texts, plain=False))
     )
     require_same_ids(texts, ours, ids_from_file(folder / FILE, texts))
     return [f"The file pads or cuts every text to {length:,} tokens, as Undertale's model needs."]
+
+
+def _sequence_length(tokenizer: TokenizerData) -> int:
+    """Give the fixed length that the tokenizer's file had, or else Undertale's usual one."""
+    length: int = (tokenizer.spec.get("truncation") or {}).get("max_length", SEQUENCE_LENGTH)
+    return length
 
 
 FORMAT = Format(
@@ -109,6 +122,3 @@ FORMAT = Format(
     snippets=lambda _: [TOKENIZERS_SNIPPET],
     read=lambda folder: _read(folder / FILE),
 )
-
-
-READER = Reader((), _recognises, read=lambda path, _: _read(path))

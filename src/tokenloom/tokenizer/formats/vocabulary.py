@@ -1,4 +1,4 @@
-"""The vocabulary alone: a table for people, and ids by word for a look-up such as zerfoo's."""
+"""The vocabulary alone: a CSV for people, and a word-to-id JSON for a look-up such as zerfoo's."""
 
 from pathlib import Path
 from typing import NoReturn
@@ -28,8 +28,11 @@ _LIMITS = [
 ]
 
 
-def _words(tokenizer: TokenizerData) -> dict[str, int]:
-    """Of the tokens that spell one word, the one that starts a word in running text is taken."""
+def _ids_by_word(tokenizer: TokenizerData) -> dict[str, int]:
+    """Map each word that is a single token to its id.
+
+    Where several tokens are the same word, the one that starts a word in running text is taken.
+    """
     words: dict[str, int] = {}
     candidates = sorted(
         (token for token in tokenizer.tokens if token.text.encode() == token.bytes),
@@ -42,19 +45,22 @@ def _words(tokenizer: TokenizerData) -> dict[str, int]:
 
 
 def _files(tokenizer: TokenizerData) -> Files:
-
-    return {_TABLE: to_csv(tokenizer.vocabulary()), _WORDS: json_bytes(_words(tokenizer), indent=0)}
+    return {
+        _TABLE: to_csv(tokenizer.vocabulary()),
+        _WORDS: json_bytes(_ids_by_word(tokenizer), indent=0),
+    }
 
 
 def _verify(tokenizer: TokenizerData, folder: Path, _: list[str]) -> list[str]:
-    # Python's own reader refuses a cell of over 128 kB, which one word of a data file can be.
+    # Python's csv module refuses a cell of over 128 kB, which one word of a data file can be.
     table = pl.read_csv(read_bytes(folder / _TABLE), infer_schema=False)
     texts = pl.col("text", "stored").fill_null("").str.strip_prefix("'")
     listed = table.select(pl.col("id").cast(pl.Int64), texts).rows()
     if listed != [(token.id, token.text, token.stored) for token in tokenizer.tokens]:
         raise TokenloomError(f"{_TABLE} does not read back as it was written.")
     if any(
-        tokenizer.tokens[id].text.strip() != w for w, id in read_object(folder / _WORDS).items()
+        tokenizer.tokens[id].text.strip() != word
+        for word, id in read_object(folder / _WORDS).items()
     ):
         raise TokenloomError(f"{_WORDS} does not read back as it was written.")
     return _LIMITS

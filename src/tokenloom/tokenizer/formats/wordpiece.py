@@ -20,7 +20,11 @@ _CONTROL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 
 
 def read(path: Path) -> TokenizerData:
-    """Text is lower-cased if the config beside it says so, or else if no token has a capital."""
+    """Read a WordPiece vocabulary, and give it BERT's pipeline.
+
+    Text is lower-cased if the config beside the file says so or, where that does not say, if no
+    token starts with a capital.
+    """
     lines = read_lines(path)
     check_ids([len(lines[1:])], path)
     vocab = {line.rstrip(): id for id, line in enumerate(lines)}

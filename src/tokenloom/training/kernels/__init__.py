@@ -1,4 +1,4 @@
-"""How kernels are compiled: once for each machine, and free of the GIL so that threads help."""
+"""The numba decorators that the kernels share, and an intrinsic for prefetching memory."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -12,11 +12,12 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function once for each machine, and free of the GIL so that threads help."""
     return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
 def inlined(function: Function) -> Function:
-    """For a step of an inner loop, where a call would cost more than the work."""
+    """Inline a step of an inner loop, where a call would cost more than the work."""
     return cast(Function, numba.njit(forceinline=True, _nrt=False)(function))
 
 

@@ -16,9 +16,9 @@ Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 
 PADDING = 8
-"""Bytes that must follow the text, because it is hashed and compared eight at a time."""
+"""How many bytes must follow the text, because it is hashed and compared eight at a time."""
 
-# Columns of the table. Its stretches lie end to end in `kept`.
+# Columns of `table`, a row for each distinct stretch. Their bytes lie end to end in `kept`.
 HASH, END, COUNT = range(3)
 
 _LINE_FEED, _RETURN, _SPACE, _SLASH, _ZERO = b"\n\r /0"
@@ -29,9 +29,15 @@ _ROWS_AT_FIRST = 1 << 18
 
 
 def count_stretches(data: Bytes, offsets: Int64s, seams: int) -> tuple[Bytes, Int64s, Int64s]:
-    """The distinct stretches in order of first appearance, as bytes, offsets and counts.
+    """Count the distinct stretches between seams.
 
-    `offsets` bound the documents in `data`.
+    Args:
+        data: The documents' bytes end to end, followed by `PADDING` more.
+        offsets: The bounds of the documents in `data`.
+        seams: The kind of seam to cut at, as the value of a `Seams`.
+
+    Returns:
+        The stretches in order of first appearance, as their bytes, offsets and counts.
     """
     # The system lends memory only as it is touched, so there can be room for the worst case.
     kept = np.empty(len(data), np.uint8)
@@ -42,7 +48,7 @@ def count_stretches(data: Bytes, offsets: Int64s, seams: int) -> tuple[Bytes, In
 
 
 def _words_of(data: Bytes) -> Words:
-    """A view in which entry `i` is the eight bytes from `data[i]`."""
+    """Make a view in which entry `i` is the eight bytes from `data[i]`, as one machine word."""
     return np.ndarray(len(data) - PADDING + 1, np.uint64, data, strides=(1,))
 
 
@@ -50,6 +56,7 @@ def _words_of(data: Bytes) -> Words:
 def _count(
     data: Bytes, words: Words, offsets: Int64s, seams: int, kept: Words, table: Int64s
 ) -> Int64s:
+    """Cut the documents a batch of seams at a time, and give the filled rows of `table`."""
     slots = np.full(16 * _BATCH, -1, np.int32)
     cuts = np.empty(_BATCH, np.int64)
     found = int(np.int64(0))  # For a literal, numba would compile `_tally` twice.
@@ -73,7 +80,10 @@ def _count(
 
 @inlined
 def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s) -> int:
-    """Cut after line feeds, and before each group of three that a long number loses."""
+    """Cut after line feeds, and around each group of three digits that splits off a long number.
+
+    It writes offsets into `cuts`, and gives how many there are.
+    """
     made, at, digits = 0, start, 0
     while at < end and made < len(cuts) - 2:
         byte = data[at]
@@ -129,7 +139,7 @@ def _is_line_end(byte: int) -> bool:
 
 @inlined
 def _space_width(data: Bytes, at: int) -> int:
-    """The length in bytes of the Unicode whitespace character here, or 0."""
+    """Give the length in bytes of the Unicode whitespace character at `at`, or 0."""
     lead = data[at]
     if lead < 0xC2:
         return int(lead == _SPACE or 9 <= lead <= 13)
@@ -171,12 +181,16 @@ def _start_of(row: int, table: Int64s) -> int:
 
 @inlined
 def _word(words: Words, at: int, remaining: int) -> np.uint64:
+    """Read the eight bytes from `at`, with any beyond the `remaining` ones set to zero."""
     return np.uint64(words[at] & _ALL_BITS >> np.uint64(8 * max(0, 8 - remaining)))
 
 
 @inlined
 def _hash(words: Words, start: int, length: int) -> int:
-    """Each step can be undone, so stretches of one length up to eight bytes never collide."""
+    """Hash a stretch.
+
+    Each step can be undone, so stretches of one length up to eight bytes never collide.
+    """
     code = np.uint64(length) << np.uint64(56)
     for done in range(0, length, 8):
         code = (code ^ _word(words, start + done, length - done)) * _ODD
@@ -188,6 +202,7 @@ def _hash(words: Words, start: int, length: int) -> int:
 def _is_kept_at(
     row: int, table: Int64s, kept: Words, words: Words, start: int, length: int
 ) -> bool:
+    """Say whether a row with the same hash holds this very stretch."""
     there = _start_of(row, table)
     if table[row, END] - there != length:
         return False
@@ -199,6 +214,7 @@ def _is_kept_at(
 
 @kernel
 def _index(table: Int64s, size: int) -> Int32s:
+    """Build a hash table of `size` slots for the rows of `table`."""
     slots = np.full(size, -1, np.int32)
     for row in range(len(table)):
         slot = table[row, HASH] & (size - 1)

@@ -42,7 +42,10 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def working_memory(symbols: int) -> tuple[Int32s, Int32s, Int32s]:
-    """The `cells`, `places` and `fresh` of `merge_pairs`. NumPy, unlike numba, uses huge pages."""
+    """Allocate the `cells`, `places` and `fresh` of `merge_pairs`.
+
+    This is done outside the kernel because NumPy, unlike numba, uses huge pages.
+    """
     # Each merged place frees a cell and lists at most two new places.
     shapes = (symbols, 4), 3 * symbols, (symbols + 2, 2)
     cells, places, fresh = (np.empty(shape, np.int32) for shape in shapes)
@@ -127,7 +130,7 @@ def _lay_out(
     slots: Int32s,
     fresh: Int32s,
 ) -> tuple[int, int]:
-    """The first round: link the cells, and find the pairs that the chunks start with."""
+    """Do the first round: link the cells, and find the pairs that the chunks start with."""
     born = listed = 0
     for chunk in range(len(offsets) - 1):
         start, end = offsets[chunk], offsets[chunk + 1]
@@ -155,7 +158,7 @@ def _merge(
     born: int,
     applied: Int64s,
 ) -> tuple[int, int]:
-    """One round: `pair` becomes `symbol` wherever it still stands."""
+    """Do one round: turn `pair` into `symbol` wherever it still stands."""
     first, listed = born, 0
     # Most rounds are small, and a small table stays in the processor's cache.
     slots = slots[: _room_for(2 * len(spots))]
@@ -195,7 +198,7 @@ def _merge(
 
 @inlined
 def _room_for(pairs: int) -> int:
-    """A power of two, at least twice as large."""
+    """Choose a hash table's size: a power of two, at least twice the number of pairs."""
     return 4 << int(np.log2(pairs))
 
 
@@ -203,9 +206,10 @@ def _room_for(pairs: int) -> int:
 def _find_pair(
     left: int, right: int, pairs: Int64s, slots: Int32s, first: int, born: int
 ) -> tuple[int, int]:
-    """The pair of these symbols among this round's, which start at `first`, and their new end.
+    """Find or add the pair of two symbols among this round's pairs, from `first` up to `born`.
 
-    A slot that holds an earlier round's pair counts as empty, so the table is never cleared.
+    It gives the pair and the new `born`. A slot that holds an earlier round's pair counts as
+    empty, so the table is never cleared.
     """
     both = (np.int64(left) << SYMBOL_BITS) | right
     slot = np.int64((np.uint64(both) * _ODD) >> np.uint64(32)) & (len(slots) - 1)
@@ -222,6 +226,7 @@ def _find_pair(
 def _place(
     pair: int, place: int, weight: int, cells: Int32s, pairs: Int64s, fresh: Int32s, listed: int
 ) -> int:
+    """Record that `pair` stands at `place`, and give the new number of rows in `fresh`."""
     cells[place, PAIR] = pair
     pairs[pair, WEIGHT] += weight
     pairs[pair, SIZE] += 1
@@ -248,6 +253,7 @@ def _list_places(
 def _enqueue(
     queue: list[tuple[int, int, int]], pairs: Int64s, first: int, last: int, floor: int
 ) -> None:
+    """Queue the pairs from `first` up to `last` that weigh at least `floor`."""
     for pair in range(first, last):
         if pairs[pair, WEIGHT] >= floor:
             younger = max(_left_of(pairs, pair), _right_of(pairs, pair))
@@ -267,7 +273,7 @@ def _right_of(pairs: Int64s, pair: int) -> int:
 
 @kernel
 def token_hashes(data: NDArray[np.uint8], offsets: Int64s) -> Hashes:
-    """A (hash, scale) row for each byte string, from which those of joined strings follow."""
+    """Make a (hash, scale) row for each byte string. Two rows give that of the joined strings."""
     hashes = np.empty((len(offsets) - 1, 2), np.uint64)
     for row in range(len(hashes)):
         value, scale = np.uint64(0), np.uint64(1)
