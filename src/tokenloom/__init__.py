@@ -35,7 +35,7 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "corpus": ("Corpus", "read_corpus"),
     "datasets": ("decode_programs", "encode_corpus"),
     "experiments.compare": ("compare",),
@@ -49,8 +49,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    """Import on first use, so that `import tokenloom` and `tokenloom --help` are instant."""
-    for module, names in _HOMES.items():
+    """Import a public name on first use, so `import tokenloom` and `--help` are instant."""
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(import_module(f"tokenloom.{module}"), name)
     raise AttributeError(f"module 'tokenloom' has no attribute {name!r}")

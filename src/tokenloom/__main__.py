@@ -2,17 +2,17 @@
 
 import sys
 
-_INTERRUPTED = 130
+_EXIT_INTERRUPTED = 130
 
 
 def main() -> None:
-    # Typer answers Ctrl-C only once it has been imported and has started a command.
+    # The import is inside the `try` because Typer handles Ctrl-C only once a command has started.
     try:
         from tokenloom import cli
 
         cli.main()
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(_EXIT_INTERRUPTED)
 
 
 if __name__ == "__main__":

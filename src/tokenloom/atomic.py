@@ -19,48 +19,17 @@ AnyPath = str | os.PathLike[str]
 
 UNFINISHED_PREFIX = ".unfinished-"
 
-
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
-
 _LONGEST_NAME = 60
 
 
 class WriteError(TokenloomError):
-    """The system refused to write."""
-
-
-def check_writable(path: Path, *, overwrite: bool) -> None:
-    """Refuse an output before long work begins, rather than when there is a result to lose."""
-    if not overwrite:
-        _refuse_to_overwrite(path)
-    above = (place for place in path.absolute().parents if place.exists())
-    nearest = path if path.is_dir() else next(above, path)
-    try:
-        with tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=nearest) as probe:
-            os.write(probe.fileno(), b"probe")
-    except OSError as error:
-        raise _write_error(path, error) from error
-
-
-def _refuse_to_overwrite(path: Path) -> None:
-    """Raise if something of the user's is at `path`. An empty folder holds nothing."""
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
-        raise TokenloomError(
-            "already exists. Choose another name, or replace it with ",
-            Option("overwrite", True),
-            ".",
-            place=path,
-        )
-
-
-def _write_error(path: Path, cause: BaseException | None) -> WriteError:
-    why = getattr(cause, "strerror", None) or cause
-    return WriteError(f"cannot be written: {why}. Make room, or choose another place.", place=path)
+    """The operating system refused to write a file or folder."""
 
 
 @contextmanager
 def new_file(path: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a place to write a file, which becomes `path` if the block succeeds."""
+    """Yield the path of a draft file, which becomes `path` if the block succeeds."""
     target = Path(path).expanduser()
     with _draft_of(target, overwrite) as draft:
         yield draft
@@ -88,23 +57,40 @@ def new_folder(path: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
             entry.replace(old)
 
 
-@contextmanager
-def _draft_of(target: Path, overwrite: bool) -> Iterator[Path]:
+def check_writable(path: Path, *, overwrite: bool) -> None:
+    """Refuse an unwritable output before long work begins, not when there is a result to lose."""
+    if not overwrite:
+        _refuse_to_overwrite(path)
+    above = (place for place in path.absolute().parents if place.exists())
+    nearest = path if path.is_dir() else next(above, path)
     try:
-        if not overwrite:
-            _refuse_to_overwrite(target)
-        beside = target if target.is_dir() else target.parent
-        beside.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=beside) as scratch:
-            yield Path(scratch) / "draft"
-    except (OSError, WriteError) as error:
-        # A failure inside a draft is told by the name that the user gave, not by the draft's.
-        cause = error.__cause__ if isinstance(error, WriteError) else error
-        raise _write_error(target, cause) from cause
+        with tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=nearest) as probe:
+            os.write(probe.fileno(), b"probe")
+    except OSError as error:
+        raise _write_error(path, error) from error
+
+
+@contextmanager
+def save_or_fall_back(save: Callable[[Path], object]) -> Iterator[None]:
+    """If the block fails to save a result, call `save` with a temporary folder instead.
+
+    The temporary folder is often on another disk. The error is still raised, and says where the
+    result went.
+    """
+    try:
+        yield
+    except TokenloomError as error:
+        if fallback := _save_in_temporary_folder(save):
+            raise TokenloomError(
+                error, f" The result is in {fallback} instead: move it somewhere lasting."
+            ) from error
+        raise
 
 
 def safe_name(label: str, taken: Collection[str] = ()) -> str:
-    """A folder name on every system, which differs from those taken by more than letter case.
+    """Turn a label into a folder name that is valid on every system and is not yet taken.
+
+    Names that differ only in letter case count as the same.
 
     >>> safe_name("openai-community/gpt2"), safe_name("../.."), safe_name("NUL")
     ('openai-community-gpt2', 'tokenizer', '_NUL')
@@ -122,16 +108,35 @@ def safe_name(label: str, taken: Collection[str] = ()) -> str:
 
 
 @contextmanager
-def save_or_fall_back(save: Callable[[Path], object]) -> Iterator[None]:
-    """If the block cannot save, try the temporary folder, which is often on another disk."""
+def _draft_of(target: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield an unused path in a hidden folder on the target's disk, and clean up afterwards."""
     try:
-        yield
-    except TokenloomError as error:
-        if fallback := _save_in_temporary_folder(save):
-            raise TokenloomError(
-                error, f" The result is in {fallback} instead: move it somewhere lasting."
-            ) from error
-        raise
+        if not overwrite:
+            _refuse_to_overwrite(target)
+        beside = target if target.is_dir() else target.parent
+        beside.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=beside) as scratch:
+            yield Path(scratch) / "draft"
+    except (OSError, WriteError) as error:
+        # Report a failure inside a draft under the name that the user gave, not the draft's.
+        cause = error.__cause__ if isinstance(error, WriteError) else error
+        raise _write_error(target, cause) from cause
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    """Raise if `path` is a file, or a folder that is not empty."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise TokenloomError(
+            "already exists. Choose another name, or replace it with ",
+            Option("overwrite", True),
+            ".",
+            place=path,
+        )
+
+
+def _write_error(path: Path, cause: BaseException | None) -> WriteError:
+    why = getattr(cause, "strerror", None) or cause
+    return WriteError(f"cannot be written: {why}. Make room, or choose another place.", place=path)
 
 
 def _save_in_temporary_folder(save: Callable[[Path], object]) -> Path | None:

@@ -1,7 +1,7 @@
 """The errors that a user can cause, and messages that each interface words in its own way.
 
 One setting is a keyword in Python, a flag in the shell and a control in the app. So a message
-never spells a setting out. It holds an `Option`, and whoever shows it picks the wording:
+never names a setting directly. It holds an `Option`, and whoever shows it picks the wording:
 
 >>> error = TokenloomError("has no text. Choose a ", Option("column"), ".", place="a.csv")
 >>> print(error)
@@ -24,7 +24,7 @@ class Option(NamedTuple):
     """A setting that a message tells the user about."""
 
     keyword: str
-    """Its keyword in Python."""
+    """The setting's keyword in Python."""
     value: str | float | None = None
     """The value to suggest, if any. `True` switches it on."""
 
@@ -117,7 +117,7 @@ class TokenloomError(Exception):
 
     Args:
         *reason: What is wrong and what to do about it, as the parts of a `Message`. After a
-            `place` with no `line`, it goes on with the sentence: "is empty."
+            `place` with no `line`, it continues the sentence: "is empty."
         place: The file, folder or name at fault.
         line: The line at fault, counted from 1.
 

@@ -1,7 +1,7 @@
-"""The manifests by which our own folders are known, and their format version.
+"""The manifest files that mark tokenloom's saved folders, and the check of their format version.
 
 A saved corpus, tokenizer or experiment is a folder with one JSON manifest. Each package reads and
-writes its own; what several of them must agree on is here.
+writes its own manifest. This module holds only what several packages must agree on.
 """
 
 import json
@@ -15,7 +15,7 @@ CORPUS_MANIFEST = "corpus.json"
 TOKENIZER_MANIFEST = "tokenloom.json"
 EXPERIMENT_MANIFEST = "experiment.json"
 EXPERIMENT_TOKENIZERS = "tokenizers"
-"""The folder of an experiment that holds a folder for each of its tokenizers."""
+"""The subfolder of an experiment that holds one folder for each tokenizer."""
 
 
 def check_format_version(manifest: Mapping[str, Any], newest: int, place: object) -> None:

@@ -1,8 +1,9 @@
 """Child processes, for native code that can crash, hang or print, and for the app's jobs.
 
-They are plain subprocesses, since those of `multiprocessing` cannot be started from a Dask
-worker. The user's script is not imported again, so it needs no `__main__` guard, and the function
-that is called must belong to a module. A child ends when its parent does.
+The children are plain subprocesses. `multiprocessing` and loky are not used because they cannot
+start a process inside a Dask worker. The user's script is not imported again, so it needs no
+`__main__` guard, and the function that is called must belong to a module. A child ends when its
+parent does.
 
 The parent writes a pickled call to the child's standard input. On its standard output the child
 answers with any number of progress reports, and then with the result or the error.
@@ -36,16 +37,17 @@ class CrashError(TokenloomError):
     """A child process died. Callers say what it was working on."""
 
 
-def wake_on_ctrl_c() -> None:
-    """Importing Polars makes a blocked read or wait carry on through Ctrl-C. Undo that."""
-    if sys.platform != "win32":
-        signal.siginterrupt(signal.SIGINT, True)
+class _Progress(NamedTuple):
+    """A progress report from a child, sent before the result."""
+
+    stage: str
+    share: float
 
 
 def run_alone(
     function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result:
-    """Call `function` in a process of its own, which Ctrl-C ends at once."""
+    """Call `function` in a new child process, which Ctrl-C ends at once."""
     child = Child()
     try:
         return child.call(partial(function, *args, **kwargs))
@@ -54,11 +56,11 @@ def run_alone(
 
 
 def run_isolated(call: Callable[[], Result], *, seconds: float) -> Result:
-    """Make a call in a process that is kept for the next one, and give up after `seconds`.
+    """Make a call in a pooled child process, and kill the child if it takes over `seconds`.
 
-    A process serves one call at a time, so a crash never takes another thread's work with it.
+    A child serves one call at a time, so a crash never takes another thread's work with it.
     """
-    with _pool.places:
+    with _pool.slots:
         child = _pool.take()
         child.end_after(seconds)
         try:
@@ -69,7 +71,7 @@ def run_isolated(call: Callable[[], Result], *, seconds: float) -> Result:
 
 def end_process_tree(pid: int) -> None:
     """Kill a process and its descendants. The process goes last, since it may be this one."""
-    import psutil
+    import psutil  # Imported late, so that children start quickly.
 
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
@@ -78,17 +80,18 @@ def end_process_tree(pid: int) -> None:
                 process.kill()
 
 
-class _Progress(NamedTuple):
-    stage: str
-    share: float
+def wake_on_ctrl_c() -> None:
+    """Let Ctrl-C interrupt a blocked read or wait, which importing Polars switches off."""
+    if sys.platform != "win32":
+        signal.siginterrupt(signal.SIGINT, True)
 
 
 class Child:
-    """A process that makes calls for this one, one at a time.
+    """A child process that runs calls for this process, one at a time.
 
     Args:
-        in_background: Show what it prints to standard error, and keep it out of the terminal's
-            Ctrl-C. That suits long work that nobody is waiting for at a prompt.
+        in_background: Show what the child prints on standard error, and shield the child from the
+            terminal's Ctrl-C. That suits long work that nobody is waiting for at a prompt.
     """
 
     def __init__(self, *, in_background: bool = False) -> None:
@@ -129,7 +132,7 @@ class Child:
         return cast(Result, result)
 
     def end_after(self, seconds: float, end: Callable[[], None] | None = None) -> None:
-        """Set a deadline, in place of any earlier one, at which to call `end` or kill it."""
+        """Set a deadline at which to call `end`, or else kill the child. It replaces any other."""
         if self._timer:
             self._timer.cancel()
         self._timer = threading.Timer(seconds, end or self._process.kill)
@@ -140,6 +143,7 @@ class Child:
         return self._process.poll() is None
 
     def end(self) -> None:
+        """Kill the child at once, and wait until it is gone."""
         if self._timer:
             self._timer.cancel()
         with suppress(OSError), self._process:
@@ -163,15 +167,16 @@ class _Pool:
     """Idle children, kept for a few seconds because starting one is slow."""
 
     def __init__(self) -> None:
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
-        """Start afresh, as a forked copy of this process must."""
-        self.places = threading.Semaphore(os.cpu_count() or 1)
+    def reset(self) -> None:
+        """Start with no children, as a forked copy of this process must."""
+        self.slots = threading.Semaphore(os.cpu_count() or 1)
         self._lock = threading.Lock()
         self._idle: list[Child] = []
 
     def take(self) -> Child:
+        """Give an idle child that is still alive, or start a new one."""
         with self._lock:
             while self._idle:
                 if (child := self._idle.pop()).is_alive():
@@ -199,11 +204,14 @@ class _Pool:
 _pool = _Pool()
 atexit.register(_pool.close)
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_pool.forget)
+    os.register_at_fork(after_in_child=_pool.reset)
+
+
+# What runs in the child
 
 
 def _serve() -> None:
-    """Answer calls, in the child, for as long as it lives. Ctrl-C is the parent's to handle."""
+    """Run the child's main loop: answer calls until it is ended. The parent handles Ctrl-C."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # What native code prints must not end up among the replies.
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

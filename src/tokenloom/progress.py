@@ -1,4 +1,4 @@
-"""Progress of long work: a bar in a terminal or notebook, or whatever the caller listens with."""
+"""Progress of long work, shown as a bar in a terminal or notebook, or sent to a listener."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -9,9 +9,32 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Listener = Callable[[str, float], None]
-"""Takes the name of the current stage and the share of it that is done."""
+"""A callback that takes the name of the current stage and the share of it that is done."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[Callable[[float], None]]:
+    """Start a named stage of work, and yield a function to call with the share that is done."""
+    if listener := _listener.get():
+        listener(name, 0.0)
+        yield lambda share: listener(name, share)
+        return
+    # Pipes and logs get no bar. A notebook is no terminal, but redraws a line as one does.
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        yield lambda share: None
+        return
+    with _bar(name) as advance:
+        yield advance
+
+
+def track(items: Iterable[Item], name: str, total: int) -> Iterator[Item]:
+    """Yield `total` items as one stage of work."""
+    with stage(name) as advance:
+        for done, item in enumerate(items, start=1):
+            yield item
+            advance(done / total)
 
 
 @contextmanager
@@ -25,24 +48,12 @@ def reported_to(listener: Listener) -> Iterator[None]:
 
 
 @contextmanager
-def stage(name: str) -> Iterator[Callable[[float], None]]:
-    """One named stage of work. Call what it yields with the share that is done."""
-    if listener := _listener.get():
-        listener(name, 0.0)
-        yield lambda share: listener(name, share)
-        return
-    # Pipes and logs get no bar. A notebook is no terminal, but redraws a line as one does.
-    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
-        yield lambda share: None
-        return
-    with _bar(name) as advance:
-        yield advance
-
-
-@contextmanager
 def _bar(name: str) -> Iterator[Callable[[float], None]]:
-    """A thread draws it, so that its clock runs through one long step and quick work is silent."""
-    from tqdm import tqdm
+    """Show a progress bar, and yield the function that advances it.
+
+    A thread draws the bar, so that its clock runs through one long step and quick work is silent.
+    """
+    from tqdm import tqdm  # Imported late, since many runs draw no bar.
 
     shares, finished = [0.0], Event()
 
@@ -59,11 +70,3 @@ def _bar(name: str) -> Iterator[Callable[[float], None]]:
     finally:
         finished.set()
         drawing.join()
-
-
-def track(items: Iterable[Item], name: str, total: int) -> Iterator[Item]:
-    """Yield `total` items as one stage of work."""
-    with stage(name) as advance:
-        for done, item in enumerate(items, start=1):
-            yield item
-            advance(done / total)

@@ -1,4 +1,9 @@
-"""Other systems' own names, so that code written for them only has to change its import."""
+"""Other systems' own interfaces, so that code written for them only has to change its import.
+
+Each module stands in for one system. This file holds what they share. The error classes are each
+both a `TokenloomError` and the built-in error that the original raises, so that existing `except`
+clauses still work. The SentencePiece functions serve `mindspore` and `torchtext`.
+"""
 
 from collections.abc import Mapping, Sequence
 from json import JSONDecodeError
@@ -36,7 +41,10 @@ class CompatKeyError(TokenloomError, KeyError):
 
 
 def train_sentencepiece(sentences: Sequence[str] | None, options: Mapping[str, object]) -> bytes:
-    """A model with sentencepiece's own defaults. Without `sentences`, it reads `input`."""
+    """Train a model with sentencepiece's own defaults, and give it serialised.
+
+    Without `sentences`, the trainer reads the files in `options["input"]`.
+    """
     # Imported here, so that a program that only encodes starts quickly.
     from tokenloom.training.sentencepiece import train_model
 
@@ -47,6 +55,7 @@ def train_sentencepiece(sentences: Sequence[str] | None, options: Mapping[str, o
 
 
 def read_model(path: str) -> Any:
+    """Load a `SentencePieceProcessor` from a model file."""
     try:
         return open_model(Path(path).read_bytes(), path)
     except OSError as error:
@@ -54,7 +63,8 @@ def read_model(path: str) -> Any:
 
 
 def open_model(model: bytes, name: str) -> Any:
-    from sentencepiece import SentencePieceProcessor
+    """Load a `SentencePieceProcessor` from a serialised model. An error calls the model `name`."""
+    from sentencepiece import SentencePieceProcessor  # A heavy library that few modules need.
 
     processor = SentencePieceProcessor()
     try:
@@ -65,7 +75,7 @@ def open_model(model: bytes, name: str) -> Any:
 
 
 def write_file(path: AnyPath, data: bytes) -> None:
-    """As both originals do, this replaces the file, and makes no folder."""
+    """Write a file as MindSpore and torchtext do: replace an older one, and make no folder."""
     if not (folder := Path(path).parent).is_dir():
         raise CompatRuntimeError(f"There is no folder {folder} to write to. Make it first.")
     with new_file(path, overwrite=True) as draft:

@@ -48,12 +48,27 @@ __all__ = [
     "tokens_to_program",
 ]
 
+_PROGRAM_FILE = re.compile(r"A([0-9]+)\.asm")
+_match_printed = re.compile(rf" *{PRINTED_OPERATION}").fullmatch
+_DIGITS_ALWAYS_READ = sys.int_info.str_digits_check_threshold
+_NOP = Line("nop")
+
 OperationParts = tuple[str, str, str, str | None]
-"""The parts of a `Line`, which are much quicker to make as a plain tuple."""
+"""The fields of a `Line` as a plain tuple, which is much quicker to make."""
+
+
+class _Sliceable(Protocol):
+    def __getitem__(self, index: slice, /) -> Self: ...
+
+
+Sample = TypeVar("Sample", bound=_Sliceable)
+
+
+# The classes of loda.lang and loda.oeis
 
 
 class Operand:
-    """`Operand()`, `Operand(text)` or `Operand(type, value)`.
+    """A constant or a cell, made as `Operand()`, `Operand(text)` or `Operand(type, value)`.
 
     >>> Operand("$$5") == Operand(Operand.Type.INDIRECT, 5)
     True
@@ -93,7 +108,9 @@ class Operand:
 
 
 class Operation:
-    """`Operation()`, `Operation(line)` or `Operation(type, target, source, comment)`.
+    """One line of a program.
+
+    Make one as `Operation()`, `Operation(line)` or `Operation(type, target, source, comment)`.
 
     >>> print(Operation("ADD $1, 5;five"))
     add $1,5 ; five
@@ -120,7 +137,7 @@ class Operation:
         comment: str | None = None,
     ) -> None:
         if isinstance(type, str):
-            if not tokens_of_line(type):
+            if not _tokens_of_line(type):
                 raise LodaSyntaxError(f"{quoted(type)} is a directive. Give it to Program.")
             type, target, source, comment = _operation_parts(read_line(type))
         self.type = type
@@ -130,6 +147,7 @@ class Operation:
 
     @classmethod
     def from_row(cls, row: OperationParts) -> Operation:
+        """Make an operation from its name, target, source and comment, each as LODA prints it."""
         return cls(*_operation_parts(row))
 
     def to_line(self) -> Line:
@@ -147,59 +165,12 @@ class Operation:
         return f"Operation({str(self)!r})"
 
 
-TYPES = {member.name.lower(): member for member in Operation.Type}
-_match_printed = re.compile(rf" *{PRINTED_OPERATION}").fullmatch
-_DIGITS_ALWAYS_READ = sys.int_info.str_digits_check_threshold
+_TYPES = {member.name.lower(): member for member in Operation.Type}
 _PREFIXES = dict(zip(Operand.Type, ("", "$", "$$"), strict=True))
 
 
-class _TokensByLine(dict[str, tuple[str, ...]]):
-    """Real programs repeat a few thousand lines. A hit here is cheaper than in `lru_cache`."""
-
-    def __missing__(self, text: str) -> tuple[str, ...]:
-        printed = _match_printed(text)
-        name, target, source = printed.groups() if printed else read_line(text)[:3]
-        tokens: tuple[str, ...] = ()
-        if name in TYPES:
-            # One object for each common spelling makes sets of tokens quicker to build.
-            tokens = intern(name), intern(target), source if len(source) > 3 else intern(source)
-        elif name not in DIRECTIVES:
-            raise LodaSyntaxError(f"{quoted(text)} is an operation that loda-python lacks.")
-        if len(text) > _DIGITS_ALWAYS_READ:
-            _operand_parts(target)
-            _operand_parts(source)
-        if len(self) >= 1 << 16:
-            self.clear()
-        self[text] = tokens
-        return tokens
-
-
-tokens_of_line = _TokensByLine().__getitem__
-"""Three tokens for an operation, and none for a directive."""
-
-
-def _operation_parts(row: OperationParts) -> tuple[Operation.Type, Operand, Operand, str | None]:
-    name, target, source, comment = row
-    return TYPES[name], Operand(*_operand_parts(target)), Operand(*_operand_parts(source)), comment
-
-
-@lru_cache(maxsize=1 << 12)
-def _operand_parts(text: str) -> tuple[Operand.Type, int]:
-    try:
-        printed = read_operand(text)
-        return Operand.Type(printed.count("$") + 1), int(printed.lstrip("$"))
-    except ValueError:
-        raise LodaSyntaxError(
-            f"{quoted(text)} is not an operand such as 5, $5 or $$5, "
-            f"of at most {sys.get_int_max_str_digits():,} digits."
-        ) from None
-
-
-_PROGRAM_FILE = re.compile(r"A([0-9]+)\.asm")
-
-
 class Program:
-    r"""A list of `operations`, one for each line, and the `directives`, which are not operations.
+    r"""A LODA program: its `operations`, one for each line, and its `directives`.
 
     >>> program = Program("#offset 1\nadd $0,2")
     >>> program.directives, program.operations
@@ -212,28 +183,30 @@ class Program:
 
     def __init__(self, program_str: str | None = None) -> None:
         self._text = program_str or ""
-        self._tokens: list[str] = reduce(iadd, read_program(self._text, tokens_of_line), [])
+        self._tokens: list[str] = reduce(iadd, read_program(self._text, _tokens_of_line), [])
 
     @classmethod
     def from_rows(cls, rows: Sequence[OperationParts]) -> Program:
+        """Make a program from each operation's fields, without building `Operation` objects."""
         program = cls()
         program._tokens = [token for row in rows for token in row[:3]]
         program._comments = [row[3] for row in rows]
         return program
 
     def read(self, program_str: str) -> None:
+        """Replace the program with the one in `program_str`."""
         Program.__init__(self, program_str)
         for derived in ("_operations", "_comments", "directives"):
             vars(self).pop(derived, None)
 
     @cached_property
     def directives(self) -> dict[str, int]:
-        lines = (read_line(line) for line in split_lines(self._text) if not tokens_of_line(line))
+        lines = (read_line(line) for line in split_lines(self._text) if not _tokens_of_line(line))
         return {line.name.removeprefix("#"): int(line.target) for line in lines}
 
     @cached_property
     def _comments(self) -> Sequence[str | None]:
-        lines = filter(tokens_of_line, split_lines(self._text))
+        lines = filter(_tokens_of_line, split_lines(self._text))
         return [read_line(line).comment if ";" in line else None for line in lines]
 
     @property
@@ -247,13 +220,14 @@ class Program:
         self._operations = operations
 
     def rows(self) -> Iterator[OperationParts]:
-        """The operations as they are now."""
+        """Yield the fields of each operation, including any changes made to `operations`."""
         if self._operations is None:
             tokens = self._tokens
             return zip(tokens[::3], tokens[1::3], tokens[2::3], self._comments, strict=True)
         return (operation.to_line() for operation in self._operations)
 
     def tokens(self) -> list[str]:
+        """List three tokens for each operation: its name, target and source."""
         if self._operations is None:
             return self._tokens.copy()
         return [token for row in self.rows() for token in row[:3]]
@@ -273,16 +247,6 @@ class Program:
         return indent(_with_directives(lines, self.directives) if self.directives else lines)
 
 
-def _with_directives(lines: list[str], directives: dict[str, int]) -> list[str]:
-    """As loda-cpp places them. Blank lines that are already there set them off."""
-    heading = list(takewhile(lambda line: line.startswith(";"), lines))
-    body = lines[len(heading) :]
-    block = [f"#{name} {value}" for name, value in sorted(directives.items())]
-    block = ["", *block, ""] if heading else [*block, ""]
-    spare = len(list(takewhile(lambda line: not line, body[: block.count("")])))
-    return heading + block + body[spare:]
-
-
 class ProgramCache:
     """The programs under a folder such as `programs/oeis`, each read once until `clear`."""
 
@@ -291,6 +255,7 @@ class ProgramCache:
         self._programs: dict[int, Program] = {}
 
     def path(self, id: int) -> str:
+        """Give the path of a sequence's program, such as `000/A000045.asm` in the folder."""
         return f"{self._folder}{os.sep}{id // 1000:03}{os.sep}A{id:06}.asm"
 
     def get(self, id: int) -> Program:
@@ -305,6 +270,7 @@ class ProgramCache:
         return self._programs[id]
 
     def all_ids(self) -> list[int]:
+        """List the ids of all the programs in the folder, in ascending order."""
         folders = filter(Path.is_dir, self._folder.iterdir())
         names = (name for folder in folders for name in os.listdir(folder))  # noqa: PTH208
         return sorted(int(match[1]) for match in map(_PROGRAM_FILE.fullmatch, names) if match)
@@ -313,17 +279,17 @@ class ProgramCache:
         self._programs.clear()
 
 
-class _Sliceable(Protocol):
-    def __getitem__(self, index: slice, /) -> Self: ...
-
-
-Sample = TypeVar("Sample", bound=_Sliceable)
-
-_NOP = Line("nop")
+# The functions of loda.ml.util
 
 
 def program_to_tokens(program: Program) -> tuple[list[str], list[str]]:
-    """The tokens, and the distinct ones in string order.
+    """Convert a program to three tokens for each operation: name, target and source.
+
+    Args:
+        program: The program. Its comments and directives have no tokens.
+
+    Returns:
+        The tokens, and the vocabulary: the distinct tokens in string order.
 
     >>> program_to_tokens(Program("lpb $0"))
     (['lpb', '$0', '1'], ['$0', '1', 'lpb'])
@@ -333,12 +299,20 @@ def program_to_tokens(program: Program) -> tuple[list[str], list[str]]:
 
 
 def tokens_to_operation(tokens: Sequence[Any], start: int) -> Operation | None:
-    """The operation that the three tokens from `start` spell, or None if they spell none."""
+    """Convert three successive tokens to an operation.
+
+    Args:
+        tokens: Tokens as `program_to_tokens` gives them.
+        start: The index of the operation's name. Its target and source follow.
+
+    Returns:
+        The operation, or `None` if the tokens run out or do not form one.
+    """
     try:
         name, target, source = tokens[start], tokens[start + 1], tokens[start + 2]
         if all(isinstance(token, str) for token in (name, target, source)):
             line = Line(name.lower(), read_operand(target), read_operand(source))
-            return Operation.from_row(line) if line.name in TYPES else None
+            return Operation.from_row(line) if line.name in _TYPES else None
     except (IndexError, LodaSyntaxError):
         pass
     return None
@@ -347,7 +321,15 @@ def tokens_to_operation(tokens: Sequence[Any], start: int) -> Operation | None:
 def tokens_to_program(
     tokens: Sequence[Any], *, skip_invalid: bool = False, allow_leftover: bool = True
 ) -> Program:
-    """The program of successive triples. One or two tokens after the last are left over.
+    """Convert tokens to a program, three at a time.
+
+    Args:
+        tokens: Tokens as `program_to_tokens` gives them.
+        skip_invalid: Leave out a triple that is not an operation, instead of raising.
+        allow_leftover: Ignore one or two tokens after the last triple, instead of raising.
+
+    Raises:
+        LodaSyntaxError: For a bad triple or left-over tokens, with their position.
 
     >>> print(tokens_to_program(["mov", "$1", "5", "add"]), end="")
     mov $1,5
@@ -368,16 +350,34 @@ def tokens_to_program(
 
 
 def append_nops(program: Program, num_nops: int) -> None:
+    """Add nops to the end of a program.
+
+    Args:
+        program: The program, which is changed in place.
+        num_nops: How many nops to add.
+    """
     program.operations.extend(Operation() for _ in range(num_nops))
 
 
 def split_sample(sample: Sample) -> tuple[Sample, Sample]:
-    """A model's input and label: all but the last item, and all but the first."""
+    """Split a sample into a model's input and label.
+
+    Args:
+        sample: Anything that can be sliced, such as a list or a tensor of ids.
+
+    Returns:
+        All but the last item, and all but the first.
+    """
     return sample[:-1], sample[1:]
 
 
 def get_random_program_ids(program_cache: ProgramCache, num_programs: int = -1) -> list[int]:
-    """Ids in the order of the global `random.shuffle`; all of them for a negative number."""
+    """Pick program ids at random, in the order that the global `random.shuffle` gives.
+
+    Args:
+        program_cache: The folder of programs to pick from.
+        num_programs: The most ids to give. A negative number gives them all.
+    """
     ids = program_cache.all_ids()
     random.shuffle(ids)
     return ids if num_programs < 0 else ids[:num_programs]
@@ -389,10 +389,23 @@ def merge_programs(
     num_ops_per_sample: int,
     num_nops_separator: int,
 ) -> tuple[Program, int, int]:
-    """One program of them all, the number of samples in it, and the tokens in a sample.
+    """Join programs into one, to be cut into training samples.
 
-    It is padded so that its token count and the sample size have no common factor. Repeating it
-    and cutting it into samples then starts one sample at every token.
+    The result is padded with nops so that its token count and the sample size have no common
+    factor. Repeating it and cutting it into samples then starts one sample at every token.
+
+    Args:
+        program_cache: Where the programs are read from. It is cleared as they are read.
+        program_ids: The programs to join, in order. Their own nops are left out.
+        num_ops_per_sample: The operations in a sample. A sample has three tokens for each, and one
+            more for the label.
+        num_nops_separator: How many nops to put before each program.
+
+    Returns:
+        The merged program, the number of samples in it, and the number of tokens in a sample.
+
+    Raises:
+        ValueError: If `num_ops_per_sample` is negative.
     """
     if num_ops_per_sample < 0:
         raise CompatValueError(f"num_ops_per_sample is {num_ops_per_sample}. Give 0 or more.")
@@ -408,3 +421,65 @@ def merge_programs(
     goals = (num_ops_per_sample, 2 * num_ops_per_sample + 1)
     rows += [_NOP] * min((goal - len(rows)) % sample_size for goal in goals)
     return Program.from_rows(rows), 3 * len(rows), sample_size
+
+
+# Parsing and printing
+
+
+class _TokensByLine(dict[str, tuple[str, ...]]):
+    """A cache of each line's tokens.
+
+    Real programs repeat a few thousand lines, and a hit here is cheaper than in `lru_cache`.
+    """
+
+    def __missing__(self, text: str) -> tuple[str, ...]:
+        printed = _match_printed(text)
+        name, target, source = printed.groups() if printed else read_line(text)[:3]
+        tokens: tuple[str, ...] = ()
+        if name in _TYPES:
+            # One object for each common token makes sets of tokens quicker to build.
+            tokens = intern(name), intern(target), source if len(source) > 3 else intern(source)
+        elif name not in DIRECTIVES:
+            raise LodaSyntaxError(f"{quoted(text)} is an operation that loda-python lacks.")
+        if len(text) > _DIGITS_ALWAYS_READ:
+            # Raise now for a number with more digits than `int` accepts.
+            _operand_parts(target)
+            _operand_parts(source)
+        if len(self) >= 1 << 16:
+            self.clear()
+        self[text] = tokens
+        return tokens
+
+
+_tokens_of_line = _TokensByLine().__getitem__
+"""Gives a line's tokens: three for an operation, and none for a directive."""
+
+
+def _operation_parts(row: OperationParts) -> tuple[Operation.Type, Operand, Operand, str | None]:
+    name, target, source, comment = row
+    return _TYPES[name], Operand(*_operand_parts(target)), Operand(*_operand_parts(source)), comment
+
+
+@lru_cache(maxsize=1 << 12)
+def _operand_parts(text: str) -> tuple[Operand.Type, int]:
+    try:
+        printed = read_operand(text)
+        return Operand.Type(printed.count("$") + 1), int(printed.lstrip("$"))
+    except ValueError:
+        raise LodaSyntaxError(
+            f"{quoted(text)} is not an operand such as 5, $5 or $$5, "
+            f"of at most {sys.get_int_max_str_digits():,} digits."
+        ) from None
+
+
+def _with_directives(lines: list[str], directives: dict[str, int]) -> list[str]:
+    """Insert the directives after the opening comments, as loda-cpp does.
+
+    Blank lines set them off, and any that are already there are reused.
+    """
+    heading = list(takewhile(lambda line: line.startswith(";"), lines))
+    body = lines[len(heading) :]
+    block = [f"#{name} {value}" for name, value in sorted(directives.items())]
+    block = ["", *block, ""] if heading else [*block, ""]
+    spare = len(list(takewhile(lambda line: not line, body[: block.count("")])))
+    return heading + block + body[spare:]

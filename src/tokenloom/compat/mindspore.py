@@ -41,7 +41,7 @@ class SPieceTokenizerLoadType(IntEnum):
 
 
 class SentencePieceVocab:
-    """A trained model, held in memory."""
+    """A trained SentencePiece model, held in memory."""
 
     def __init__(self, model: bytes = b"") -> None:
         self.model = model
@@ -87,6 +87,7 @@ class SentencePieceVocab:
 
     @classmethod
     def save_model(cls, vocab: SentencePieceVocab, path: AnyPath, filename: str) -> None:
+        """Write a trained vocab's model to the file `filename` in the existing folder `path`."""
         _require("vocab", vocab, SentencePieceVocab)
         if not vocab.model:
             raise CompatRuntimeError("The vocab is not trained, so there is nothing to save.")
@@ -103,7 +104,7 @@ class SentencePieceTokenizer:
         self.out_type = out_type
 
     def __call__(self, *inputs: ArrayLike) -> NDArray[np.str_] | NDArray[np.int32]:
-        """One flat array. For a 1-D input, it has the tokens of each string in turn."""
+        """Tokenize a string, or each string of a 1-D array in turn, into one flat array."""
         if len(inputs) != 1:
             raise CompatRuntimeError(f"The tokenizer takes one input, not {len(inputs)}.")
         if inputs[0] is None:
@@ -123,6 +124,7 @@ class SentencePieceTokenizer:
 
 
 def _require(name: str, value: object, *kinds: type) -> None:
+    """Raise a `TypeError` unless the argument called `name` is of one of these types."""
     if not isinstance(value, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise TypeError(f"{name} must be of type {wanted}, not {type(value).__name__}.")
@@ -131,6 +133,7 @@ def _require(name: str, value: object, *kinds: type) -> None:
 def _trainer_options(
     vocab_size: int, coverage: float, model_type: SentencePieceModel, params: Mapping[str, str]
 ) -> dict[str, object]:
+    """Check MindSpore's training arguments, and convert them to sentencepiece's options."""
     _require("vocab_size", vocab_size, int)
     _require("character_coverage", coverage, float)
     _require("model_type", model_type, SentencePieceModel)
@@ -148,6 +151,7 @@ def _trainer_options(
 
 
 def _cells(dataset: Any, names: Sequence[str]) -> Iterator[object]:
+    """Yield the cells in the named columns of a DataFrame, or of an iterable of rows."""
     if hasattr(dataset, "columns"):
         for name in names:
             if name not in dataset.columns:
@@ -173,12 +177,13 @@ def _cells_of_row(row: Any, names: Sequence[str]) -> Iterable[object]:
 
 
 def _is_missing(cell: Any) -> bool:
-    import pandas as pd
+    import pandas as pd  # Slow to import, and only `from_dataset` needs it.
 
     return pd.isna(cell) is True
 
 
 def _strings(value: object) -> list[str]:
+    """Convert a string, or a 1-D array of strings, to a list."""
     if isinstance(value, str):
         return [value]
     array = np.asarray(value, dtype=object)

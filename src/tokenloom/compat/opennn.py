@@ -28,13 +28,19 @@ from tokenloom.tokenizer.spec import ALPHABET, Step, to_bytes
 __all__ = ["BytePairTokenizer", "Qwen3Tokenizer", "TokenizerOperator", "WordLevelTokenizer"]
 
 Saved = Mapping[str, Any]
+"""A tokenizer in OpenNN's saved form: a JSON object."""
 
 _FNV_START = 1469598103934665603  # OpenNN's, which is one digit short of the standard value.
 _FNV_PRIME = 1099511628211
+_WORD_OR_MARK = re.compile(r"[A-Za-z0-9]+|[!-~]")
+_OUTSIDE_ALPHABET = regex.compile(f"[^{regex.escape(ALPHABET)}]")
 
 
 class TokenizerOperator(ABC):
-    """Setters replace what they hold and never change it in place, so clones can share it."""
+    """The base of OpenNN's tokenizers: a vocabulary, and the lookups in it.
+
+    Setters replace an attribute and never change it in place, so clones can share their data.
+    """
 
     PAD_TOKEN = "[PAD]"
     UNK_INDEX = 1
@@ -60,7 +66,7 @@ class TokenizerOperator(ABC):
 
     @abstractmethod
     def supports_incremental_decode(self) -> bool:
-        """Whether decoding id by id gives the same as decoding at once."""
+        """Say whether decoding id by id gives the same as decoding all at once."""
 
     @abstractmethod
     def build_vocabulary(
@@ -68,19 +74,22 @@ class TokenizerOperator(ABC):
     ) -> None: ...
 
     @abstractmethod
-    def fingerprint(self) -> int: ...
+    def fingerprint(self) -> int:
+        """Hash the tokenizer's contents to 64 bits, as OpenNN does."""
 
     @abstractmethod
-    def _saved(self) -> Saved: ...
+    def _saved(self) -> Saved:
+        """Give the fields of the saved form."""
 
     @abstractmethod
-    def _restore(self, saved: Saved) -> None: ...
+    def _restore(self, saved: Saved) -> None:
+        """Take over the fields of a saved form."""
 
     def encode(self, text: str) -> list[int]:
         return self._look_up(self.tokenize(text))
 
     def encode_sequence(self, text: str | Iterable[str], sequence_length: int) -> list[int]:
-        """The ids of a text, or of a list of tokens, cut to the length. It never pads."""
+        """Encode a text or a list of tokens, and cut the ids to the length. It never pads."""
         ids = self.encode(text) if isinstance(text, str) else self._look_up(text)
         return self._framed(ids)[: max(sequence_length, 0)]
 
@@ -88,6 +97,7 @@ class TokenizerOperator(ABC):
         return self._ids.get(token, self._unk_id)
 
     def id_to_token(self, id: int) -> str:
+        """Give the token with this id, or an empty string if there is none."""
         return self._vocabulary[id] if 0 <= id < len(self._vocabulary) else ""
 
     def get_kind(self) -> str:
@@ -109,7 +119,7 @@ class TokenizerOperator(ABC):
         return len(self._vocabulary)
 
     def set_vocabulary(self, tokens: Iterable[str]) -> None:
-        """Take the tokens as they are, by id. Of a repeated token, the higher id is used."""
+        """Replace the vocabulary with tokens in id order. A repeated token gets its higher id."""
         self._vocabulary = tuple(tokens)
         self._ids = {token: id for id, token in enumerate(self._vocabulary)}
         self._unk_id = self._ids.get("[UNK]", self._unk_id)
@@ -118,7 +128,7 @@ class TokenizerOperator(ABC):
         return copy.copy(self)
 
     def to_json(self) -> dict[str, Any]:
-        """OpenNN's saved form, ready for `json.dump`."""
+        """Give OpenNN's saved form, ready for `json.dump`."""
         return {key: value for key, value in self._saved().items() if value != []}
 
     def from_json(self, saved: Saved | str) -> None:
@@ -138,39 +148,13 @@ class TokenizerOperator(ABC):
         return [ids.get(token, unknown) for token in tokens]
 
     def _framed(self, ids: list[int]) -> list[int]:
+        """Add the start and end ids, if this kind of tokenizer has them."""
         return ids
 
 
-def saved_strings(saved: Saved, key: str, default: Iterable[str] = ()) -> list[str]:
-    """A saved list, which may also be one string with an item on each line."""
-    if key not in saved:
-        return list(default)
-    value = saved[key]
-    if isinstance(value, str):
-        return value.removesuffix("\n").split("\n") if value else []
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise CompatRuntimeError(f'"{key}" in the saved tokenizer is not a list of strings.')
-    return value
-
-
-def hash_of(*parts: str | int) -> int:
-    """64-bit FNV-1a. A string ends in the byte 0xFF, and a number takes eight bytes."""
-    state = _FNV_START
-    for part in parts:
-        for byte in part.encode() + b"\xff" if isinstance(part, str) else _eight_bytes(part):
-            state = (state ^ byte) * _FNV_PRIME & 0xFFFF_FFFF_FFFF_FFFF
-    return state
-
-
-def _eight_bytes(number: int) -> bytes:
-    return (number % 2**64).to_bytes(8, "little")
-
-
-_TOKEN = re.compile(r"[A-Za-z0-9]+|[!-~]")
-
-
 class WordLevelTokenizer(TokenizerOperator):
-    """
+    """A vocabulary of lower-cased ASCII words and punctuation marks.
+
     >>> tokenizer = WordLevelTokenizer()
     >>> tokenizer.build_vocabulary([tokenizer.tokenize("Warp, weft")], 100, 1)
     >>> tokenizer.decode(tokenizer.encode_sequence("warp and weft", 10))
@@ -185,7 +169,7 @@ class WordLevelTokenizer(TokenizerOperator):
         self._end_id = self.END_INDEX
 
     def tokenize(self, text: str) -> list[str]:
-        return [token.lower() for token in _TOKEN.findall(text)]
+        return [token.lower() for token in _WORD_OR_MARK.findall(text)]
 
     def decode(self, ids: Iterable[int]) -> str:
         return " ".join(self._vocabulary[id] for id in ids if 0 < id < len(self._vocabulary))
@@ -199,7 +183,7 @@ class WordLevelTokenizer(TokenizerOperator):
     def build_vocabulary(
         self, documents: Iterable[Iterable[str]], maximum_size: int, minimum_frequency: int
     ) -> None:
-        """From lists of tokens: the reserved ones first, then the most frequent."""
+        """Build the vocabulary from lists of tokens: reserved ones, then the most frequent."""
         counts = Counter(chain.from_iterable(documents))
         frequent = {token for token, count in counts.items() if count >= minimum_frequency}
         ranked = sorted(frequent - {*self._reserved_tokens}, key=lambda t: (-counts[t], t))
@@ -208,7 +192,7 @@ class WordLevelTokenizer(TokenizerOperator):
 
     def fingerprint(self) -> int:
         ids = (self._unk_id, self._start_id, self._end_id)
-        return hash_of(self._KIND, *self._vocabulary, *self._reserved_tokens, *ids)
+        return _hash_of(self._KIND, *self._vocabulary, *self._reserved_tokens, *ids)
 
     def _framed(self, ids: list[int]) -> list[int]:
         return [self._start_id, *ids, self._end_id]
@@ -223,21 +207,13 @@ class WordLevelTokenizer(TokenizerOperator):
         }
 
     def _restore(self, saved: Saved) -> None:
-        self.set_vocabulary(saved_strings(saved, "Vocabulary", self._vocabulary))
-        self._reserved_tokens = tuple(saved_strings(saved, "ReservedTokens", self._reserved_tokens))
+        self.set_vocabulary(_saved_strings(saved, "Vocabulary", self._vocabulary))
+        self._reserved_tokens = tuple(
+            _saved_strings(saved, "ReservedTokens", self._reserved_tokens)
+        )
         self._unk_id = _saved_id(saved, "UnknownTokenId", self._unk_id)
         self._start_id = _saved_id(saved, "StartTokenId", self._start_id)
         self._end_id = _saved_id(saved, "EndTokenId", self._end_id)
-
-
-def _saved_id(saved: Saved, key: str, default: int) -> int:
-    id = saved.get(key, default)
-    if not isinstance(id, int):
-        raise CompatRuntimeError(f'"{key}" in the saved tokenizer is not a whole number.')
-    return id
-
-
-_OUTSIDE_ALPHABET = regex.compile(f"[^{regex.escape(ALPHABET)}]")
 
 
 class BytePairTokenizer(TokenizerOperator):
@@ -272,7 +248,7 @@ class BytePairTokenizer(TokenizerOperator):
         merges_txt: AnyPath,
         special_tokens_tsv: AnyPath | None = None,
     ) -> None:
-        """Replace what was loaded. After an error, nothing has changed."""
+        """Replace the vocabulary, merges and special tokens. After an error, all is unchanged."""
         try:
             vocab = gpt2.read_vocabulary(_existing(vocabulary_json, "vocab.json"))
             merges = read_lines(_existing(merges_txt, "merges.txt"))
@@ -289,15 +265,16 @@ class BytePairTokenizer(TokenizerOperator):
         self.set_special_tokens(special)
 
     def tokenize(self, text: str) -> list[str]:
-        """Tokens in the byte alphabet. They need not be in the vocabulary."""
+        """Split text into tokens in the byte alphabet. They need not be in the vocabulary."""
         engine, tokens = self._compiled = self._compiled or self._compile()
         return [tokens[id] for id in engine.encode(text)]
 
     def pre_tokenize(self, text: str) -> list[str]:
+        """Cut text into the chunks that merges stay within."""
         return regex.findall(self._PATTERN, text)
 
     def decode(self, ids: Iterable[int]) -> str:
-        """Special tokens vanish, and a character that is cut short becomes U+FFFD."""
+        """Decode ids, without special tokens. A character that is cut short becomes U+FFFD."""
         return self._bytes_of(ids).decode(errors="replace")
 
     def decode_token(self, id: int) -> bytes:
@@ -309,7 +286,7 @@ class BytePairTokenizer(TokenizerOperator):
     def build_vocabulary(
         self, documents: Iterable[Iterable[str]], maximum_size: int, minimum_frequency: int
     ) -> None:
-        """Does nothing, as in OpenNN. Train with `tokenloom.train` and export as `opennn`."""
+        """Do nothing, as in OpenNN. Train with `tokenloom.train` and export as `opennn`."""
 
     def set_vocabulary(self, tokens: Iterable[str]) -> None:
         super().set_vocabulary(tokens)
@@ -319,7 +296,7 @@ class BytePairTokenizer(TokenizerOperator):
         return list(self._ranks)
 
     def set_merges(self, lines: Iterable[str]) -> None:
-        """Take `left right` lines, best first."""
+        """Replace the merges with `left right` lines, highest priority first."""
         lines = [line.removesuffix("\r") for line in lines]
         merges = set(map(" ".join, gpt2.parse_merges(lines)))
         # A repeated merge still uses up a rank, which shows in the fingerprint.
@@ -329,6 +306,7 @@ class BytePairTokenizer(TokenizerOperator):
         self._ranks, self._compiled = ranks, None
 
     def set_special_tokens(self, tokens: Iterable[str]) -> None:
+        """Choose the tokens that are never split. Each must be in the vocabulary."""
         longest_first = sorted(filter(None, tokens), key=lambda token: -len(token.encode()))
         if missing := [token for token in longest_first if token not in self._ids]:
             raise CompatRuntimeError(
@@ -338,11 +316,12 @@ class BytePairTokenizer(TokenizerOperator):
         self._compiled, self._token_bytes = None, {}
 
     def get_special_token_id(self, token: str) -> int:
+        """Give a special token's id, or -1 if the token is not special."""
         return self._special_ids.get(token, -1)
 
     def fingerprint(self) -> int:
-        merges = reduce(xor, (hash_of(merge, rank) for merge, rank in self._ranks.items()), 0)
-        return hash_of(self._KIND, *self._vocabulary, merges, *self._special_ids)
+        merges = reduce(xor, (_hash_of(merge, rank) for merge, rank in self._ranks.items()), 0)
+        return _hash_of(self._KIND, *self._vocabulary, merges, *self._special_ids)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": None}
@@ -356,7 +335,10 @@ class BytePairTokenizer(TokenizerOperator):
         return b"".join(map(self._token_bytes.__getitem__, listed))
 
     def _compile(self) -> tuple[Engine, list[str]]:
-        """An engine with ids of its own, since OpenNN's merges may leave its vocabulary."""
+        """Build an engine that applies the merges, and list the tokens by the engine's ids.
+
+        The engine has its own ids, since OpenNN's merges may make tokens outside the vocabulary.
+        """
         merges = [merge.split(" ", 1) for merge in self._ranks]
         merged = (token for left, right in merges for token in (left, right, left + right))
         tokens = list(dict.fromkeys([*ALPHABET, *merged, *self._special_ids]))
@@ -378,14 +360,14 @@ class BytePairTokenizer(TokenizerOperator):
         }
 
     def _restore(self, saved: Saved) -> None:
-        self.set_vocabulary(saved_strings(saved, "Vocabulary", self._vocabulary))
+        self.set_vocabulary(_saved_strings(saved, "Vocabulary", self._vocabulary))
         if "Merges" in saved:
-            self.set_merges(saved_strings(saved, "Merges"))
-        self.set_special_tokens(saved_strings(saved, "SpecialTokens"))
+            self.set_merges(_saved_strings(saved, "Merges"))
+        self.set_special_tokens(_saved_strings(saved, "SpecialTokens"))
 
 
 class Qwen3Tokenizer(BytePairTokenizer):
-    """Gives the ids of Qwen's own tokenizer, plus one."""
+    """Qwen3's tokenizer, read from a folder. Its ids are Qwen's own plus one."""
 
     _KIND = "Qwen3"
     _PATTERN = BOUNDARIES["qwen"].pattern
@@ -407,7 +389,42 @@ class Qwen3Tokenizer(BytePairTokenizer):
         return self.get_special_token_id("<|im_end|>")
 
 
+# Files, the saved form and fingerprints
+
+
 def _existing(path: AnyPath, what: str) -> Path:
     if not Path(path).is_file():
         raise CompatRuntimeError(f"Cannot open {what}: {path}")
     return Path(path)
+
+
+def _saved_strings(saved: Saved, key: str, default: Iterable[str] = ()) -> list[str]:
+    """Read a saved list of strings, which may also be one string with an item on each line."""
+    if key not in saved:
+        return list(default)
+    value = saved[key]
+    if isinstance(value, str):
+        return value.removesuffix("\n").split("\n") if value else []
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise CompatRuntimeError(f'"{key}" in the saved tokenizer is not a list of strings.')
+    return value
+
+
+def _saved_id(saved: Saved, key: str, default: int) -> int:
+    id = saved.get(key, default)
+    if not isinstance(id, int):
+        raise CompatRuntimeError(f'"{key}" in the saved tokenizer is not a whole number.')
+    return id
+
+
+def _hash_of(*values: str | int) -> int:
+    """Hash values with 64-bit FNV-1a. A string ends in 0xFF, and a number takes eight bytes."""
+    state = _FNV_START
+    for value in values:
+        for byte in value.encode() + b"\xff" if isinstance(value, str) else _eight_bytes(value):
+            state = (state ^ byte) * _FNV_PRIME & 0xFFFF_FFFF_FFFF_FFFF
+    return state
+
+
+def _eight_bytes(number: int) -> bytes:
+    return (number % 2**64).to_bytes(8, "little")

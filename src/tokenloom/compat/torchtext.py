@@ -18,7 +18,7 @@ from tokenloom.compat import (
 
 
 class SentencePiece:
-    """A loaded model."""
+    """A loaded SentencePiece model, with the methods of torchtext's class."""
 
     def __init__(self, processor: Any) -> None:
         self._processor = processor
@@ -56,7 +56,18 @@ def generate_sp_model(
     model_type: str = "unigram",
     model_prefix: AnyPath = "m_user",
 ) -> None:
-    """Train on a text file, and write `<model_prefix>.model` and `<model_prefix>.vocab`."""
+    """Train a SentencePiece model, and write `<model_prefix>.model` and `<model_prefix>.vocab`.
+
+    Args:
+        filename: A text file with one sentence a line.
+        vocab_size: How many pieces the model has.
+        model_type: "unigram", "bpe", "char" or "word".
+        model_prefix: The path of the two files, without their endings. Its folder must exist, and
+            older files are replaced.
+
+    Raises:
+        RuntimeError: If training fails, or the folder does not exist.
+    """
     options = {"input": os.fspath(filename), "vocab_size": vocab_size, "model_type": model_type}
     model = train_sentencepiece(None, options)
     pieces = open_model(model, "The result")
@@ -68,6 +79,15 @@ def generate_sp_model(
 
 
 def load_sp_model(spm: str | io.BufferedReader) -> SentencePiece:
+    """Load a SentencePiece model.
+
+    Args:
+        spm: The path of a `.model` file as a string, or the file opened with "rb".
+
+    Raises:
+        RuntimeError: If the file cannot be read, or is not a trained model.
+        TypeError: If `spm` is of any other type, a `Path` included.
+    """
     if isinstance(spm, str):
         return SentencePiece(read_model(spm))
     if isinstance(spm, io.BufferedReader):
@@ -78,7 +98,14 @@ def load_sp_model(spm: str | io.BufferedReader) -> SentencePiece:
 def sentencepiece_tokenizer(
     sp_model: SentencePiece,
 ) -> Callable[[Iterable[str]], Iterator[list[str]]]:
-    """A function from lines to a lazy generator of each line's pieces."""
+    """Make a function that splits lines into pieces.
+
+    Args:
+        sp_model: A model from `load_sp_model`.
+
+    Returns:
+        A function that takes lines, and lazily yields a list of pieces for each.
+    """
 
     def pieces(lines: Iterable[str]) -> Iterator[list[str]]:
         for line in lines:
@@ -90,7 +117,14 @@ def sentencepiece_tokenizer(
 def sentencepiece_numericalizer(
     sp_model: SentencePiece,
 ) -> Callable[[Iterable[str]], Iterator[list[int]]]:
-    """A function from lines to a lazy generator of each line's ids."""
+    """Make a function that encodes lines as ids.
+
+    Args:
+        sp_model: A model from `load_sp_model`.
+
+    Returns:
+        A function that takes lines, and lazily yields a list of ids for each.
+    """
 
     def ids(lines: Iterable[str]) -> Iterator[list[int]]:
         for line in lines:

@@ -1,4 +1,8 @@
-"""Undertale's `undertale.models.tokenizer`: count, merge, train and tokenize, file to file."""
+"""Undertale's `undertale.models.tokenizer`: count, merge, train and tokenize, file to file.
+
+A dataset is Parquet with the columns `id`, `name` and `disassembly`. A counts file is JSON that
+counts the immediates (integers) apart from all other words. Every step replaces an older output.
+"""
 
 import codecs
 import json
@@ -61,70 +65,33 @@ SPECIAL_TOKENS = list(FIRST_TOKENS)
 TOKEN_PAD, TOKEN_UNKNOWN, TOKEN_SEPARATOR, TOKEN_CLASSIFY, TOKEN_MASK, TOKEN_NEXT = FIRST_TOKENS
 
 Tables = tuple[pl.DataFrame, pl.DataFrame]
-"""Tables of `text` and `count`: the words, and the immediates."""
+"""The counts of words and of immediates, each a table of `text` and `count`."""
 
-_KEYS = ("tokens", "immediates")
+_REQUIRED_COLUMNS = ("id", "name", "disassembly")
+_ADDED_COLUMNS = ("tokens", "mask")
+_COUNTS_KEYS = ("tokens", "immediates")
 _COUNTING_BATCH_ROWS = 2048
+_BATCH_ROWS = 1024
+_CHARACTERS_PER_TOKEN = 5
+"""A high guess at a token's length, for cutting texts before encoding. It only affects speed."""
+
+_log = logging.getLogger("tokenloom.compat.undertale")
 
 
-def preprocess_tokens(input: AnyPath, output: AnyPath) -> str:
-    """Count the words of a dataset. Gives the absolute path of the counts file."""
-    source = input_path(input)
-    target = output_path(output, [source], suffix=".json")
-    batches = Dataset(source).batches(list(REQUIRED_COLUMNS), _COUNTING_BATCH_ROWS)
-    texts = (pl.Series(batch["disassembly"]) for batch in batches)
-    return _write_total(map_in_order(count_words, texts), target)
+class PathDoesNotExist(TokenloomError):  # noqa: N818 (Undertale's name)
+    """An input file or folder does not exist."""
 
 
-def merge_preprocessed_tokens(inputs: Iterable[AnyPath], output: AnyPath) -> str:
-    """Add counts files up. A file that is listed twice counts twice."""
-    if isinstance(inputs, str):
-        raise CompatValueError("inputs must be a list of paths. Put the one path in a list.")
-    sources = [input_path(path) for path in inputs]
-    return _write_total(map(read_counts, sources), output_path(output, sources, suffix=".json"))
+class SchemaError(TokenloomError):
+    """A dataset lacks a column, or has the wrong thing in one."""
 
 
-def read_counts(path: Path) -> Tables:
-    try:
-        saved = orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8))
-    except json.JSONDecodeError as error:
-        raise CompatJSONError(f"{path} is not JSON: {error.msg}", error.doc, error.pos) from error
-    except OSError as error:
-        raise CompatJSONError(f"{path} is not a JSON file", "", 0) from error
-    for key in _KEYS:
-        if not isinstance(saved, dict) or not isinstance(saved.get(key), dict):
-            raise CompatKeyError(f'{path} has no "{key}". Make it with preprocess_tokens.')
-    try:
-        return _table(saved["tokens"]), _table(saved["immediates"])
-    except (TypeError, ValueError, OverflowError) as error:
-        raise CompatValueError(f"{path} holds something other than words and counts.") from error
-
-
-def _table(counts: Mapping[str, int]) -> pl.DataFrame:
-    if min(counts.values(), default=0) < 0 or "" in counts:
-        raise ValueError("not a count of a word")
-    columns = {"text": list(counts), "count": list(counts.values())}
-    return pl.DataFrame(columns, {"text": pl.String, "count": pl.Int64})
-
-
-def _write_total(parts: Iterable[Tables], target: Path) -> str:
-    running = [RunningTotal("text", in_order=True) for _ in _KEYS]
-    for part in chain([(_table({}), _table({}))], parts):
-        for total, table in zip(running, part, strict=True):
-            total.add(table)
-    totals = (_as_json(total.result()) for total in running)
-    fields = (f'"{key}": {total}' for key, total in zip(_KEYS, totals, strict=True))
-    return write(target, f"{{{', '.join(fields)}}}".encode())
-
-
-def _as_json(counts: pl.DataFrame) -> str:
-    """Real corpora have hundreds of thousands of immediates, for which a dict is slow."""
-    quoted = pl.struct("text").struct.json_encode().str.strip_prefix('{"text":').str.head(-1)
-    return f"{{{counts.select(pl.format('{}: {}', quoted, 'count').str.join(', ')).item()}}}"
+class NotParquetError(TokenloomError, pa.ArrowInvalid):  # type: ignore[misc]
+    """A dataset cannot be read as Parquet."""
 
 
 class LoadedTokenizer:
-    """tokenizers 1.0's encoder, which cannot be saved or pickled, with the text it came from."""
+    """tokenizers 1.0's encoder, kept with its JSON text so that it can be saved and pickled."""
 
     def __init__(self, text: str, encoder: Any) -> None:
         self._text = text
@@ -140,6 +107,49 @@ class LoadedTokenizer:
         return self._text
 
 
+# Undertale's functions
+
+
+def preprocess_tokens(input: AnyPath, output: AnyPath) -> str:
+    """Count the words and the immediates in a dataset's `disassembly` column.
+
+    Args:
+        input: The dataset: a Parquet file, or a folder of them.
+        output: The counts file to write. Its ending is set to `.json`.
+
+    Returns:
+        The absolute path of the counts file.
+
+    Raises:
+        PathDoesNotExist: If `input` does not exist.
+        SchemaError: If `id`, `name` or `disassembly` is missing or does not hold text in every row.
+    """
+    source = _input_path(input)
+    target = _output_path(output, [source], suffix=".json")
+    batches = _Dataset(source).batches(list(_REQUIRED_COLUMNS), _COUNTING_BATCH_ROWS)
+    texts = (pl.Series(batch["disassembly"]) for batch in batches)
+    return _write_total(map_in_order(count_words, texts), target)
+
+
+def merge_preprocessed_tokens(inputs: Iterable[AnyPath], output: AnyPath) -> str:
+    """Add up several counts files.
+
+    Args:
+        inputs: Files that `preprocess_tokens` wrote. A file that is listed twice counts twice.
+        output: The counts file to write. Its ending is set to `.json`.
+
+    Returns:
+        The absolute path of the merged counts file.
+
+    Raises:
+        PathDoesNotExist: If an input does not exist.
+    """
+    if isinstance(inputs, str):
+        raise CompatValueError("inputs must be a list of paths. Put the one path in a list.")
+    sources = [_input_path(path) for path in inputs]
+    return _write_total(map(_read_counts, sources), _output_path(output, sources, suffix=".json"))
+
+
 def train_tokenizer(
     input: AnyPath,
     output: AnyPath,
@@ -147,55 +157,58 @@ def train_tokenizer(
     vocabulary_size: int = 4096,
     silent: bool = True,
 ) -> str:
-    """From a counts file to a tokenizer file. The words come on top of `vocabulary_size`."""
-    source = input_path(input)
-    target = output_path(output, [source], suffix=".json")
+    """Train a tokenizer on a counts file, and write it as a file that Undertale can load.
+
+    Args:
+        input: A file from `preprocess_tokens` or `merge_preprocessed_tokens`.
+        output: The tokenizer file to write. Its ending is set to `.json`.
+        sequence_length: The number of tokens that the tokenizer pads and cuts every text to.
+        vocabulary_size: The size of the vocabulary without the words, which come on top.
+        silent: Report no progress.
+
+    Returns:
+        The absolute path of the tokenizer file.
+
+    Raises:
+        PathDoesNotExist: If `input` does not exist.
+        OverflowError: If `sequence_length` or `vocabulary_size` is negative.
+        ValueError: If `sequence_length` is 0.
+    """
+    source = _input_path(input)
+    target = _output_path(output, [source], suffix=".json")
     if min(sequence_length, vocabulary_size) < 0:
         raise CompatOverflowError("sequence_length and vocabulary_size cannot be negative.")
     if sequence_length == 0:
         raise CompatValueError("A sequence_length of 0 holds no token. Give 1 or more.")
-    words, immediates = read_counts(source)
+    words, immediates = _read_counts(source)
     with reported_to(lambda stage, share: None) if silent else nullcontext():
         tokenizer = train_from_counts(
             words["text"].to_list(), immediates, vocabulary_size=vocabulary_size
         )
-    return write(target, drop_in_file(tokenizer, sequence_length))
-
-
-def load(path: AnyPath) -> Any:
-    """The encoder of the installed tokenizers, with the file's padding and truncation."""
-    source = Path(path).expanduser()
-    read_spec(source)  # Its errors name the file, and its limits protect the library.
-    return _from_text(read_text(source))
-
-
-def save(tokenizer: Any, path: AnyPath) -> None:
-    """Write what `load` gave, or a `tokenizers.Tokenizer`, under exactly this name."""
-    text = tokenizer.to_str(pretty=True)
-    spec = json.loads(text)
-    # tokenizers 1.0 writes a format that the version in Undertale cannot read.
-    data = as_json(as_classic(spec)) if spec["version"] == "2.0" else text.encode()
-    write(output_path(path), data)
-
-
-def _from_text(text: str) -> Any:
-    encoder = compile_json(text)
-    return encoder if hasattr(encoder, "to_str") else LoadedTokenizer(text, encoder)
-
-
-_ADDED_COLUMNS = ("tokens", "mask")
-_BATCH_ROWS = 1024
-_CHARACTERS_PER_TOKEN = 5
-"""A guess on the high side, which only affects speed."""
-
-_log = logging.getLogger("tokenloom.compat.undertale")
+    return _write(target, drop_in_file(tokenizer, sequence_length))
 
 
 def tokenize(input: AnyPath, output: AnyPath, tokenizer: AnyPath) -> str:
-    """Pad or cut every row to the tokenizer file's length, and log how many were cut."""
-    source, file = input_path(input), input_path(tokenizer)
-    target = output_path(output, [source, file])
-    dataset, spec = Dataset(source), read_spec(file)
+    """Copy a dataset with two more columns: `tokens`, the ids, and their attention `mask`.
+
+    Every row is padded or cut to the tokenizer's length. A warning is logged if any row was cut.
+
+    Args:
+        input: The dataset: a Parquet file, or a folder of them.
+        output: The Parquet file to write.
+        tokenizer: A tokenizer file, such as `train_tokenizer` writes.
+
+    Returns:
+        The absolute path of the output.
+
+    Raises:
+        PathDoesNotExist: If `input` or `tokenizer` does not exist.
+        SchemaError: If `id`, `name` or `disassembly` is missing or does not hold text in every row.
+        ValueError: If the tokenizer adds tokens, or does not right-pad and cut to one length.
+    """
+    source, file = _input_path(input), _input_path(tokenizer)
+    target = _output_path(output, [source, file])
+    dataset, spec = _Dataset(source), read_spec(file)
     length = _fixed_length(spec, file)
     kept = [field for field in dataset.schema if field.name not in _ADDED_COLUMNS]
     schema = pa.schema([*kept, *((name, pa.list_(pa.int64())) for name in _ADDED_COLUMNS)])
@@ -219,7 +232,92 @@ def tokenize(input: AnyPath, output: AnyPath, tokenizer: AnyPath) -> str:
     return str(target)
 
 
+def load(path: AnyPath) -> Any:
+    """Load a tokenizer file, with its padding and truncation.
+
+    Args:
+        path: The tokenizer file.
+
+    Returns:
+        A `tokenizers.Tokenizer`, or with tokenizers 1.0 a wrapper round that version's encoder.
+    """
+    source = Path(path).expanduser()
+    read_spec(source)  # Its errors name the file, and its limits protect the library.
+    return _from_text(read_text(source))
+
+
+def save(tokenizer: Any, path: AnyPath) -> None:
+    """Write a tokenizer to a file that Undertale can load.
+
+    Args:
+        tokenizer: What `load` gave, or a `tokenizers.Tokenizer`.
+        path: The file to write, under exactly this name. Its folder must exist.
+    """
+    text = tokenizer.to_str(pretty=True)
+    spec = json.loads(text)
+    # tokenizers 1.0 writes a format that the version in Undertale cannot read.
+    data = as_json(as_classic(spec)) if spec["version"] == "2.0" else text.encode()
+    _write(_output_path(path), data)
+
+
+# Counts files
+
+
+def _read_counts(path: Path) -> Tables:
+    """Read a counts file, raising the classes of error that Undertale raises."""
+    try:
+        saved = orjson.loads(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+    except json.JSONDecodeError as error:
+        raise CompatJSONError(f"{path} is not JSON: {error.msg}", error.doc, error.pos) from error
+    except OSError as error:
+        raise CompatJSONError(f"{path} is not a JSON file", "", 0) from error
+    for key in _COUNTS_KEYS:
+        if not isinstance(saved, dict) or not isinstance(saved.get(key), dict):
+            raise CompatKeyError(f'{path} has no "{key}". Make it with preprocess_tokens.')
+    try:
+        return _table(saved["tokens"]), _table(saved["immediates"])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise CompatValueError(f"{path} holds something other than words and counts.") from error
+
+
+def _table(counts: Mapping[str, int]) -> pl.DataFrame:
+    if min(counts.values(), default=0) < 0 or "" in counts:
+        raise ValueError("not a count of a word")
+    columns = {"text": list(counts), "count": list(counts.values())}
+    return pl.DataFrame(columns, {"text": pl.String, "count": pl.Int64})
+
+
+def _write_total(counts: Iterable[Tables], target: Path) -> str:
+    """Add up counts, write them as a counts file, and give its path."""
+    running = [RunningTotal("text", in_order=True) for _ in _COUNTS_KEYS]
+    for tables in chain([(_table({}), _table({}))], counts):
+        for total, table in zip(running, tables, strict=True):
+            total.add(table)
+    totals = (_as_json(total.result()) for total in running)
+    fields = (f'"{key}": {total}' for key, total in zip(_COUNTS_KEYS, totals, strict=True))
+    return _write(target, f"{{{', '.join(fields)}}}".encode())
+
+
+def _as_json(counts: pl.DataFrame) -> str:
+    """Write counts as a JSON object.
+
+    Polars does the work, since a dict is slow for hundreds of thousands of immediates.
+    """
+    quoted = pl.struct("text").struct.json_encode().str.strip_prefix('{"text":').str.head(-1)
+    return f"{{{counts.select(pl.format('{}: {}', quoted, 'count').str.join(', ')).item()}}}"
+
+
+# Encoding
+
+
+def _from_text(text: str) -> Any:
+    """Compile a tokenizer's JSON text, wrapping the encoder if it cannot save itself."""
+    encoder = compile_json(text)
+    return encoder if hasattr(encoder, "to_str") else LoadedTokenizer(text, encoder)
+
+
 def _fixed_length(spec: Spec, file: Path) -> int:
+    """Give the length that a tokenizer pads and cuts to, or raise if it is not like Undertale's."""
     padding, truncation = spec.get("padding") or {}, spec.get("truncation") or {}
     length: int = truncation.get("max_length", 0)
     if (
@@ -237,7 +335,10 @@ def _fixed_length(spec: Spec, file: Path) -> int:
 
 
 def _encode_starts(engine: Engine, length: int, texts: list[str]) -> list[Ids]:
-    """Each text's ids, or more than `length` of them. Half of a real corpus lies past the cut."""
+    """Encode only the start of each long text, enough to give more than `length` ids.
+
+    Half of a real corpus lies past the cut. A text whose start gives too few ids is encoded whole.
+    """
     guess = length * _CHARACTERS_PER_TOKEN
     starts = [text[:end] if (end := text.find(" ", guess)) > 0 else text for text in texts]
     rows = engine.encode_batch(starts)
@@ -250,7 +351,7 @@ def _encode_starts(engine: Engine, length: int, texts: list[str]) -> list[Ids]:
 def _with_tokens(
     encode: Callable[[list[str]], list[Ids]], length: int, pad_id: int, batch: pa.RecordBatch
 ) -> tuple[pa.RecordBatch, int]:
-    """The batch with its two new columns, and how many of its rows were cut."""
+    """Add the `tokens` and `mask` columns to a batch, and count the rows that were cut."""
     rows = encode(batch["disassembly"].to_pylist())
     lengths = np.array([len(ids) for ids in rows])
     kept = np.concatenate([ids[:length] for ids in rows])
@@ -260,19 +361,11 @@ def _with_tokens(
     return batch, int((lengths > length).sum())
 
 
-REQUIRED_COLUMNS = ("id", "name", "disassembly")
+# Datasets and paths
 
 
-class SchemaError(TokenloomError):
-    """A dataset lacks a column, or has the wrong thing in one."""
-
-
-class NotParquetError(TokenloomError, pa.ArrowInvalid):  # type: ignore[misc]
-    pass
-
-
-class Dataset:
-    """Its rows in batches, with text as `large_string`, as Undertale writes it."""
+class _Dataset:
+    """An Undertale dataset, read in batches with text as `large_string`, as Undertale writes it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -280,15 +373,15 @@ class Dataset:
             self._files = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
             self.rows: int = self._files.count_rows()
         fields = {field.name: field.type for field in self._files.schema}
-        for name in REQUIRED_COLUMNS:
+        for name in _REQUIRED_COLUMNS:
             if name not in fields:
                 raise SchemaError(
-                    f'{path} has no column "{name}". It needs {", ".join(REQUIRED_COLUMNS)}.'
+                    f'{path} has no column "{name}". It needs {", ".join(_REQUIRED_COLUMNS)}.'
                 )
             if self.rows and not _is_text(fields[name]):
                 raise SchemaError(f'"{name}" in {path} holds {fields[name]}, and must hold text.')
         self.schema = pa.schema(
-            (name, pa.large_string() if name in REQUIRED_COLUMNS or _is_text(kind) else kind)
+            (name, pa.large_string() if name in _REQUIRED_COLUMNS or _is_text(kind) else kind)
             for name, kind in fields.items()
             if not name.startswith("__index_level_")  # pandas' row numbers are not a column.
         )
@@ -297,7 +390,7 @@ class Dataset:
         schema = pa.schema(map(self.schema.field, columns))
         with self._reading():
             for batch in self._files.to_batches(columns, batch_size=rows):
-                if empty := [name for name in REQUIRED_COLUMNS if batch[name].null_count]:
+                if empty := [name for name in _REQUIRED_COLUMNS if batch[name].null_count]:
                     raise SchemaError(f'"{empty[0]}" in {self._path} has rows with no value.')
                 if len(batch):
                     yield batch.cast(schema)
@@ -316,19 +409,18 @@ def _is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-class PathDoesNotExist(TokenloomError):  # noqa: N818 (Undertale's name)
-    pass
-
-
-def input_path(path: AnyPath) -> Path:
+def _input_path(path: AnyPath) -> Path:
     source = Path(path).expanduser().absolute()
     if not source.exists():
         raise PathDoesNotExist(f"{source} does not exist.")
     return source
 
 
-def output_path(path: AnyPath, sources: Iterable[Path] = (), *, suffix: str | None = None) -> Path:
-    """An older output is replaced, so it must not be something that the step reads."""
+def _output_path(path: AnyPath, sources: Iterable[Path] = (), *, suffix: str | None = None) -> Path:
+    """Resolve an output's path, and refuse one that is a source or lies inside a source.
+
+    An older output is replaced, so writing there would destroy the input.
+    """
     target = Path(path).expanduser().absolute()
     if suffix:
         target = target.with_suffix(suffix)
@@ -340,7 +432,7 @@ def output_path(path: AnyPath, sources: Iterable[Path] = (), *, suffix: str | No
     return target
 
 
-def write(target: Path, data: bytes) -> str:
+def _write(target: Path, data: bytes) -> str:
     with new_file(target, overwrite=True) as draft:
         draft.write_bytes(data)
     return str(target)

@@ -14,10 +14,6 @@ from tokenloom.compat import CompatRuntimeError, CompatValueError
 _WORD = re.compile(r"[\S\x1c-\x1f]+")
 
 
-def _lower(text: str) -> str:
-    return text.replace("İ", "i").replace("Σ", "σ").lower()
-
-
 class TokenizerNode:
     """Turns one string into word ids. Entries added to `vocab` later are seen.
 
@@ -30,7 +26,7 @@ class TokenizerNode:
         self._unk_token_id = unk_token_id
 
     def forward(self, *inputs: ArrayLike) -> NDArray[np.int32]:
-        """Takes one string array of shape (1,), and gives ids of shape (1, words)."""
+        """Convert one string array of shape (1,) to ids of shape (1, words)."""
         if len(inputs) != 1:
             raise CompatValueError(f"TokenizerNode expects 1 input, got {len(inputs)}")
         tensor = np.asarray(inputs[0])
@@ -46,6 +42,7 @@ class TokenizerNode:
         return np.array([[self._vocab.get(word, self._unk_token_id) for word in words]], np.int32)
 
     def backward(self, mode: object = None, output_gradient: object = None) -> NoReturn:
+        """Raise a `RuntimeError`, since tokenization has no gradient."""
         raise CompatRuntimeError("tokenization is not a differentiable operation")
 
     def op_type(self) -> str:
@@ -56,3 +53,8 @@ class TokenizerNode:
 
     def output_shape(self) -> list[int]:
         return [1, -1]
+
+
+def _lower(text: str) -> str:
+    """Lower-case text as Go does."""
+    return text.replace("İ", "i").replace("Σ", "σ").lower()

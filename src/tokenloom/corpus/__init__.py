@@ -1,4 +1,8 @@
-"""Documents in shards: reading them from files, and dividing them for measurement."""
+"""Corpora: reading documents from files, keeping them in shards, and holding some out.
+
+Start with `corpus` for the `Corpus` class and `read` for `read_corpus`. A file goes through `files`
+(find, unpack, decode), then `tables` if it is a table, and ends up in a `shard`.
+"""
 
 from tokenloom.corpus.corpus import Corpus
 from tokenloom.corpus.held_out import HeldOut, hold_out

@@ -1,7 +1,6 @@
-"""Where work on shards runs: in threads here, or in the executor that the caller gives."""
+"""Running work on shards in parallel: in local threads, or in an executor such as Dask's."""
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
@@ -18,14 +17,18 @@ Result = TypeVar("Result")
 
 # An Executor does not tell how many workers it has, so this is sized for a cluster.
 _CLUSTER_LOOK_AHEAD = 128
+_WATCH_SECONDS = 0.5
 
-_caller_left: ContextVar[threading.Event | None] = ContextVar("caller_left", default=None)
+_caller_left: ContextVar[Event | None] = ContextVar("caller_left", default=None)
+"""In a worker thread of `map_in_order`: the event that is set once the caller stops waiting."""
 
 
 def map_in_order(
     function: Callable[[Item], Result], items: Iterable[Item], executor: Executor | None = None
 ) -> Iterator[Result]:
-    """Like `Executor.map`, but it takes only a few items more than it has yielded.
+    """Map like `Executor.map`, but submit only a few items ahead of the results yielded.
+
+    Without an executor, the calls run in a thread for each core.
 
     >>> list(map_in_order(len, ["warp", "and", "weft"]))
     [4, 3, 4]
@@ -35,7 +38,7 @@ def map_in_order(
         look_ahead = _CLUSTER_LOOK_AHEAD
         if executor is None:
             cores = os.cpu_count() or 1
-            abandoned = threading.Event()
+            abandoned = Event()
             threads = ThreadPoolExecutor(cores, initializer=_caller_left.set, initargs=(abandoned,))
             executor, look_ahead = stack.enter_context(threads), 2 * cores
             stack.callback(abandoned.set)
@@ -53,19 +56,31 @@ def map_in_order(
 
 
 def stop_if_abandoned() -> None:
-    """For a long task to call now and then, since Ctrl-C cannot end the thread that it runs in."""
+    """Raise `CancelledError` if the `map_in_order` that started this thread has stopped.
+
+    A long task calls this now and then, since Ctrl-C cannot end the thread that it runs in.
+    """
     if (abandoned := _caller_left.get()) and abandoned.is_set():
         raise CancelledError
 
 
-_WATCH_SECONDS = 0.5
-
-
 @contextmanager
 def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
-    """An executor for the Dask scheduler at `address`, which must answer in `timeout` seconds."""
+    """Connect to a Dask cluster for a `with` block, and yield an executor that runs work on it.
+
+    Pass the executor as `executor=` to `read_corpus`, `train`, `compare`, `extend` or
+    `encode_corpus`.
+
+    Args:
+        address: The scheduler's address, as the `dask scheduler` command prints it.
+        timeout: How many seconds to wait for the scheduler to answer.
+
+    Raises:
+        TokenloomError: If Dask is not installed, no scheduler answers, or the cluster or its
+            workers are lost during the block.
+    """
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client, KilledWorker  # Dask is optional.
     except ImportError as error:
         raise TokenloomError(
             'A scheduler needs Dask. Install it with: pip install "tokenloom[dask]"'
@@ -77,7 +92,7 @@ def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
             f'No Dask scheduler answers at "{address}". Give the address that `dask scheduler` '
             "prints, such as tcp://127.0.0.1:8786."
         ) from error
-    with client, _Watched(client) as executor:
+    with client, _WatchedExecutor(client) as executor:
         try:
             yield executor
         except Exception as error:
@@ -89,8 +104,11 @@ def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
             ) from error
 
 
-class _Watched(Executor):
-    """Dask's own executor can leave its futures waiting for ever when the scheduler is lost."""
+class _WatchedExecutor(Executor):
+    """A Dask executor that cancels its futures when the scheduler is lost.
+
+    Dask's own executor can leave them waiting for ever.
+    """
 
     def __init__(self, client: Any) -> None:
         self._client = client

@@ -1,4 +1,8 @@
-"""What the user chose about reading."""
+"""Choosing which columns of a table hold each document's text, name and group.
+
+Every table reader gives its rows in one shape, a DataFrame with a `PLACE` column. Unless the user
+named the columns in `ReadSettings`, they are inferred from the column names and a sample of cells.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,9 +17,28 @@ from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, domain_named, recognise
 from tokenloom.domains.domain import Domain, Preparation, Skipped
 from tokenloom.errors import Message, Option, TokenloomError
 
+PLACE = "\0place"
+"""The column that says where a row is in its file, under a name that no user's table has."""
+NESTED = "\0nested"
+"""Stands for a cell that holds a list, an object or bytes, in which the real text might be."""
+
+_MOST_ROWS = 100_000
+_MOST_KEYS = 200
+
+# For inferring the columns.
+_NESTED_TEXT_COLUMNS = ("body", "content", "conversation", "conversations", "messages")
+_NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
+_ROWS_LOOKED_AT = 200
+_CELLS_RECOGNISED = 15
+_LONGER_THAN_A_LABEL = 40
+_MOST_LABELS = 30
+_DATE = r"^(?:\w+,? )?(?:\d\d?\w*\.? \p{L}+\.?|\p{L}+\.? \d\d?\w*),? \d{4}(?:\W+[\d:]+\W*\w*)?$"
+
 
 @dataclass(frozen=True)
 class ReadSettings:
+    """The arguments of `read_corpus` that every file's reader needs."""
+
     domain: str | None
     column: str | None
     group_column: str | None
@@ -24,16 +47,9 @@ class ReadSettings:
     preparation: Preparation
 
 
-PLACE = "\0place"
-"""The column that says where a row stands, under a name that no table of a user's has."""
-NESTED = "\0nested"
-"""Stands for a cell that holds a list, an object or bytes, in which the real text might be."""
-
-_MOST_ROWS = 100_000
-_MOST_KEYS = 200
-
-
 class TableRow(NamedTuple):
+    """One row of a table: where it is, for messages, and its cells by column name."""
+
     place: str
     cells: Mapping[str, str | None]
 
@@ -45,7 +61,40 @@ class RowBatch(NamedTuple):
     skipped: list[Skipped]
 
 
+@dataclass(frozen=True)
+class Columns:
+    """The columns that hold a table's documents, and the documents' domain.
+
+    Columns are selected by position, since Polars takes a name such as "^a$" or "*" for a pattern.
+    """
+
+    text: str
+    name: str
+    group: str | None
+    domain: str
+    header: tuple[str, ...]
+    """The names of all the table's columns."""
+    notes: tuple[str, ...]
+
+    def documents(self, file: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """Select the `name`, `group` and `text` of each row. The default group is `file`."""
+
+        def cells(column: str | None) -> pl.Expr:
+            found = pl.nth(rows.columns.index(column)) if column in rows.columns else pl.lit(None)
+            return found.cast(pl.String).replace(NESTED, None)
+
+        return rows.select(
+            name=cells(self.name).fill_null(cells(PLACE)),
+            group=cells(self.group).str.strip_chars().fill_null(pl.lit(file)),
+            text=cells(self.text),
+        )
+
+
+# Batches of rows
+
+
 def in_batches(rows: Iterable[TableRow | Skipped]) -> Iterator[RowBatch]:
+    """Gather rows into DataFrames of about a shard's size."""
     kept: list[TableRow] = []
     skipped: list[Skipped] = []
     size = 0
@@ -74,56 +123,11 @@ def _frame(rows: list[TableRow]) -> pl.DataFrame:
     return pl.DataFrame({PLACE: pl.Series(places, dtype=pl.String), **columns})
 
 
-_NESTED_TEXT_COLUMNS = (
-    "body",
-    "content",
-    "conversation",
-    "conversations",
-    "messages",
-)
-_NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
-_ROWS_LOOKED_AT = 200
-_CELLS_RECOGNISED = 15
-_LONGER_THAN_A_LABEL = 40
-_MOST_LABELS = 30
-_DATE = r"^(?:\w+,? )?(?:\d\d?\w*\.? \p{L}+\.?|\p{L}+\.? \d\d?\w*),? \d{4}(?:\W+[\d:]+\W*\w*)?$"
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Used only by position, since Polars takes a name such as "^a$" or "*" for a pattern."""
-
-    text: str
-    name: str
-    group: str | None
-    domain: str
-    header: tuple[str, ...]
-    notes: tuple[str, ...]
-
-    def documents(self, file: str, rows: pl.DataFrame) -> pl.DataFrame:
-        """The `name`, `group` and `text` of each row."""
-
-        def cells(column: str | None) -> pl.Expr:
-            found = pl.nth(rows.columns.index(column)) if column in rows.columns else pl.lit(None)
-            return found.cast(pl.String).replace(NESTED, None)
-
-        return rows.select(
-            name=cells(self.name).fill_null(cells(PLACE)),
-            group=cells(self.group).str.strip_chars().fill_null(pl.lit(file)),
-            text=cells(self.text),
-        )
-
-
-def text_columns() -> dict[str, Domain]:
-    """List the usual names for a column of documents, each with its domain."""
-    return {domain.text_column: domain for domain in DOMAINS.values() if domain.text_column}
-
-
-def key_of(column: str) -> str:
-    return column.strip().casefold()
+# Choosing the columns
 
 
 def choose_columns(file: str, rows: pl.DataFrame, settings: ReadSettings) -> Columns:
+    """Choose the columns of text, names and groups, and the domain, from a table's first rows."""
     spread = rows.gather_every(len(rows) // _ROWS_LOOKED_AT + 1)
     strings = {
         column.name: column.alias("cells").drop_nulls()
@@ -164,7 +168,18 @@ def choose_columns(file: str, rows: pl.DataFrame, settings: ReadSettings) -> Col
     return Columns(text, name, group or None, domain, tuple(others), tuple(notes))
 
 
+def text_columns() -> dict[str, Domain]:
+    """List the usual names for a column of documents, each with its domain."""
+    return {domain.text_column: domain for domain in DOMAINS.values() if domain.text_column}
+
+
+def key_of(column: str) -> str:
+    """Normalize a column's name for comparison, ignoring letter case and outer spaces."""
+    return column.strip().casefold()
+
+
 def _named(file: str, asked: str, columns: list[str], keyword: str) -> str:
+    """Find the column that the user named with the option `keyword`, or raise."""
     alike = [column for column in columns if key_of(column) == key_of(asked)]
     if not alike:
         raise TokenloomError(
@@ -177,20 +192,25 @@ def _named(file: str, asked: str, columns: list[str], keyword: str) -> str:
 
 
 def _text_column(file: str, columns: dict[str, pl.Series], nested: list[str]) -> str:
+    """Infer which column holds the documents, or raise if that is in doubt."""
     by_name = [name for name, cells in columns.items() if _is_text_by_name(name, cells)]
-    worded = [name for name, cells in columns.items() if _has_letters(cells)]
-    prose = [name for name in worded if _is_prose(columns[name])]
-    unlike_labels = [name for name in worded if key_of(name) not in _NAME_COLUMNS]
+    with_letters = [name for name, cells in columns.items() if _has_letters(cells)]
+    prose = [name for name in with_letters if _is_prose(columns[name])]
+    unlike_labels = [name for name in with_letters if key_of(name) not in _NAME_COLUMNS]
     fitting = by_name or prose or unlike_labels or (list(columns) if len(columns) == 1 else [])
 
     # The documents may be in a column that cannot be judged, and a label must not pass for them.
-    unseen = nested + [
+    unjudged = nested + [
         name for name, cells in columns.items() if not len(cells) and not name.isdigit()
     ]
-    is_likely = any(key_of(name) in (*text_columns(), *_NESTED_TEXT_COLUMNS) for name in unseen)
-    if unseen and not by_name and (is_likely or not any(_is_long(columns[name]) for name in prose)):
+    is_likely = any(key_of(name) in (*text_columns(), *_NESTED_TEXT_COLUMNS) for name in unjudged)
+    if (
+        unjudged
+        and not by_name
+        and (is_likely or not any(_is_long(columns[name]) for name in prose))
+    ):
         raise TokenloomError(
-            f"may have its text in {_quoted(unseen)}, where the first rows hold lists, "
+            f"may have its text in {_quoted(unjudged)}, where the first rows hold lists, "
             "objects, bytes or nothing. Choose a column of strings with ",
             Option("column"),
             ", or save the text as one.",
@@ -212,7 +232,10 @@ def _text_column(file: str, columns: dict[str, pl.Series], nested: list[str]) ->
 
 
 def _is_text_by_name(column: str, cells: pl.Series) -> bool:
-    """A domain's usual name counts if the cells agree: a "program" may be a course of study."""
+    """Say whether a column has a domain's usual name, and cells that agree with it.
+
+    The name is not enough: a "program" may be a course of study.
+    """
     domain = text_columns().get(key_of(column))
     return domain is not None and (
         domain is DEFAULT_DOMAIN or _domain_of(column, cells) == domain.name
@@ -232,12 +255,13 @@ def _has_letters(cells: pl.Series | None) -> bool:
 
 
 def _is_prose(cells: pl.Series) -> bool:
-    """Several words, or a script that is written without spaces."""
+    """Say whether many cells hold several words, or a script that is written without spaces."""
     words = r"\p{L}\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{4}"
     return 3 * (cells.str.contains(words) & ~cells.str.contains(_DATE)).sum() > len(cells)
 
 
 def _domain_of(column: str, cells: pl.Series) -> str:
+    """Recognise a column's domain from its name, or else by a vote of some of its cells."""
     if (by_name := text_columns().get(key_of(column))) and by_name.trusts_text_column:
         return by_name.name
     spread = cells.gather_every(len(cells) // _CELLS_RECOGNISED + 1)

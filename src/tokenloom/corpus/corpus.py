@@ -1,4 +1,4 @@
-"""Prepared documents in shards."""
+"""The `Corpus` class: prepared documents in shards, and the folder that it is saved in."""
 
 from __future__ import annotations
 
@@ -41,17 +41,19 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-
-_INDEX = "ledger.parquet"
-
+_INDEX_FILE = "ledger.parquet"
 _FORMAT_VERSION = 1
-
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError)
+"""What reading a damaged saved corpus can raise."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Documents of one domain, prepared as they will be tokenized."""
+    """Documents of one domain, prepared as they will be tokenized.
+
+    Make one with `read_corpus` or `Corpus.from_texts`. Each document has a name, a text and a
+    group, such as its file, binary or language.
+    """
 
     name: str
     domain: str
@@ -60,6 +62,7 @@ class Corpus:
     skipped: Sequence[Skipped] = ()
     """What was left out, each with its place and reason."""
     notes: tuple[str, ...] = ()
+    """Remarks for the user on how the input was read."""
 
     @classmethod
     def from_texts(
@@ -74,7 +77,21 @@ class Corpus:
         special_tokens: Sequence[str] = (),
         deduplicate: bool = False,
     ) -> Corpus:
-        r"""A corpus with each string as one document.
+        r"""Make a corpus with each string as one document.
+
+        Args:
+            texts: The documents. Any that cannot be prepared is listed in `skipped`.
+            domain: "text", "assembly" or "loda". It is not recognised from the content.
+            groups: A group for each text, such as its language. By default all are in one group.
+            names: A name for each text. By default they are "document 1", "document 2" and so on.
+            architecture: The instruction set of assembly listings that do not state theirs.
+            mask_addresses: Replace the addresses in assembly with `ADDR`.
+            special_tokens: Strings that preparing leaves exactly as they are.
+            deduplicate: Keep only one of each identical document.
+
+        Raises:
+            TokenloomError: If `texts` is a single string, or if `groups` or `names` does not have
+                one entry for each text.
 
         >>> Corpus.from_texts(["MOV $1, $0 ; copy"], domain="loda").texts()
         ['mov $1,$0\n']
@@ -85,18 +102,18 @@ class Corpus:
         preparation = Preparation(architecture, mask_addresses, tuple(special_tokens))
         column = strings(list(texts), (f"Document {number}" for number in count(1)))
         numbered = pl.format("document {}", pl.int_range(1, pl.len() + 1))
-        written = column.to_frame("text").with_columns(
+        raw = column.to_frame("text").with_columns(
             name=numbered if names is None else _labels(names, "names", len(column)),
             group=pl.lit("texts") if groups is None else _labels(groups, "groups", len(column)),
         )
 
-        def prepared(part: pl.DataFrame) -> tuple[Shard, list[Skipped]]:
-            rows = prepare_rows(part, domain, preparation)
+        def prepared(batch: pl.DataFrame) -> tuple[Shard, list[Skipped]]:
+            rows = prepare_rows(batch, domain, preparation)
             return Shard.of(rows.documents), rows.skipped
 
-        parts = list(map_in_order(prepared, cut_to_size(written, SHARD_BYTES)))
-        shards = tuple(shard for shard, _ in parts if len(shard.index))
-        skipped = [entry for _, entries in parts for entry in entries]
+        results = list(map_in_order(prepared, cut_to_size(raw, SHARD_BYTES)))
+        shards = tuple(shard for shard, _ in results if len(shard.index))
+        skipped = [entry for _, entries in results for entry in entries]
         corpus = cls("texts", domain, shards, preparation, skipped)
         return corpus.deduplicated() if deduplicate else corpus
 
@@ -110,6 +127,7 @@ class Corpus:
 
     @cached_property
     def bytes(self) -> int:
+        """The size of all the prepared text, in UTF-8."""
         return sum(shard.bytes for shard in self.shards)
 
     @cached_property
@@ -125,7 +143,7 @@ class Corpus:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for corpora with the same documents, whatever their order or sharding."""
+        """A hash that is equal for corpora with the same texts, in any order or sharding."""
         hashes = self.index["hash"].sort().to_numpy().astype("<u8")
         return hashlib.sha256(hashes.tobytes()).hexdigest()[:32]
 
@@ -136,7 +154,12 @@ class Corpus:
         stage: str,
         executor: Executor | None = None,
     ) -> Iterator[Result]:
-        """Call `function` with each shard's documents, in the workers. Results come in order.
+        """Call a function with each shard's documents, in parallel, and yield results in order.
+
+        Args:
+            function: Takes a Polars DataFrame with the columns `name`, `group` and `text`.
+            stage: The name under which progress is reported.
+            executor: Where the calls run. By default, in a thread for each core.
 
         >>> sum(Corpus.from_texts(["warp", "weft"]).map(len, stage="Counting"))
         2
@@ -145,7 +168,16 @@ class Corpus:
         return track(results, stage, len(self.shards))
 
     def sample(self, size: int) -> Corpus:
-        """A stable part of about `size` bytes, from every group."""
+        """Take a part of the corpus from every group. The same corpus gives the same part.
+
+        Documents that are too long for the sample are cut into blocks of lines.
+
+        Args:
+            size: About how many bytes to keep. A corpus no larger than this is returned whole.
+
+        Raises:
+            TokenloomError: If `size` is not above 0.
+        """
         if size <= 0:
             raise TokenloomError(f"A sample's size is a number of bytes above 0, not {size}.")
         if size >= self.bytes:
@@ -153,7 +185,7 @@ class Corpus:
         return replace(self, shards=selection.sample(self.shards, size / self.bytes))
 
     def deduplicated(self) -> Corpus:
-        """With one copy of each document. The others are added to `skipped`."""
+        """Make a corpus with one copy of each document. The others are added to `skipped`."""
         first = selection.first_copies(self.index)
         copies = [
             Skipped(place_of(name, group), "It is a duplicate.")
@@ -163,7 +195,15 @@ class Corpus:
         return replace(self, shards=where(self.shards, first), skipped=[*self.skipped, *copies])
 
     def require_intact(self, special_tokens: Iterable[str]) -> None:
-        """Refuse a special token that preparing has already respelled, and so hidden."""
+        """Check that preparing this corpus has not rewritten, and so hidden, any special token.
+
+        Args:
+            special_tokens: The tokens that training is to find in the prepared text.
+
+        Raises:
+            TokenloomError: If preparing changes one of them, so that the corpus must be read again
+                with that token in its `special_tokens`.
+        """
         for token in special_tokens:
             if token not in domain_named(self.domain).prepare(token, self.preparation).text:
                 raise TokenloomError(
@@ -174,7 +214,11 @@ class Corpus:
                 )
 
     def worded(self, wording: Wording) -> Corpus:
-        """Give a copy whose `notes` and `skipped` name options as one interface does."""
+        """Make a copy whose `notes` and `skipped` name options as one interface does.
+
+        Args:
+            wording: Turns an option into text, as `errors.as_flag` does for the shell.
+        """
         skipped = [
             entry._replace(reason=worded(entry.reason, wording))
             if isinstance(entry.reason, Message)
@@ -185,7 +229,11 @@ class Corpus:
         return replace(self, skipped=skipped, notes=notes)
 
     def head(self, count: int = 10) -> pl.DataFrame:
-        """The first documents, with the columns `name`, `group` and `text`."""
+        """Give the first documents, in a DataFrame with the columns `name`, `group` and `text`.
+
+        Args:
+            count: The most documents to give.
+        """
         first = COLUMNS.to_frame()
         for shard in self.shards:
             if len(first) >= count:
@@ -194,14 +242,23 @@ class Corpus:
         return first.head(count)
 
     def texts(self) -> list[str]:
+        """Load the prepared text of every document into one list."""
         return [text for shard in self.shards for text in shard.load()["text"].to_list()]
 
     def to_pandas(self) -> pd.DataFrame:
-        """Every document, with the columns `name`, `group` and `text`."""
+        """Load every document into a pandas table with the columns `name`, `group` and `text`."""
         return self.head(len(self)).to_pandas()
 
     def save(self, folder: atomic.AnyPath, *, overwrite: bool = False) -> None:
-        """Write the prepared documents, for `Corpus.load` to open."""
+        """Write the prepared documents to a folder, for `Corpus.load` to open.
+
+        Args:
+            folder: Where to write. It is made if it does not exist.
+            overwrite: Write into a folder that is not empty, replacing files of the same names.
+
+        Raises:
+            TokenloomError: If the folder cannot be written, or is not empty and `overwrite` is off.
+        """
         fields = {
             "name": self.name,
             "domain": self.domain,
@@ -214,7 +271,15 @@ class Corpus:
 
     @classmethod
     def load(cls, folder: atomic.AnyPath) -> Corpus:
-        """Open a saved corpus. Its documents stay on disk until they are used."""
+        """Open a saved corpus. Its documents stay on disk until they are used.
+
+        Args:
+            folder: A folder that `Corpus.save` wrote.
+
+        Raises:
+            TokenloomError: If the folder is not a saved corpus, is damaged, or was saved by a newer
+                tokenloom.
+        """
         folder = Path(folder).expanduser()
         try:
             fields, shards = _read_folder(folder)
@@ -230,7 +295,8 @@ class Corpus:
             raise _damaged(folder, error) from error
 
     def __str__(self) -> str:
-        """
+        """Summarise the corpus in one line.
+
         >>> print(Corpus.from_texts(["warp", "weft"]))
         texts: 2 documents of text in 1 group, 8 bytes
         """
@@ -261,6 +327,7 @@ def _on_documents(function: Callable[[pl.DataFrame], Result], shard: Shard) -> R
 
 
 def _labels(values: Iterable[object], what: str, length: int) -> pl.Series:
+    """Convert the names or groups given to `from_texts` to a column, with one for each text."""
     labels = strings([str(value) for value in values], (f"Entry {n} of {what}" for n in count(1)))
     if len(labels) != length:
         raise TokenloomError(
@@ -269,14 +336,19 @@ def _labels(values: Iterable[object], what: str, length: int) -> pl.Series:
     return labels
 
 
+# The saved folder
+
+
 def _write_folder(folder: Path, fields: Mapping[str, object], shards: Sequence[Shard]) -> None:
+    """Write a Parquet file for each shard, the index of all documents, and the manifest."""
+
     def write_shard(number: int) -> None:
         documents = shards[number].load()
         with _shard_file(folder, number).open("wb") as file:
             documents.write_parquet(file, compression_level=1, statistics=False)
 
     list(track(map_in_order(write_shard, range(len(shards))), "Saving the corpus", len(shards)))
-    with (folder / _INDEX).open("wb") as file:
+    with (folder / _INDEX_FILE).open("wb") as file:
         index_of(shards).cast({"group": pl.String}).write_parquet(file)
     lengths = [len(shard.index) for shard in shards]
     manifest = {"format_version": _FORMAT_VERSION, **fields, "shards": lengths}
@@ -284,22 +356,16 @@ def _write_folder(folder: Path, fields: Mapping[str, object], shards: Sequence[S
 
 
 def _read_folder(folder: Path) -> tuple[dict[str, Any], tuple[Shard, ...]]:
+    """Read a saved corpus's manifest and index, and make shards that load on demand."""
     manifest = json.loads((folder / CORPUS_MANIFEST).read_text(encoding="utf-8"))
     check_format_version(manifest, _FORMAT_VERSION, folder)
-    index = pl.read_parquet((folder / _INDEX).read_bytes()).cast({"group": pl.Categorical})
+    index = pl.read_parquet((folder / _INDEX_FILE).read_bytes()).cast({"group": pl.Categorical})
     shards, start = [], 0
     for number, length in enumerate(manifest["shards"]):
         load = partial(_read_shard, _shard_file(folder, number).resolve(strict=True))
         shards.append(Shard(index.slice(start, length), load, load))
         start += length
     return manifest, tuple(shards)
-
-
-def _damaged(place: Path, error: BaseException) -> TokenloomError:
-    return TokenloomError(
-        f"is not a saved corpus, or is damaged ({error}). Read the original files again.",
-        place=place,
-    )
 
 
 def _shard_file(folder: Path, number: int) -> Path:
@@ -311,3 +377,10 @@ def _read_shard(path: Path) -> pl.DataFrame:
         return pl.read_parquet(path.read_bytes()).select(*COLUMNS)
     except (*_DAMAGE, pl.exceptions.PanicException) as error:
         raise _damaged(path, error) from error
+
+
+def _damaged(place: Path, error: BaseException) -> TokenloomError:
+    return TokenloomError(
+        f"is not a saved corpus, or is damaged ({error}). Read the original files again.",
+        place=place,
+    )

@@ -1,4 +1,8 @@
-"""From what a user names to prepared documents: find, unpack, decode, pick columns, prepare."""
+"""Finding the files that a user names, unpacking archives, and decoding bytes to text.
+
+`find_files` turns paths, globs and uploads into `File`s. `members` opens each one and yields the
+plain files in it, through any layers of gzip, zip and tar. Nothing is unpacked to disk.
+"""
 
 import codecs
 import glob
@@ -22,50 +26,101 @@ from tokenloom.corpus import limits
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import Option, TokenloomError
 
+HEAD_BYTES = 1 << 16
+
+HIDDEN = "It is hidden, as settings and secrets are. Name it to have it read."
+
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+"""What reading a damaged or vanished file can raise."""
+# zipfile raises the last two for a bad name, a password, or a compression that it lacks.
+_OPEN_ERRORS = (TokenloomError, *DAMAGE, ValueError, RuntimeError)
+
 _CLUTTER = re.compile(
     r"(?:^|/)(?:\.git|\.hg|\.svn|__MACOSX|__pycache__|\.ipynb_checkpoints|\.DS_Store|Thumbs\.db"
     r"|\._[^/]*)(?:/|$)"
 )
+_IS_HIDDEN = re.compile(r"(?:^|/)\.[^./]")
+_PACKED = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<tar>.{257}ustar(?:\0|  \0))", re.S
+)
+_UNREADABLE = {
+    re.compile(rb"BZh[1-9]1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|7z\xbc\xaf"): (
+        "is compressed in a way that is not read. Unpack it, or use gzip or zip."
+    ),
+    re.compile(rb"%PDF-\d"): "is a PDF. Save its text as a text file.",
+    re.compile(rb"version https://git-lfs"): "is only a pointer. Fetch it with: git lfs pull",
+}
+# These are zip files too, but their members are markup and not the user's text.
+_OFFICE = re.compile(r"\.(?:xls[xm]|docx|pptx|od[stp]|numbers|pages|epub)$", re.IGNORECASE)
 
-HIDDEN = "It is hidden, as settings and secrets are. Name it to have it read."
+Failed = Callable[[str, bool, Exception], None]
+"""A callback for a file that cannot be opened: its name, whether it is explicit, and the error."""
 
 
 class File(NamedTuple):
+    """A file that was found on disk or was uploaded. It may be an archive."""
+
     name: str
-    """From the folder that was named, so that it holds nothing of the machine's own layout."""
+    """The path from the folder that was named, so that it reveals nothing of the machine."""
     origin: str | bytes
     """A path, or the contents of an upload."""
     size: int
     explicit: bool
-    """Named by the user, so that failing to read it is an error."""
+    """Whether the user named this very file, so that failing to read it is an error."""
 
     def open(self) -> BinaryIO:
         origin = self.origin
         return io.BytesIO(origin) if isinstance(origin, bytes) else open(origin, "rb")  # noqa: PTH123
 
 
-def is_clutter(name: str) -> bool:
-    """What version control and file managers leave about. It is nobody's document."""
-    return bool(_CLUTTER.search(name))
+class Member(NamedTuple):
+    """A plain file, on its own or in an archive. Its stream closes when the next is asked for."""
+
+    name: str
+    head: bytes
+    """The file's first bytes, which have already been read from `stream`."""
+    stream: IO[bytes]
+    explicit: bool
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yield the whole file in blocks, starting with `head`. This works only once."""
+        yield self.head
+        if len(self.head) == HEAD_BYTES:
+            yield from iter(lambda: self.stream.read(1 << 20), b"")
+
+    def whole(self, limit: int = limits.WHOLE_FILE_BYTES, way_out: str = "Divide it.") -> bytes:
+        """Read the whole file. Past `limit` bytes, raise an error that advises `way_out`."""
+        contents = io.BytesIO()
+        for block in self.blocks():
+            if contents.tell() + len(block) > limit:
+                raise limits.LimitError(
+                    f"is over {limits.megabytes(limit)}, the limit for such a file. ",
+                    way_out,
+                    place=self.name,
+                )
+            contents.write(block)
+        return contents.getvalue()
 
 
-def printable(name: str) -> str:
-    """A file's name, even if it is not UTF-8."""
-    return name.encode(errors="backslashreplace").decode()
+# Finding files
 
 
 def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[Skipped]]:
-    """Each file once, in the order given and by name within a folder, and what was passed over."""
+    """List the files that the sources name, and whatever was skipped.
+
+    Each file is listed once. Paths come in the order given, and by name within a folder. Uploads
+    come last.
+    """
     paths = [path for one in sources if isinstance(one, str | os.PathLike) for path in _paths(one)]
     uploads = [_upload(one) for one in sources if not isinstance(one, str | os.PathLike)]
-    # Names start where the paths part, which keeps a/main.o and b/main.o apart.
+    # Names start where the paths diverge, which keeps a/main.o and b/main.o apart.
     folders = [path if path.is_dir() else path.parent for path, _ in paths]
     anchors = {folder.anchor for folder in folders}
     root = Path(os.path.commonpath(folders)) if len(anchors) == 1 else None
 
     files: list[File] = []
     skipped: list[Skipped] = []
-    seen: dict[tuple[int, int], str] = {}
+    first_names: dict[tuple[int, int], str] = {}
     for path, explicit in paths:
         top = path.relative_to(root or path.anchor).as_posix()
         for name, place, is_top in _walk("" if top == "." else top, str(path), skipped):
@@ -75,16 +130,26 @@ def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[
                 skipped.append(Skipped(name, f"It cannot be read: {error.strerror}."))
                 continue
             identity = status.st_dev, status.st_ino
-            if status.st_ino and identity in seen:
-                skipped.append(Skipped(name, f"It is the same file as {seen[identity]}."))
+            if status.st_ino and identity in first_names:
+                skipped.append(Skipped(name, f"It is the same file as {first_names[identity]}."))
             else:
-                seen[identity] = name
+                first_names[identity] = name
                 files.append(File(name, place, status.st_size, explicit and is_top))
     return files + uploads, skipped
 
 
+def is_clutter(name: str) -> bool:
+    """Say whether a path is a leftover of version control or a file manager, such as `.git`."""
+    return bool(_CLUTTER.search(name))
+
+
+def printable(name: str) -> str:
+    """Make a file's name safe to print and store, even if it is not UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def _paths(source: AnyPath) -> list[tuple[Path, bool]]:
-    """Each with whether it was named explicitly."""
+    """Expand a path or a glob. Each result comes with whether it was named explicitly."""
     typed = os.path.expanduser(source)  # noqa: PTH111 (Path's raises on ~nobody)
     if typed and os.path.exists(typed):  # noqa: PTH110 (Path's raises on a very long name)
         return [(Path(os.path.abspath(typed)), True)]  # noqa: PTH100 (a link keeps its own name)
@@ -100,7 +165,7 @@ def _paths(source: AnyPath) -> list[tuple[Path, bool]]:
 
 
 def _walk(name: str, place: str, skipped: list[Skipped]) -> Iterator[tuple[str, str, bool]]:
-    """The name and path of each file at or under `place`, and whether it is `place` itself."""
+    """Yield the name and path of each file at or under `place`, and whether it is `place`."""
     try:
         entries = sorted(os.scandir(place), key=lambda entry: entry.name)
     except NotADirectoryError:
@@ -132,6 +197,7 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
 
 
 def _upload(source: BinaryIO) -> File:
+    """Read a file object that was opened in binary mode."""
     if not isinstance(data := source.read() if hasattr(source, "read") else None, bytes):
         raise TokenloomError(
             f"A corpus cannot be read from {type(source).__name__}. Give paths, files opened with "
@@ -140,70 +206,22 @@ def _upload(source: BinaryIO) -> File:
     return File(printable(Path(str(getattr(source, "name", "upload"))).name), data, len(data), True)
 
 
-HEAD_BYTES = 1 << 16
-
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
-"""What reading a damaged or vanished file can raise."""
-# zipfile raises the last two for a bad name, a password, or a compression that it lacks.
-_UNOPENED = (TokenloomError, *DAMAGE, ValueError, RuntimeError)
-
-_PACKED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<tar>.{257}ustar(?:\0|  \0))", re.S
-)
-_IS_HIDDEN = re.compile(r"(?:^|/)\.[^./]")
-_UNREADABLE = {
-    re.compile(rb"BZh[1-9]1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|7z\xbc\xaf"): (
-        "is compressed in a way that is not read. Unpack it, or use gzip or zip."
-    ),
-    re.compile(rb"%PDF-\d"): "is a PDF. Save its text as a text file.",
-    re.compile(rb"version https://git-lfs"): "is only a pointer. Fetch it with: git lfs pull",
-}
-# These are zip files too, but their members are markup and not the user's text.
-_OFFICE = re.compile(r"\.(?:xls[xm]|docx|pptx|od[stp]|numbers|pages|epub)$", re.IGNORECASE)
-
-
-class Member(NamedTuple):
-    """A file that is not packed. Its stream is open only until the next member is asked for."""
-
-    name: str
-    head: bytes
-    """Its first bytes, which `stream` has already given."""
-    stream: IO[bytes]
-    explicit: bool
-
-    def blocks(self) -> Iterator[bytes]:
-        yield self.head
-        if len(self.head) == HEAD_BYTES:
-            yield from iter(lambda: self.stream.read(1 << 20), b"")
-
-    def whole(self, limit: int = limits.WHOLE_FILE_BYTES, way_out: str = "Divide it.") -> bytes:
-        contents = io.BytesIO()
-        for block in self.blocks():
-            if contents.tell() + len(block) > limit:
-                raise limits.LimitError(
-                    f"is over {limits.megabytes(limit)}, the limit for such a file. ",
-                    way_out,
-                    place=self.name,
-                )
-            contents.write(block)
-        return contents.getvalue()
-
-
-Failed = Callable[[str, bool, Exception], None]
-"""Is told the name of what cannot be opened, whether it was named explicitly, and the error."""
+# Unpacking archives
 
 
 def members(file: File, failed: Failed) -> Iterator[Member]:
-    """The file itself, or whatever it holds."""
+    """Yield the file itself, or each plain file in it if it is compressed or an archive."""
     try:
         with file.open() as stream:
             yield from _Unpacker(file, failed).unpack(file.name, stream, file.explicit, depth=0)
-    except _UNOPENED as error:
+    except _OPEN_ERRORS as error:
         failed(file.name, file.explicit, error)
 
 
 @dataclass
 class _Unpacker:
+    """Unpacks one file layer by layer, and counts the bytes against the expansion limit."""
+
     file: File
     failed: Failed
     unpacked: int = 0
@@ -237,10 +255,11 @@ class _Unpacker:
                     raise TokenloomError(HIDDEN)
                 with open_inner() as inner:
                     yield from self.unpack(place, inner, False, depth + 1)
-            except _UNOPENED as error:
+            except _OPEN_ERRORS as error:
                 self.failed(place, False, error)
 
     def _listed(self, member: Member, is_zip: bool, depth: int) -> Iterator[tuple[str, Any]]:
+        """Yield the name of each file in a zip or tar archive, and a function that opens it."""
         if is_zip:
             with zipfile.ZipFile(io.BytesIO(member.whole()) if depth else member.stream) as archive:
                 self._count(sum(entry.file_size for entry in archive.infolist()))
@@ -271,7 +290,9 @@ class _Unpacker:
         limits.check_expansion(self.file.name, self.file.size, self.unpacked)
 
 
-class _Blocks(io.RawIOBase):
+class _BlockStream(io.RawIOBase):
+    """A readable stream over an iterator of blocks of bytes."""
+
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks, self._rest = blocks, memoryview(b"")
 
@@ -286,10 +307,14 @@ class _Blocks(io.RawIOBase):
 
 
 def _stream_of(blocks: Iterator[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_Blocks(blocks))
+    return io.BufferedReader(_BlockStream(blocks))
+
+
+# Decoding text
 
 
 def check_encoding(encoding: str) -> None:
+    """Refuse the name of an encoding that Python does not know."""
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
@@ -301,7 +326,10 @@ def check_encoding(encoding: str) -> None:
 def decoded(
     name: str, blocks: Iterable[bytes], encoding: str, *, final: bool = True
 ) -> Iterator[str]:
-    """A byte-order mark wins over `encoding`. Unless `final`, the last character may be cut off."""
+    """Decode blocks of bytes to text, with every line end as a line feed.
+
+    A byte-order mark overrides `encoding`. Unless `final`, the last character may be incomplete.
+    """
     decoder = webencodings.IncrementalDecoder(
         webencodings.Encoding(encoding, codecs.lookup(encoding)), "strict"
     )
@@ -321,7 +349,10 @@ def decoded(
 
 
 def lines_of(member: Member, encoding: str) -> Iterator[str]:
-    """Each with its line feed. `str.splitlines` would also cut at U+2028 and the like."""
+    """Yield a member's lines, each with its line feed.
+
+    Only line ends count. `str.splitlines` would also cut at U+2028 and the like.
+    """
     unfinished: list[str] = []
     for text in decoded(member.name, member.blocks(), encoding):
         finished, line_feed, rest = text.rpartition("\n")

@@ -1,4 +1,4 @@
-"""Setting text aside, so that figures come from text that a tokenizer was not trained on."""
+"""Holding text out, so that metrics come from text that a tokenizer was not trained on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +21,8 @@ _LONG_BYTES = 10_000
 
 @dataclass(frozen=True)
 class HeldOut:
+    """A corpus divided into training text and held-out (validation) text."""
+
     training: Corpus
     held_out: Corpus
     method: str
@@ -42,9 +44,9 @@ def hold_out(corpus: Corpus, held_out: float | Corpus) -> HeldOut:
         raise TokenloomError(
             Option("held_out"), f" takes a share above 0 and below 1, such as 0.1, not {held_out}."
         )
-    for parts in _divisions(corpus, held_out):
-        if parts.training.bytes and parts.held_out.bytes:
-            return parts
+    for division in _divisions(corpus, held_out):
+        if division.training.bytes and division.held_out.bytes:
+            return division
     raise TokenloomError(
         f"Nothing can be held out of {corpus.name}: it needs at least two different documents "
         "or lines. Add text, or give a second corpus with ",
@@ -54,7 +56,7 @@ def hold_out(corpus: Corpus, held_out: float | Corpus) -> HeldOut:
 
 
 def _divisions(corpus: Corpus, share: float) -> Iterator[HeldOut]:
-    """The ways to divide this corpus, best first."""
+    """Yield the ways to divide a corpus, best first."""
     if domain_named(corpus.domain).holds_out_groups and (
         groups := _whole_groups(corpus.index, share)
     ):
@@ -79,7 +81,7 @@ def _divisions(corpus: Corpus, share: float) -> Iterator[HeldOut]:
 
 
 def _whole_groups(index: pl.DataFrame, share: float) -> list[str]:
-    """Groups that hold about `share` of the bytes between them, if there are such."""
+    """Choose groups that hold about `share` of the bytes between them, or none if that fails."""
     groups = index.group_by("group").agg(SIZE.sum(), pl.col("hash").min()).sort("hash", "group")
     wanted = int(groups["size"].sum()) * share
     chosen, total = [], 0
@@ -91,7 +93,7 @@ def _whole_groups(index: pl.DataFrame, share: float) -> list[str]:
 
 
 def _few_and_long(corpus: Corpus) -> pl.Series:
-    """Mark the documents that must be cut for their group to be on both sides."""
+    """Mark the documents that must be cut for their group to be both trained on and held out."""
     # A program is cut only as a last resort, since its parts are not programs.
     peers = pl.len().over("group") if domain_named(corpus.domain).is_prose else pl.len()
     index = corpus.index.with_columns(thin=peers < ENOUGH_DOCUMENTS)
@@ -101,7 +103,7 @@ def _few_and_long(corpus: Corpus) -> pl.Series:
 
 
 def _by_document(corpus: Corpus, share: float, what: str) -> Iterator[HeldOut]:
-    """A share of each group, and failing that a share of all."""
+    """Yield two divisions by document: a share of each group, and then a share of the whole."""
     index = corpus.index.with_columns(selection.strata(corpus.index, _FEW))
     lone = pl.col("hash").n_unique().over("stratum") == 1
     for stratum in (pl.when(lone).then(-1).otherwise("stratum"), pl.lit(-1)):
@@ -116,19 +118,26 @@ def _by_document(corpus: Corpus, share: float, what: str) -> Iterator[HeldOut]:
 def _divided(
     corpus: Corpus, chosen: pl.Series, method: str, together: pl.Series | None = None
 ) -> HeldOut:
+    """Hold out the `chosen` documents, dropping any whose text also occurs in training.
+
+    `together` labels documents, such as translations, that are dropped if one of them is.
+    """
     hashes = corpus.index["hash"]
-    seen = chosen & hashes.is_in(hashes.filter(~chosen).implode())
+    in_training = chosen & hashes.is_in(hashes.filter(~chosen).implode())
     if together is not None:
-        seen = together.is_in(together.filter(seen).implode())
+        in_training = together.is_in(together.filter(in_training).implode())
     return HeldOut(
         training=replace(corpus, shards=where(corpus.shards, ~chosen)),
-        held_out=replace(corpus, shards=where(corpus.shards, chosen & ~seen), skipped=(), notes=()),
+        held_out=replace(
+            corpus, shards=where(corpus.shards, chosen & ~in_training), skipped=(), notes=()
+        ),
         method=method,
-        dropped=int(seen.sum()),
+        dropped=int(in_training.sum()),
     )
 
 
 def _paired(training: Corpus, held_out: Corpus) -> HeldOut:
+    """Use a second corpus as the held-out text, without the documents that are in training."""
     if held_out.domain != training.domain:
         raise TokenloomError(
             f"{training.name} is {training.domain}, but the held-out {held_out.name} is "
@@ -144,8 +153,8 @@ def _paired(training: Corpus, held_out: Corpus) -> HeldOut:
             Option(option.keyword, True),
             ", or neither.",
         )
-    seen = held_out.index["hash"].is_in(training.index["hash"].implode())
-    unseen = replace(held_out, shards=where(held_out.shards, ~seen))
+    in_training = held_out.index["hash"].is_in(training.index["hash"].implode())
+    unseen = replace(held_out, shards=where(held_out.shards, ~in_training))
     if not unseen.bytes:
         raise TokenloomError(
             f"Nothing can be held out: {held_out.name} has no document that is not also in "
@@ -153,4 +162,6 @@ def _paired(training: Corpus, held_out: Corpus) -> HeldOut:
             Option("held_out", 0.1),
             ".",
         )
-    return HeldOut(training, unseen, f"Held out a second corpus, {held_out.name}.", int(seen.sum()))
+    return HeldOut(
+        training, unseen, f"Held out a second corpus, {held_out.name}.", int(in_training.sum())
+    )

@@ -1,4 +1,9 @@
-"""`read_corpus`: whatever a user has, as one corpus."""
+"""`read_corpus`: reading files, folders, archives and tables into one corpus.
+
+The files are found and grouped into tasks. A worker reads each task's files, recognises their
+domains and prepares their documents. The results are then joined into a corpus of one domain, and
+everything else is listed as skipped.
+"""
 
 from __future__ import annotations
 
@@ -48,10 +53,34 @@ if TYPE_CHECKING:
 Source = AnyPath | BinaryIO
 
 _COST_OF_A_FILE = 400
-"""In bytes of text, so that a task of tiny files is no longer than any other."""
+"""The cost of opening a file, in bytes of text, so that a task of tiny files is not too long."""
+_BYTES_FOR_A_NAME = 40
 _MANY_FILES = 10_000
-_PATIENCE_SECONDS = 24 * 3600
+_CHILD_TIMEOUT_SECONDS = 24 * 3600
 _REASONS_SHOWN = 3
+
+# For telling a corpus's documents from the files that lie beside them.
+_PROSE = re.compile(r"\.(?:txt|text|md|rst)$", re.IGNORECASE)
+_PAPERWORK = re.compile(
+    r"(?:^|/)(?:readme|licen[cs]e|copying|notice|changelog|contributing|authors|cmakelists"
+    r"|dataset_infos?\.json)(?:\.(?!csv|tsv|json|ndjson|parquet)\w+)?$",
+    re.IGNORECASE,
+)
+_TABLE = re.compile(r"\.(?:csv|tsv|jsonl?|ndjson|parquet)(?:\.gz)?$", re.IGNORECASE)
+_RARE = 10
+"""Files that are outnumbered this many times do not make a folder a mixture of domains."""
+_OTHER_FILES_FOR_EACH_OF_CODE = 5
+
+
+class _EmptyError(TokenloomError):
+    """A file is empty. It is skipped even if the user named it."""
+
+
+class _FatalError(Exception):
+    """Carries an error out of the reader, past the handlers that would skip a file for it."""
+
+    def __init__(self, error: TokenloomError) -> None:
+        self.error = error
 
 
 def read_corpus(
@@ -68,9 +97,31 @@ def read_corpus(
     special_tokens: Sequence[str] = (),
     executor: Executor | None = None,
 ) -> Corpus:
-    """Read files, folders, globs, archives, open files or a pandas table.
+    """Read files, folders, globs, archives, open files or a pandas table as one corpus.
 
-    Whatever is left out is in the result's `skipped`, with its place and reason.
+    Args:
+        source: A path, a glob, a file opened with "rb", a sample's name such as "sample/loda", or a
+            list of any of these. A pandas DataFrame or Series is read as a table.
+        domain: "assembly", "loda" or "text". By default it is recognised from the content.
+        column: The column of a table that holds the documents. By default it is the one with a
+            usual name, such as "text", or the only one that holds text.
+        encoding: The encoding of text files, UTF-8 by default. A byte-order mark overrides it.
+        group_column: The column of a table that holds each document's group. By default it is
+            "binary" for assembly, and otherwise each file is a group.
+        lines: Read each non-blank line of a file as a document. This applies only to plain text.
+        architecture: The instruction set of assembly listings that do not state theirs. It also
+            picks the slice of a universal Mach-O file.
+        mask_addresses: Replace the addresses in assembly with `ADDR`.
+        deduplicate: Keep only one of each identical document.
+        special_tokens: Strings that preparing leaves exactly as they are.
+        executor: Where the files are read, such as a `dask_executor`. By default, on this machine.
+
+    Returns:
+        The corpus. Whatever was left out is in its `skipped`, with the place and the reason.
+
+    Raises:
+        TokenloomError: If a file that was named cannot be read, the input is past a limit, the
+            domain or the column is in doubt, or there are no documents.
 
     >>> corpus = read_corpus("sample/loda")
     >>> corpus.domain, len(corpus) > 100
@@ -103,38 +154,38 @@ def read_corpus(
 def _read_sources(
     sources: list[Source], settings: ReadSettings, executor: Executor | None
 ) -> Corpus:
+    """Find and read the files of all the sources."""
     if not sources:
         raise TokenloomError("There is nothing to read: no file or folder was named.")
     name = _name_of(sources)
     files, skipped = find_files([file for one in sources for file in _resolved(one)])
-    files, papers = without_paperwork(files)
+    files, paperwork = _without_paperwork(files)
     tasks = list(_tasks(files))
     # Opening small files is mostly Python's own work, which threads make slower.
-    work = _read_in_a_child if executor is None and len(files) > _MANY_FILES else read_files
+    work = _read_in_a_child if executor is None and len(files) > _MANY_FILES else _read_files
 
     def read(settings: ReadSettings) -> list[ReadResult]:
         done = map_in_order(partial(work, settings), tasks, executor)
         return spill(chain.from_iterable(track(done, "Reading", len(tasks))))
 
-    parts = read(settings)
-    seen = [file for part in parts for file in part.seen]
-    if one_domain(seen) == DEFAULT_DOMAIN.name and any(
-        file.domain != DEFAULT_DOMAIN.name for file in seen
+    results = read(settings)
+    files_read = [file for result in results for file in result.files]
+    if _choose_domain(files_read) == DEFAULT_DOMAIN.name and any(
+        file.domain != DEFAULT_DOMAIN.name for file in files_read
     ):
-        parts = read(replace(settings, domain=DEFAULT_DOMAIN.name))
-    return _assemble(name, [ReadResult(skipped=skipped + papers), *parts], settings)
-
-
-def _read_in_a_child(settings: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
-    return run_isolated(partial(read_files, settings, files), seconds=_PATIENCE_SECONDS)
+        # Some pages of prose were taken for code, so read everything again as text.
+        results = read(replace(settings, domain=DEFAULT_DOMAIN.name))
+    return _assemble(name, [ReadResult(skipped=skipped + paperwork), *results], settings)
 
 
 def _resolved(source: Source) -> Sequence[Source]:
+    """Replace a sample's name with its files. Any other source stays as it is."""
     sample = sample_named(source)
     return sample.files() if sample else [source]
 
 
 def _name_of(sources: Sequence[Source]) -> str:
+    """Name a corpus after its first source."""
     first = sources[0]
     if sample_named(first):
         name = str(first)
@@ -147,6 +198,7 @@ def _name_of(sources: Sequence[Source]) -> str:
 
 
 def _tasks(files: Sequence[File]) -> Iterator[Sequence[File]]:
+    """Group consecutive files into tasks of about equal work."""
     start = size = 0
     for end, file in enumerate(files, start=1):
         size += file.size + _COST_OF_A_FILE
@@ -157,6 +209,7 @@ def _tasks(files: Sequence[File]) -> Iterator[Sequence[File]]:
 
 
 def _rows_of(name: str, table: Any) -> Iterator[TableRow]:
+    """Yield the rows of a pandas DataFrame or Series."""
     frame = table.to_frame(name) if table.ndim == 1 else table
     columns = [str(column) for column in frame.columns]
     for label, *cells in frame.astype(object).where(frame.notna(), None).itertuples():
@@ -169,75 +222,95 @@ def _cell(value: object) -> str | None:
     return NESTED if isinstance(value, Iterable) else str(value)
 
 
-def _assemble(name: str, parts: Sequence[ReadResult], settings: ReadSettings) -> Corpus:
-    seen = [file for part in parts for file in part.seen]
-    domain = settings.domain or one_domain(seen)
-    shards = tuple(part.shard for part in parts if part.shard and part.domain == domain)
-    skipped = [entry for part in parts for entry in part.skipped]
+def _assemble(name: str, results: Sequence[ReadResult], settings: ReadSettings) -> Corpus:
+    """Join the workers' results into a corpus of one domain, skipping files of any other."""
+    files_read = [file for result in results for file in result.files]
+    domain = settings.domain or _choose_domain(files_read)
+    shards = tuple(result.shard for result in results if result.shard and result.domain == domain)
+    skipped = [entry for result in results for entry in result.skipped]
     skipped += [
         Skipped(file.name, f"It is {file.domain}, not {domain}.")
-        for file in seen
+        for file in files_read
         if file.domain != domain
     ]
     if not shards:
         reasons = [Message(f" {place}: ", reason) for place, reason in skipped[:_REASONS_SHOWN]]
         raise TokenloomError(f"There is nothing to train on: {name} holds no documents.", *reasons)
-    require_the_same_columns(seen)
-    if (settings.column or settings.group_column) and not any(file.columns for file in seen):
+    _require_the_same_columns(files_read)
+    if (settings.column or settings.group_column) and not any(file.columns for file in files_read):
         raise TokenloomError(
             f"A column was named, which is for tables, and {name} holds none. "
             "Leave it out, or give the file the ending .csv, .tsv or .jsonl."
         )
-    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    notes = tuple(dict.fromkeys(note for result in results for note in result.notes))
     return Corpus(name, domain, shards, settings.preparation, skipped, notes)
 
 
-_BYTES_FOR_A_NAME = 40
+# Reading one task's files, in a worker
 
 
-def read_files(settings: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
-    """One task of a worker. A file that was named explicitly and cannot be read is an error."""
+def _read_files(settings: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
+    """Read the files of one task, in a worker.
+
+    A file that cannot be read is skipped, unless the user named it explicitly.
+    """
     reader = _Reader(settings)
     try:
-        return [*spill(part for file in files for part in reader.read(file)), *reader.finish()]
+        return [*spill(result for file in files for result in reader.read(file)), *reader.finish()]
     except _FatalError as fatal:
         raise fatal.error from None
 
 
+def _read_in_a_child(settings: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
+    return run_isolated(partial(_read_files, settings, files), seconds=_CHILD_TIMEOUT_SECONDS)
+
+
 @dataclass
 class _Reader:
-    """Gathers the documents of small files, since preparing pays off only for many at once."""
+    """The state of one task while its files are read.
+
+    It gathers the documents of small files, since preparing pays off only for many at once.
+    """
 
     settings: ReadSettings
     waiting: dict[str, list[tuple[str, str, str]]] = field(
         default_factory=lambda: defaultdict(list)
     )
+    """The name, group and text of each document that is not yet in a shard, by domain."""
     waiting_bytes: int = 0
-    given: int = 0
-    seen: list[FileInfo] = field(default_factory=list)
+    added: int = 0
+    """A count that rises as documents are added, to tell whether a file failed halfway."""
+    files: list[FileInfo] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     must_succeed: set[str] = field(default_factory=set)
+    """The explicitly named files, for which a problem in preparing is an error."""
 
     def read(self, file: File) -> Iterator[ReadResult]:
+        """Read a file or each member of an archive, and yield shards as they fill."""
         for member in members(file, self._failed):
-            given = self.given
+            added_before = self.added
             try:
                 if table := read_table(file, member, self.settings):
                     yield from self._flush()
-                    for part in table:
-                        self.given += bool(part.shard)
-                        yield part
+                    for result in table:
+                        self.added += bool(result.shard)
+                        yield result
                 else:
                     yield from self._read_document(member)
             except (TokenloomError, *DAMAGE) as error:
                 # Half a file must not pass for the whole, and cannot be taken back.
-                self._failed(member.name, member.explicit or self.given > given, error)
+                self._failed(member.name, member.explicit or self.added > added_before, error)
 
     def finish(self) -> list[ReadResult]:
-        return [*self._flush(), ReadResult(seen=self.seen, skipped=self.skipped, notes=self.notes)]
+        """Give the last shards, and then the task's files, skipped entries and notes."""
+        return [
+            *self._flush(),
+            ReadResult(files=self.files, skipped=self.skipped, notes=self.notes),
+        ]
 
     def _read_document(self, member: Member) -> Iterator[ReadResult]:
+        """Read a member that is not a table: a binary, a listing, lines, or one document."""
         name, preparation, encoding = member.name, self.settings.preparation, self.settings.encoding
         for domain in DOMAINS.values():
             if (
@@ -254,7 +327,7 @@ class _Reader:
         start = self._start_of(member, is_whole)
         domain = self._domain_of(member, start)
         if self.settings.lines and domain.is_prose:
-            self.seen.append(FileInfo(name, domain.name, member.explicit))
+            self.files.append(FileInfo(name, domain.name, member.explicit))
             for number, line in enumerate(lines_of(member, encoding), start=1):
                 if line.strip():
                     yield from self._add(
@@ -272,11 +345,12 @@ class _Reader:
                         encoding,
                     )
                 )
-            self.seen.append(FileInfo(name, domain.name, member.explicit))
+            self.files.append(FileInfo(name, domain.name, member.explicit))
             self.must_succeed.update([name] * member.explicit)
             yield from self._add(domain, name, name, start)
 
     def _start_of(self, member: Member, is_whole: bool) -> str:
+        """Decode a member's first bytes, or raise if it is empty or is not text."""
         try:
             start = "".join(
                 decoded(member.name, [member.head], self.settings.encoding, final=is_whole)
@@ -292,6 +366,7 @@ class _Reader:
         return start
 
     def _domain_of(self, member: Member, start: str) -> Domain:
+        """Recognise a member's domain, unless the one that the user asked for overrides that."""
         asked = DOMAINS.get(self.settings.domain or "")
         if asked and (asked is DEFAULT_DOMAIN or member.explicit):
             return asked
@@ -300,11 +375,12 @@ class _Reader:
         return found
 
     def _expect(self, found: Domain, member: Member) -> None:
+        """Raise if the user asked for a domain other than the one that was found."""
         if self.settings.domain not in (None, found.name):
             raise TokenloomError(f"is {found.name}, not {self.settings.domain}.", place=member.name)
 
     def _add_all(self, domain: Domain, member: Member, contents: Contents) -> Iterator[ReadResult]:
-        self.seen.append(FileInfo(member.name, domain.name, member.explicit))
+        self.files.append(FileInfo(member.name, domain.name, member.explicit))
         self.skipped += contents.skipped
         self.notes += contents.notes
         for name, text in contents.documents:
@@ -312,19 +388,21 @@ class _Reader:
 
     def _add(self, domain: Domain, name: str, group: str, text: str) -> Iterator[ReadResult]:
         self.waiting[domain.name].append((name, group, text))
-        self.given += 1
+        self.added += 1
         self.waiting_bytes += len(text) + _BYTES_FOR_A_NAME
         if self.waiting_bytes > SHARD_BYTES:
             yield from self._flush()
 
     def _flush(self) -> Iterator[ReadResult]:
+        """Turn the waiting documents into a shard for each domain."""
         waiting, self.waiting, self.waiting_bytes = self.waiting, defaultdict(list), 0
         for domain, rows in waiting.items():
-            written = pl.DataFrame(list(zip(*rows, strict=True)), COLUMNS, orient="col")
+            documents = pl.DataFrame(list(zip(*rows, strict=True)), COLUMNS, orient="col")
             if DOMAINS[domain].read_listing:
-                yield ReadResult(domain, Shard.of(written))
+                # Listings and binaries were prepared as they were read.
+                yield ReadResult(domain, Shard.of(documents))
                 continue
-            prepared = prepare_rows(written, domain, self.settings.preparation)
+            prepared = prepare_rows(documents, domain, self.settings.preparation)
             for name, problem, line in prepared.problems.iter_rows():
                 if name in self.must_succeed:
                     reason = problem if line else f"cannot be prepared. {problem}"
@@ -360,39 +438,20 @@ def _not_text(name: str) -> TokenloomError:
     )
 
 
-class _EmptyError(TokenloomError):
-    """A file with nothing in it, which is no error even if it was named."""
+# Deciding which files belong in the corpus
 
 
-class _FatalError(Exception):
-    """Carries an error out of the reader, past the handlers that would skip a file for it."""
-
-    def __init__(self, error: TokenloomError) -> None:
-        self.error = error
-
-
-_PROSE = re.compile(r"\.(?:txt|text|md|rst)$", re.IGNORECASE)
-_PAPERWORK = re.compile(
-    r"(?:^|/)(?:readme|licen[cs]e|copying|notice|changelog|contributing|authors|cmakelists"
-    r"|dataset_infos?\.json)(?:\.(?!csv|tsv|json|ndjson|parquet)\w+)?$",
-    re.IGNORECASE,
-)
-_TABLE = re.compile(r"\.(?:csv|tsv|jsonl?|ndjson|parquet)(?:\.gz)?$", re.IGNORECASE)
-_RARE = 10
-"""Files that are outnumbered this many times do not make a mixture."""
-_OTHER_FILES_FOR_EACH_OF_CODE = 5
-
-
-def without_paperwork(files: list[File]) -> tuple[list[File], list[Skipped]]:
-    """A folder of tables is a dataset, and its README is none of its documents."""
-    papers = {file.name for file in files if not file.explicit and _PAPERWORK.search(file.name)}
-    others = [file for file in files if file.name not in papers]
-    if not papers or not any(_TABLE.search(file.name) for file in others):
+def _without_paperwork(files: list[File]) -> tuple[list[File], list[Skipped]]:
+    """Leave out READMEs, licences and the like if they lie beside tables, as in a dataset."""
+    paperwork = {file.name for file in files if not file.explicit and _PAPERWORK.search(file.name)}
+    others = [file for file in files if file.name not in paperwork]
+    if not paperwork or not any(_TABLE.search(file.name) for file in others):
         return files, []
-    return others, [Skipped(name, "It describes the data beside it.") for name in sorted(papers)]
+    return others, [Skipped(name, "It describes the data beside it.") for name in sorted(paperwork)]
 
 
-def require_the_same_columns(files: Sequence[FileInfo]) -> None:
+def _require_the_same_columns(files: Sequence[FileInfo]) -> None:
+    """Raise if two tables with the same header were given different columns of text."""
     first: dict[tuple[str, ...], tuple[str, str]] = {}
     for file in files:
         if file.columns:
@@ -406,7 +465,8 @@ def require_the_same_columns(files: Sequence[FileInfo]) -> None:
                 )
 
 
-def one_domain(files: Sequence[FileInfo]) -> str:
+def _choose_domain(files: Sequence[FileInfo]) -> str:
+    """Choose the corpus's domain from those of its files, or raise if they are a real mixture."""
     found: dict[str, list[FileInfo]] = defaultdict(list)
     for file in files:
         found[file.domain].append(file)
@@ -429,12 +489,13 @@ def one_domain(files: Sequence[FileInfo]) -> str:
 
 
 def _only_quote_code(code: Sequence[FileInfo], texts: Sequence[FileInfo]) -> bool:
-    """Among many pages of prose, the odd one may hold nothing but an example."""
+    """Say whether the files of code are just rare pages of prose that hold only an example."""
     are_pages = all(_PROSE.search(file.name) and not file.explicit for file in code)
     return are_pages and len(code) * _RARE <= len(texts)
 
 
 def _only_accompany(texts: Sequence[FileInfo], code: Sequence[FileInfo]) -> bool:
+    """Say whether the text files are just the READMEs, scripts and sources beside the code."""
     if any(file.explicit for file in texts):
         return False
     if any(domain_named(file.domain).is_in_collection(file.name) for file in code):

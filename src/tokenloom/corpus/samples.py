@@ -1,4 +1,7 @@
-"""Corpora that need no download: our small ones, and larger ones that Python brings along."""
+"""The sample corpora, which need no download.
+
+Each domain has a small bundled sample. Larger ones are made from the installed Python and NumPy.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
 
 from tokenloom.domains import DOMAINS
 from tokenloom.domains.domain import Domain
@@ -24,11 +29,29 @@ class Sample:
     summary: str
     files: Callable[[], Sequence[Path | BinaryIO]]
     is_small: bool = False
-    """Whether it reads so quickly that the app need not start a job for it."""
+    """Whether the sample reads so quickly that the app need not start a job for it."""
+
+
+def samples() -> dict[str, Sample]:
+    """List the samples by name: one for each domain, and then the larger ones."""
+    own = [_sample_of(DOMAINS[name]) for name in sorted(DOMAINS)]
+    return {sample.name: sample for sample in (*own, *_FROM_PYTHON)}
+
+
+def sample_named(source: object) -> Sample | None:
+    """Find the sample that `source` names, unless a real file or folder has that path."""
+    if not isinstance(source, str) or not source.startswith(PREFIX) or os.path.exists(source):  # noqa: PTH110
+        return None
+    return samples().get(source.removeprefix(PREFIX))
+
+
+def _sample_of(domain: Domain) -> Sample:
+    title = f"{domain.title} sample"
+    return Sample(domain.name, title, domain.sample_summary, lambda: [domain.sample], is_small=True)
 
 
 def _pydoc_topics() -> list[BinaryIO]:
-    from pydoc_data.topics import topics
+    from pydoc_data.topics import topics  # Large, and only this sample needs it.
 
     files: list[BinaryIO] = []
     for topic, text in sorted(topics.items()):
@@ -38,9 +61,7 @@ def _pydoc_topics() -> list[BinaryIO]:
 
 
 def _numpy_modules() -> list[Path]:
-    import numpy
-
-    files = Path(numpy.__file__).parent.rglob("*")
+    files = Path(np.__file__).parent.rglob("*")
     return sorted(file for file in files if file.suffix in (".so", ".pyd"))
 
 
@@ -58,21 +79,3 @@ _FROM_PYTHON = (
         _pydoc_topics,
     ),
 )
-
-
-def samples() -> dict[str, Sample]:
-    """List the samples by name: each domain's own, and then the larger ones."""
-    own = [_sample_of(DOMAINS[name]) for name in sorted(DOMAINS)]
-    return {sample.name: sample for sample in (*own, *_FROM_PYTHON)}
-
-
-def _sample_of(domain: Domain) -> Sample:
-    title = f"{domain.title} sample"
-    return Sample(domain.name, title, domain.sample_summary, lambda: [domain.sample], is_small=True)
-
-
-def sample_named(source: object) -> Sample | None:
-    """The sample that `source` names, unless the user has something of their own at that path."""
-    if not isinstance(source, str) or not source.startswith(PREFIX) or os.path.exists(source):  # noqa: PTH110
-        return None
-    return samples().get(source.removeprefix(PREFIX))

@@ -1,4 +1,8 @@
-"""Choosing documents by their hashes, so that neither order nor sharding affects the choice."""
+"""Choosing documents for samples, held-out text and deduplication.
+
+Documents are chosen by their hashes, so that neither order nor sharding affects the choice. A
+stratum is a set of documents, usually a group, that gives its own share.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,16 +21,41 @@ from tokenloom.corpus.shard import (
 )
 
 ENOUGH_DOCUMENTS = 10
-"""A group with this many can give a share of its own."""
+"""A group with this many documents is large enough to be a stratum by itself."""
 _LONGEST_BLOCK = 8_000
 _BLOCKS_PER_DOCUMENT = 64
 _GROUPS_IN_A_SAMPLE = 200
 
 SIZE = pl.col("size").cast(pl.Int64)
+"""The index's `size` column, widened so that sums do not overflow."""
+
+
+def sample(shards: Sequence[Shard], share: float) -> tuple[Shard, ...]:
+    """Choose about `share` of the bytes, from every group."""
+    index = index_of(shards)
+    if (names := parallel_names(shards)) is not None and share * names.n_unique() >= 1:
+        return where(shards, choose_names(index, names, share))
+    stratum = strata(index, _GROUPS_IN_A_SAMPLE)
+    wanted = SIZE.sum().over("stratum") * share
+    usable = pl.max_horizontal(wanted, 2 * _LONGEST_BLOCK) >= SIZE
+    too_few = (SIZE * usable).sum().over("stratum") < wanted
+    long = index.with_columns(stratum).select(~usable & too_few).to_series()
+    if long.any():
+        shards = in_blocks(shards, long)
+        index = index_of(shards)
+        stratum = strata(index, _GROUPS_IN_A_SAMPLE)
+    return where(shards, choose_share(index, stratum, share))
+
+
+def first_copies(index: pl.DataFrame) -> pl.Series:
+    """Mark one copy of each document: that of the first group by name, whatever the file order."""
+    by_group = index.with_row_index().sort("group", maintain_order=True)
+    marked = by_group.select("index", pl.col("hash").is_first_distinct())
+    return marked.sort("index")["hash"]
 
 
 def strata(index: pl.DataFrame, few_groups: int) -> pl.Series:
-    """A number for each document's group. Where groups are many, the small ones share a number."""
+    """Number each document's stratum. Past `few_groups` groups, the small ones share a stratum."""
     smallest = 1 if index["group"].n_unique() <= few_groups else ENOUGH_DOCUMENTS
     own = pl.when(pl.len().over("group") >= smallest).then(pl.col("group").to_physical())
     return index.select(stratum=own.cast(pl.Int64).fill_null(-1)).to_series()
@@ -54,7 +83,10 @@ def choose_share(index: pl.DataFrame, stratum: pl.Series, share: float) -> pl.Se
 
 
 def parallel_names(shards: Sequence[Shard]) -> pl.Series | None:
-    """The hash of each document's name, if there are several groups and all have the same names."""
+    """Hash each document's name if the corpus is parallel text, and else give `None`.
+
+    Parallel text has several groups, all with the same document names.
+    """
     counts = index_of(shards)["group"].value_counts()["count"]
     if len(counts) < 2 or counts.n_unique() > 1 or counts[0] < 2:
         return None
@@ -75,7 +107,7 @@ def choose_names(index: pl.DataFrame, names: pl.Series, share: float) -> pl.Seri
 
 
 def in_blocks(shards: Sequence[Shard], long: pl.Series) -> tuple[Shard, ...]:
-    """The same text, with each document that is marked `long` cut into blocks of lines."""
+    """Cut each document that is marked in `long` into blocks of lines, and keep the others."""
 
     def blocks() -> Iterator[Shard]:
         for shard in where(shards, long):
@@ -87,7 +119,7 @@ def in_blocks(shards: Sequence[Shard], long: pl.Series) -> tuple[Shard, ...]:
             documents = pl.DataFrame(rows, COLUMNS, orient="row")
             yield from map(Shard.of, cut_to_size(documents, SHARD_BYTES))
 
-    return (*where(shards, ~long), *map(Budget().hold, blocks()))
+    return (*where(shards, ~long), *map(Budget().keep_or_spill, blocks()))
 
 
 def _blocks_of(text: str) -> list[str]:
@@ -99,27 +131,3 @@ def _blocks_of(text: str) -> list[str]:
     least = min(len(text) // _BLOCKS_PER_DOCUMENT, _LONGEST_BLOCK)
     to_an_edge = r"(?:[^\n]{0,2000}+(?:\n+|\Z)|.[^ ]{0,2000})"
     return re.findall(rf"(?s)(?=.).{{{least}}}{to_an_edge}|.+", text)
-
-
-def sample(shards: Sequence[Shard], share: float) -> tuple[Shard, ...]:
-    """About `share` of the bytes, from every group."""
-    index = index_of(shards)
-    if (names := parallel_names(shards)) is not None and share * names.n_unique() >= 1:
-        return where(shards, choose_names(index, names, share))
-    stratum = strata(index, _GROUPS_IN_A_SAMPLE)
-    wanted = SIZE.sum().over("stratum") * share
-    usable = pl.max_horizontal(wanted, 2 * _LONGEST_BLOCK) >= SIZE
-    too_few = (SIZE * usable).sum().over("stratum") < wanted
-    long = index.with_columns(stratum).select(~usable & too_few).to_series()
-    if long.any():
-        shards = in_blocks(shards, long)
-        index = index_of(shards)
-        stratum = strata(index, _GROUPS_IN_A_SAMPLE)
-    return where(shards, choose_share(index, stratum, share))
-
-
-def first_copies(index: pl.DataFrame) -> pl.Series:
-    """Mark one copy of each document: that of the first group by name, whatever the file order."""
-    by_group = index.with_row_index().sort("group", maintain_order=True)
-    marked = by_group.select("index", pl.col("hash").is_first_distinct())
-    return marked.sort("index")["hash"]

@@ -1,4 +1,8 @@
-"""A few megabytes of prepared documents, and where they are kept between uses."""
+"""Shards: a few megabytes of prepared documents each, the unit of storage and parallel work.
+
+A shard's small index always stays in memory. Its documents are in memory, in a temporary file once
+the corpus passes `MEMORY_BUDGET`, or in a saved corpus's folder.
+"""
 
 from __future__ import annotations
 
@@ -22,11 +26,12 @@ from tokenloom.domains.domain import Preparation, Skipped
 from tokenloom.errors import TokenloomError, is_unicode
 
 SHARD_BYTES = 4_000_000
-"""What readers aim for: small enough to keep every core busy, large enough to be worth a task."""
+"""The size to aim for: small enough to keep every core busy, large enough to be worth a task."""
 MEMORY_BUDGET = 300_000_000
+"""How many bytes of a corpus stay in memory. The rest is spilled to temporary files."""
 
 COLUMNS = pl.Schema({"name": pl.String, "group": pl.String, "text": pl.String})
-_INDEX = pl.Schema({"group": pl.Categorical(), "size": pl.UInt32(), "hash": pl.UInt64()})
+_INDEX_COLUMNS = pl.Schema({"group": pl.Categorical(), "size": pl.UInt32(), "hash": pl.UInt64()})
 
 Loader = Callable[[], pl.DataFrame]
 
@@ -38,6 +43,7 @@ class Shard:
     index: pl.DataFrame
     """Each document's `group`, `size` and `hash`: enough to choose documents without loading."""
     local: Loader
+    """Loads the documents in this process."""
     source: Loader | None = None
     """Reads the documents from the user's files again, in any process."""
     rows: pl.Series | None = None
@@ -46,11 +52,12 @@ class Shard:
 
     @classmethod
     def of(cls, documents: pl.DataFrame, source: Loader | None = None) -> Shard:
+        """Make an in-memory shard. `source`, if given, must read the same documents again."""
         texts = documents["text"]
         index = documents.select(
             pl.col("group").cast(pl.Categorical), size=texts.str.len_bytes(), hash=hashes(texts)
         )
-        checked = source and partial(_unchanged, source, index)
+        checked = source and partial(_reread_and_check, source, index)
         return cls(index, documents.clone, checked, in_memory=True)
 
     @property
@@ -58,31 +65,98 @@ class Shard:
         return int(self.index["size"].cast(pl.Int64).sum())
 
     def load(self) -> pl.DataFrame:
-        """The prepared documents, with the columns `name`, `group` and `text`."""
+        """Load the prepared documents, with the columns `name`, `group` and `text`."""
         documents = self.local()
         return documents if self.rows is None else documents[self.rows]
 
     def where(self, keep: pl.Series) -> Shard:
+        """Keep the documents for which `keep` is true, without loading any."""
         if keep.all():
             return self
         rows = keep.arg_true() if self.rows is None else self.rows.filter(keep)
         return replace(self, index=self.index.filter(keep), rows=rows)
 
     def __reduce__(self) -> tuple[type[Shard], tuple[object, ...]]:
-        """Another process is sent the way to read the documents, if there is one."""
+        """Pickle the way to read the documents if there is one, and else the documents."""
         if self.source:
             return Shard, (self.index, self.source, self.source, self.rows)
         return Shard, (self.index, self.load().clone, None, None, True)
 
 
+def index_of(shards: Sequence[Shard]) -> pl.DataFrame:
+    """Join the indexes of several shards, in order."""
+    return pl.concat([_INDEX_COLUMNS.to_frame(), *(shard.index for shard in shards)], rechunk=True)
+
+
+def where(shards: Sequence[Shard], keep: pl.Series) -> tuple[Shard, ...]:
+    """Keep the documents for which `keep` is true. It has a value for each row of the index."""
+    kept, start = [], 0
+    for shard in shards:
+        if (own := keep.slice(start, len(shard.index))).any():
+            kept.append(shard.where(own))
+        start += len(shard.index)
+    return tuple(kept)
+
+
 def hashes(texts: pl.Series) -> pl.Series:
-    """A 64-bit hash of each text. Unlike Polars' own, it is the same in every version."""
+    """Hash each text to 64 bits. Unlike Polars' own hash, this is the same in every version."""
     digests = map(xxhash.xxh3_64_intdigest, texts.cast(pl.Binary).to_list())
     return pl.Series("hash", np.fromiter(digests, np.uint64, len(texts)))
 
 
+def _reread_and_check(source: Loader, index: pl.DataFrame) -> pl.DataFrame:
+    """Read a shard's documents again, and raise if they no longer match its index."""
+    documents = source()
+    if not hashes(documents["text"]).equals(index["hash"]):
+        raise TokenloomError(
+            f"{index['group'][0]}, or a file beside it, has changed since it was read. "
+            "Read the corpus again."
+        )
+    return documents
+
+
+# Making the documents of a shard
+
+
+class PreparedRows(NamedTuple):
+    """The rows that could be prepared, and the problems of the others."""
+
+    documents: pl.DataFrame
+    problems: pl.DataFrame
+    """The `name` of each row that was left out, its `problem`, and the `line` if one is known."""
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        in_line = pl.format("line {}: {}", "line", "problem")
+        reasons = self.problems.select("name", pl.coalesce(in_line, "problem"))
+        return list(map(Skipped._make, reasons.iter_rows()))
+
+
+def prepare_rows(raw: pl.DataFrame, domain: str, preparation: Preparation) -> PreparedRows:
+    """Prepare rows of `name`, `group` and `text`. A null text counts as an empty document."""
+    too_long = raw.filter(pl.col("text").str.len_bytes() > limits.DOCUMENT_BYTES)
+    if len(too_long):
+        raise limits.LimitError(
+            f"is over {limits.megabytes(limits.DOCUMENT_BYTES)}, the limit for one document. ",
+            limits.DIVIDE_OR_READ_LINES,
+            place=too_long["name"][0],
+        )
+    prepared = domain_named(domain).prepare_documents(raw["text"].fill_null(""), preparation)
+    empty = raw["text"].is_null()
+    if domain_named(domain).prepares:
+        empty |= prepared["text"].fill_null("") == ""
+    rows = raw.with_columns(
+        text=prepared["text"],
+        problem=pl.coalesce(prepared["problem"], pl.when(empty).then(pl.lit("It is empty."))),
+        line=prepared.get_column("line", default=pl.lit(None, pl.Int64)),
+    )
+    usable = rows.filter(pl.col("problem").is_null()) if rows["problem"].count() else rows
+    problems = rows.drop_nulls("problem").select("name", "problem", "line")
+    return PreparedRows(usable.select(*COLUMNS), problems)
+
+
 def cut_to_size(documents: pl.DataFrame, size: int) -> list[pl.DataFrame]:
-    """Runs of rows with about `size` bytes of text each, and equally many."""
+    """Cut a table into consecutive slices of about equal size, near `size` bytes of text."""
     lengths = documents["text"].str.len_bytes().fill_null(0).to_numpy()
     ends = np.cumsum(lengths, dtype=np.int64)
     if not len(ends):
@@ -92,39 +166,45 @@ def cut_to_size(documents: pl.DataFrame, size: int) -> list[pl.DataFrame]:
     return [documents[start:end] for start, end in pairwise(edges)]
 
 
-def index_of(shards: Sequence[Shard]) -> pl.DataFrame:
-    return pl.concat([_INDEX.to_frame(), *(shard.index for shard in shards)], rechunk=True)
+def strings(values: Sequence[object], names: Iterable[object]) -> pl.Series:
+    """Make a column of strings. An error names the bad value by its entry in `names`."""
+    try:
+        return pl.Series(values=values, dtype=pl.String)
+    except (TypeError, ValueError) as error:
+        for name, value in zip(names, values, strict=False):
+            if not isinstance(value, str | None):
+                raise TokenloomError(f"{name} is {type(value).__name__}, not text.") from error
+            if value and not is_unicode(value):
+                raise TokenloomError(
+                    f"{name} holds half of a surrogate pair, which is not a character. "
+                    "Remove it, or read the text again with its real encoding."
+                ) from error
+        raise
 
 
-def where(shards: Sequence[Shard], keep: pl.Series) -> tuple[Shard, ...]:
-    """The documents for which `keep`, with a value for each row of the index, is true."""
-    kept, start = [], 0
-    for shard in shards:
-        if (own := keep.slice(start, len(shard.index))).any():
-            kept.append(shard.where(own))
-        start += len(shard.index)
-    return tuple(kept)
+# Spilling to disk
 
 
 class Budget:
-    """Keeps the first shards in memory, and moves the rest to temporary files."""
+    """A memory budget, which keeps the first shards in memory and spills the rest to disk."""
 
     def __init__(self) -> None:
         self._used = 0
-        self._spill: _Spill | None = None
+        self._spill: _SpillFolder | None = None
 
-    def hold(self, shard: Shard) -> Shard:
+    def keep_or_spill(self, shard: Shard) -> Shard:
+        """Give the shard back, with its documents in a temporary file if the budget is spent."""
         if not shard.in_memory:
             return shard
         self._used += shard.bytes + 64 * len(shard.index)
         if self._used <= MEMORY_BUDGET:
             return shard
-        self._spill = self._spill or _Spill()
+        self._spill = self._spill or _SpillFolder()
         local = self._spill.write(str(self._used), shard.local())
         return replace(shard, local=local, in_memory=False)
 
 
-class _Spill:
+class _SpillFolder:
     """A private temporary folder that lasts as long as a shard in it is in use."""
 
     def __init__(self) -> None:
@@ -143,64 +223,3 @@ class _Spill:
 
     def _read(self, name: str) -> pl.DataFrame:
         return pl.read_ipc((self._folder / name).read_bytes())
-
-
-def _unchanged(source: Loader, index: pl.DataFrame) -> pl.DataFrame:
-    documents = source()
-    if not hashes(documents["text"]).equals(index["hash"]):
-        raise TokenloomError(
-            f"{index['group'][0]}, or a file beside it, has changed since it was read. "
-            "Read the corpus again."
-        )
-    return documents
-
-
-class PreparedRows(NamedTuple):
-    documents: pl.DataFrame
-    problems: pl.DataFrame
-    """The `name` of each row that was left out, its `problem`, and the `line` if one is known."""
-
-    @property
-    def skipped(self) -> list[Skipped]:
-        in_line = pl.format("line {}: {}", "line", "problem")
-        reasons = self.problems.select("name", pl.coalesce(in_line, "problem"))
-        return list(map(Skipped._make, reasons.iter_rows()))
-
-
-def prepare_rows(written: pl.DataFrame, domain: str, preparation: Preparation) -> PreparedRows:
-    """Prepare rows of `name`, `group` and `text`. A null text counts as an empty document."""
-    too_long = written.filter(pl.col("text").str.len_bytes() > limits.DOCUMENT_BYTES)
-    if len(too_long):
-        raise limits.LimitError(
-            f"is over {limits.megabytes(limits.DOCUMENT_BYTES)}, the limit for one document. ",
-            limits.DIVIDE_OR_READ_LINES,
-            place=too_long["name"][0],
-        )
-    prepared = domain_named(domain).prepare_documents(written["text"].fill_null(""), preparation)
-    empty = written["text"].is_null()
-    if domain_named(domain).prepares:
-        empty |= prepared["text"].fill_null("") == ""
-    rows = written.with_columns(
-        text=prepared["text"],
-        problem=pl.coalesce(prepared["problem"], pl.when(empty).then(pl.lit("It is empty."))),
-        line=prepared.get_column("line", default=pl.lit(None, pl.Int64)),
-    )
-    usable = rows.filter(pl.col("problem").is_null()) if rows["problem"].count() else rows
-    problems = rows.drop_nulls("problem").select("name", "problem", "line")
-    return PreparedRows(usable.select(*COLUMNS), problems)
-
-
-def strings(values: Sequence[object], names: Iterable[object]) -> pl.Series:
-    """Strings as a column. `names` is used only to say which one cannot be stored."""
-    try:
-        return pl.Series(values=values, dtype=pl.String)
-    except (TypeError, ValueError) as error:
-        for name, value in zip(names, values, strict=False):
-            if not isinstance(value, str | None):
-                raise TokenloomError(f"{name} is {type(value).__name__}, not text.") from error
-            if value and not is_unicode(value):
-                raise TokenloomError(
-                    f"{name} holds half of a surrogate pair, which is not a character. "
-                    "Remove it, or read the text again with its real encoding."
-                ) from error
-        raise

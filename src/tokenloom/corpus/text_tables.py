@@ -1,4 +1,8 @@
-"""The rows of a CSV or TSV."""
+"""Parsing CSV, TSV, JSON and JSON Lines into rows.
+
+A CSV states neither its separator nor whether it has a header, so both are inferred from its first
+lines. A JSON file can hold its records in several shapes, which `_records` tells apart.
+"""
 
 import csv
 import json
@@ -17,11 +21,52 @@ from tokenloom.errors import TokenloomError
 Cells = Sequence[str]
 
 _LINES_LOOKED_AT = 5000
+_DIALECTS: tuple[dict[str, Any], ...] = (
+    *({"delimiter": separator} for separator in ",;\t|"),
+    # Programs write TSV with no quoting at all.
+    {"delimiter": "\t", "quoting": csv.QUOTE_NONE},
+)
+
+# For finding a CSV's header.
+_MOST_TITLES = 20
+_ROWS_COMPARED = 200
+_NAME = re.compile(r"(?:\S{1,40} ?){1,5}+(?<![.!?。])|")
+_SENTENCE = re.compile(r".* .*[.!]|.*。", re.DOTALL)
+_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*(?:[AP]M)?")
+_DIGITS = re.compile(r"\d+")
+
+# Numbers stay as they are written, as they do in a CSV.
+_parse_json = json.JSONDecoder(parse_int=str, parse_float=str).decode
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class CsvLayout(NamedTuple):
+    """One way to read a CSV: its dialect, its header, and how well they fit the first lines."""
+
+    dialect: dict[str, Any]
+    titles: int
+    """How many rows stand above the table, not counting empty ones."""
+    header: Cells | None
+    width: int
+    fit: tuple[float, int]
+    """A score, and a count of rows to break ties. The layout with the highest fit wins."""
+
+    @property
+    def names(self) -> list[str]:
+        """The column names. A column with no name, or a repeated one, is known by its number."""
+        names: list[str] = []
+        for number, cell in enumerate(map(str.strip, self.header or [""] * self.width), start=1):
+            names.append(f"{cell} {number}".strip() if not cell or cell in names else cell)
+        return names
+
+
+# CSV and TSV
 
 
 def read_delimited(
     name: str, lines: Iterator[str], column: str | None
 ) -> Iterator[TableRow | Skipped]:
+    """Yield the rows of a CSV or TSV. `column` is the column of text, if the user named it."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
     first = list(islice(lines, _LINES_LOOKED_AT))
     layout = find_layout(first, column)
@@ -56,39 +101,11 @@ def read_delimited(
         ) from error
 
 
-def _holds_rows(cells: list[str]) -> bool:
-    """Whether a row of a TSV spans lines that each have the cells of a whole row."""
-    lines = "\t".join(cells).split("\n")
-    widths = {len(line.split("\t")) for line in lines}
-    return len(lines) > 1 and len(cells) > 1 and widths == {len(cells)}
-
-
-_DIALECTS: tuple[dict[str, Any], ...] = (
-    *({"delimiter": separator} for separator in ",;\t|"),
-    # Programs write TSV with no quoting at all.
-    {"delimiter": "\t", "quoting": csv.QUOTE_NONE},
-)
-
-
-class CsvLayout(NamedTuple):
-    dialect: dict[str, Any]
-    titles: int
-    """Rows above the table, empty ones not counted."""
-    header: Cells | None
-    width: int
-    fit: tuple[float, int]
-
-    @property
-    def names(self) -> list[str]:
-        """A column with no name, or with that of an earlier one, is known by its number."""
-        names: list[str] = []
-        for number, cell in enumerate(map(str.strip, self.header or [""] * self.width), start=1):
-            names.append(f"{cell} {number}".strip() if not cell or cell in names else cell)
-        return names
-
-
 def find_layout(lines: Sequence[str], column: str | None) -> CsvLayout:
-    """`column` is the name of the column of text, if the user gave it."""
+    """Find the layout that best fits the first lines of a CSV.
+
+    `column` is the name of the column of text, if the user gave it.
+    """
     best = max((_layout(lines, each, column) for each in _DIALECTS), key=lambda one: one.fit)
     if best.header and _is_spaced([best.header]):
         return _layout(lines, best.dialect | {"skipinitialspace": True}, column)
@@ -96,6 +113,7 @@ def find_layout(lines: Sequence[str], column: str | None) -> CsvLayout:
 
 
 def _layout(lines: Sequence[str], dialect: dict[str, Any], column: str | None) -> CsvLayout:
+    """Parse the lines in one dialect, find their header, and score the fit."""
     read: list[Cells] = []
     unread = 0
     reader = csv.reader(lines, strict=True, **dialect)
@@ -107,7 +125,7 @@ def _layout(lines: Sequence[str], dialect: dict[str, Any], column: str | None) -
     if not (rows := list(filter(filled, read))):
         return CsvLayout(dialect, 0, None, 0, (0, 0))
 
-    width = max(Counter(map(len, rows)).items(), key=lambda seen: (seen[1], seen[0]))[0]
+    width = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], item[0]))[0]
     above = find_header(read, width, column)
     titles, header = (0, None) if above is None else (above, rows[above])
     table = rows[titles:]
@@ -125,35 +143,28 @@ def _layout(lines: Sequence[str], dialect: dict[str, Any], column: str | None) -
     if _is_spaced(table) and (titles or not header):
         return CsvLayout(dialect, titles, header, width, (0, 0))  # These are the commas of prose.
     score = regular * (2 if header else 1) + named
-    # Of two readings that fit alike, the one with fewer rows has let a stray quote swallow some.
+    # Of two layouts that fit alike, the one with fewer rows has let a stray quote swallow some.
     return CsvLayout(dialect, titles, header, width, (score, len(table)))
 
 
+def _holds_rows(cells: list[str]) -> bool:
+    """Say whether a row of a TSV spans lines that each have the cells of a whole row."""
+    lines = "\t".join(cells).split("\n")
+    widths = {len(line.split("\t")) for line in lines}
+    return len(lines) > 1 and len(cells) > 1 and widths == {len(cells)}
+
+
 def _is_spaced(rows: Iterable[Cells]) -> bool:
-    """Whether a space follows every separator."""
+    """Say whether a space follows every separator."""
     later = [cell for row in rows for cell in row[1:]]
     return bool(later) and all(cell.startswith(" ") for cell in later)
 
 
-_MOST_TITLES = 20
-_ROWS_COMPARED = 200
-_NAME = re.compile(r"(?:\S{1,40} ?){1,5}+(?<![.!?。])|")
-_SENTENCE = re.compile(r".* .*[.!]|.*。", re.DOTALL)
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*(?:[AP]M)?")
-_DIGITS = re.compile(r"\d+")
-
-
-def filled(cells: Cells) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def is_named(row: Cells, column: str | None) -> bool:
-    """Whether it holds the name that was asked for, or else a usual name for a column of text."""
-    return not {*map(key_of, row)}.isdisjoint([key_of(column)] if column else text_columns())
+# Finding a CSV's header
 
 
 def find_header(read: Sequence[Cells], width: int, column: str | None) -> int | None:
-    """How many rows that are not empty stand above the header, if there is one.
+    """Count the non-empty rows above the header, or give `None` if there is no header.
 
     >>> find_header([["Notes"], [], ["id", "body"], ["1", "warp"]], 2, None)
     1
@@ -181,7 +192,21 @@ def find_header(read: Sequence[Cells], width: int, column: str | None) -> int | 
     return first if _is_header(rows[first], rows[first + 1 :], named=False) else None
 
 
+def filled(cells: Cells) -> int:
+    """Count the cells that are not blank."""
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def is_named(row: Cells, column: str | None) -> bool:
+    """Say whether a row holds the name `column`, or without one a usual name for a text column."""
+    return not {*map(key_of, row)}.isdisjoint([key_of(column)] if column else text_columns())
+
+
 def _is_header(row: Cells, below: Sequence[Cells], *, named: bool) -> bool:
+    """Say whether a row looks like column names, compared with the rows below it.
+
+    `named` says that the row holds the name of the column of text.
+    """
     others = [other for other in below[:_ROWS_COMPARED] if other != row]
     columns = [
         (cell.strip(), [other[at].strip() for other in others if len(other) > at])
@@ -206,12 +231,15 @@ def _are_numbers(cells: Sequence[str]) -> bool:
 
 
 def _is_one_of(cell: str, cells: Sequence[str]) -> bool:
-    """But for its numbers, as A000045 is one of a column of such ids."""
+    """Say whether a cell equals one of `cells` but for its digits, as A000045 does among ids."""
     return bool(cell) and _DIGITS.sub("0", cell) in {_DIGITS.sub("0", other) for other in cells}
 
 
 def _stands_out(name: str, cells: Sequence[str]) -> bool:
-    """It is much shorter than they are, one word over phrases, or not among their few labels."""
+    """Say whether a name is unlike the cells below it.
+
+    It is if it is much shorter, is one word above phrases, or stands above a few repeated labels.
+    """
     if not (cells := list(filter(None, cells))):
         return True
     are_phrases = 2 * sum(" " in cell for cell in cells) > len(cells)
@@ -222,26 +250,13 @@ def _stands_out(name: str, cells: Sequence[str]) -> bool:
     )
 
 
-# Numbers keep their spelling, as they do in a CSV.
-_parsed = json.JSONDecoder(parse_int=str, parse_float=str).decode
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
-
-
-def read_json_lines(name: str, lines: Iterable[str]) -> Iterator[TableRow | Skipped]:
-    for number, line in enumerate(lines, start=1):
-        if line.strip():
-            place = f"{name}, line {number}"
-            try:
-                yield _row(place, _parsed(line))
-            except (ValueError, RecursionError) as error:
-                yield Skipped(
-                    place, f"It is not JSON: {getattr(error, 'msg', 'nested too deeply')}."
-                )
+# JSON and JSON Lines
 
 
 def read_json(name: str, text: str, column: str | None) -> Iterator[TableRow | Skipped]:
+    """Yield a row for each record of a JSON file."""
     try:
-        value = _parsed(text)
+        value = _parse_json(text)
     except json.JSONDecodeError as error:
         # Datasets often give JSON Lines the ending .json.
         first = text[: error.pos].strip()
@@ -259,15 +274,29 @@ def read_json(name: str, text: str, column: str | None) -> Iterator[TableRow | S
         yield _row(f"{name}, item {number}", record)
 
 
+def read_json_lines(name: str, lines: Iterable[str]) -> Iterator[TableRow | Skipped]:
+    """Yield a row for each line of JSON. A line that does not parse is skipped."""
+    for number, line in enumerate(lines, start=1):
+        if line.strip():
+            place = f"{name}, line {number}"
+            try:
+                yield _row(place, _parse_json(line))
+            except (ValueError, RecursionError) as error:
+                yield Skipped(
+                    place, f"It is not JSON: {getattr(error, 'msg', 'nested too deeply')}."
+                )
+
+
 def _is_json(text: str) -> bool:
     try:
-        _parsed(text)
+        _parse_json(text)
     except ValueError:
         return False
     return True
 
 
 def _records(name: str, value: object, column: str | None) -> list[Any]:
+    """Find the records in parsed JSON: a list, one object, a wrapped list, or a set of columns."""
     if isinstance(value, list):
         return value
     fields = value if isinstance(value, dict) else {}
@@ -293,7 +322,7 @@ def _records(name: str, value: object, column: str | None) -> list[Any]:
 
 
 def _is_one_record(fields: dict[str, Any], listed: list[Any], column: str | None) -> bool:
-    """Whether an object is a document with lists such as tags, and no wrapper round documents."""
+    """Say whether an object is one document with lists such as tags, not a wrapper round many."""
     own = {key_of(key): item for key, item in fields.items() if isinstance(item, str)}
     if column and key_of(column) in own:
         return not any(isinstance(item, dict) and column in item for item in listed)
@@ -311,12 +340,13 @@ def _longest_string(item: object) -> int:
 
 
 def _row(place: str, record: object) -> TableRow | Skipped:
+    """Convert a JSON record to a row. A bare string becomes the column `text`."""
     fields = {"text": record} if isinstance(record, str) else record
     if not isinstance(fields, dict):
         return Skipped(place, "It is neither a string nor an object.")
     cells = {key: _cell(value) for key, value in fields.items()}
     for text in filter(None, (*cells, *cells.values())):
-        if not text.isascii() and _HALF_A_CHARACTER.search(text):
+        if not text.isascii() and _SURROGATE.search(text):
             return Skipped(place, "It holds half of a surrogate pair, which is not a character.")
     return TableRow(place, cells)
 

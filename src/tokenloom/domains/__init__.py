@@ -11,10 +11,11 @@ __all__ = ["DEFAULT_DOMAIN", "DOMAINS", "Domain", "domain_named", "recognise"]
 # Recognition tries them in this order. LODA comes first because it looks like assembly.
 DOMAINS = {domain.name: domain for domain in (LODA, ASSEMBLY, TEXT)}
 DEFAULT_DOMAIN = TEXT
-"""The domain of whatever no other recognises. Any file can be read as it."""
+"""The domain of any input that no other domain recognises. Any file can be read as text."""
 
 
 def domain_named(name: str) -> Domain:
+    """Look up a domain, or raise an error that lists the domains."""
     return choose(DOMAINS, name, "domain")
 
 

@@ -18,9 +18,11 @@ import polars as pl
 from tokenloom.errors import choose, require_unicode
 
 Role = Literal["mnemonic", "register", "number", "word", "punctuation"]
-
+ProgramSplitter = Callable[[list[int]], list[list[int]]]
+"""A function that cuts a model's sampled ids into one list of ids for each program."""
 
 ADDRESS = "ADDR"
+"""The word that replaces a masked address."""
 
 _PLACEHOLDERS = (
     r"<\|[^\s|]+\|>",
@@ -30,14 +32,17 @@ _PLACEHOLDERS = (
 )
 
 
+# The values that a domain takes and gives
+
+
 @dataclass(frozen=True)
 class Preparation:
-    """The choices that shape prepared text. A tokenizer remembers those of its corpus."""
+    """The options that shape prepared text. A tokenizer remembers its corpus's preparation."""
 
     architecture: str | None = None
     mask_addresses: bool = False
     special_tokens: tuple[str, ...] = ()
-    """Spellings that preparing leaves exactly as they are."""
+    """Strings that preparing leaves exactly as they are."""
 
     def __post_init__(self) -> None:
         require_unicode(str(self.architecture), "architecture")
@@ -56,11 +61,14 @@ class DomainOption(NamedTuple):
     keyword: str
     help: str
     choices: Sequence[str] = ()
-    """Empty for a switch."""
+    """The values to offer. Empty for an on/off switch."""
     effect: str | None = None
-    """A clause on what it does to the text. Texts that differ in such an option do not compare."""
+    """A clause that says how the option changes the text, as in "addresses are masked".
+
+    Texts that were prepared with different values of such an option cannot be compared.
+    """
     description: str | None = None
-    """A sentence on the same, for an export's card."""
+    """A sentence on the option's effect, for an export's card."""
 
 
 class Prepared(NamedTuple):
@@ -68,32 +76,25 @@ class Prepared(NamedTuple):
 
     text: str
     unread: Mapping[int, str]
-    """Lines of `text`, counted from 0, that stay as typed, each with the reason."""
+    """The reason for each line of `text`, counted from 0, that did not parse and stays as typed."""
 
 
 class Document(NamedTuple):
+    """One named unit of a corpus, such as a function, a program or a page."""
+
     name: str
     text: str
 
 
 class Skipped(NamedTuple):
-    """Something that was left out of a corpus."""
+    """A file, row or function that was left out of a corpus, and why."""
 
     place: str
     reason: str
 
 
-def place_of(name: str, group: str) -> str:
-    """Where a document is, for a message.
-
-    >>> place_of("main", "bash"), place_of("a.txt, line 2", "a.txt")
-    ('bash, main', 'a.txt, line 2')
-    """
-    return name if group in name else f"{group}, {name}"
-
-
 class Contents(NamedTuple):
-    """The prepared documents of one file, and what it held that could not be used."""
+    """The prepared documents of one file, and the parts of the file that could not be used."""
 
     documents: list[Document]
     skipped: list[Skipped]
@@ -101,46 +102,14 @@ class Contents(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The characters from `start` up to `end` of prepared text, and what they are."""
+    """The characters from `start` up to `end` of prepared text, and their syntactic role."""
 
     start: int
     end: int
     role: Role
 
 
-ProgramSplitter = Callable[[list[int]], list[list[int]]]
-"""Cuts sampled ids into those of each program."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Form:
-    """Another notation for prepared text, which one algorithm is trained on."""
-
-    name: str
-    description: str
-    """A sentence on what it changes, for an export's card."""
-    to_form: Callable[[pl.Series], pl.Series]
-    from_form: Callable[[str], str]
-    """Gives prepared text back. Text that is not in this form is returned as it is."""
-    line_end: str = "\n"
-    tokens_per_line: int | None = None
-    """Set if every line takes the same number of tokens, and none of them marks its end."""
-    drops: str | None = None
-    """What it has no tokens for."""
-    count_dropped: Callable[[pl.Series], int] = lambda _: 0
-    """Counts those in typed or prepared texts."""
-    program_splitter: (
-        Callable[[Callable[[str], list[int]], int | None], ProgramSplitter | None] | None
-    ) = None
-    """For a form with its own separator between programs. Takes `encode` and the unknown id."""
-
-
-def _unchanged(text: Any) -> Any:
-    return text
-
-
-PREPARED_FORM = Form(name="prepared", description="", to_form=_unchanged, from_form=_unchanged)
-"""The form of every tokenizer that reads prepared text as it is."""
+# Domains and their forms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,7 +123,7 @@ class Domain:
     boundaries: str
     """The name of the default boundaries."""
     description: str
-    """A sentence on its prepared form, for an export's card."""
+    """A sentence on the domain's prepared form, for an export's card."""
 
     sample: Path
     """A folder of documents, which users read as `sample/NAME`."""
@@ -162,7 +131,7 @@ class Domain:
     starter: Path
     """A saved tokenizer, which users load as `starter/NAME`."""
     examples: Mapping[str, str]
-    """Texts for the Explore page, by title. It opens on the first."""
+    """Texts for the Explore page, by title. The page opens on the first."""
     card_example: str
     """A short prepared document, for the code on an export's card."""
 
@@ -171,10 +140,11 @@ class Domain:
     prepare: Callable[[str, Preparation], Prepared]
     """Prepares typed or pasted text. It is idempotent, and a half-typed line is no error."""
     prepare_documents: Callable[[pl.Series, Preparation], pl.DataFrame]
-    """Prepares many documents: a row each, with `text` or else a `problem` and maybe its `line`."""
+    """Prepares many documents. Each gives a row with `text`, or a `problem` and maybe a `line`."""
     count_units: Callable[[pl.Series], pl.Series]
+    """Counts the units in each prepared text."""
     roles: Callable[[str], list[Span]]
-    """Finds what each word of prepared text is, for colouring."""
+    """Finds the syntactic role of each word of prepared text, for colouring."""
 
     prepares: bool = True
     """False if preparing changes nothing."""
@@ -188,20 +158,21 @@ class Domain:
     forms: Sequence[Form] = ()
 
     text_column: str | None = None
-    """The usual name of a table's column of such documents."""
+    """The usual name of the table column that holds this domain's documents."""
     trusts_text_column: bool = False
-    """Whether that name alone proves the domain, whatever the cells look like."""
+    """Whether a column named `text_column` proves the domain, whatever its cells look like."""
     group_column: str | None = None
-    """The usual name of a table's column of groups."""
+    """The usual name of the table column that holds each document's group."""
     is_in_collection: Callable[[str], bool] = lambda _: False
-    """Says whether a path is that of a well-known collection, whose other files are no data."""
+    """Says whether a path is in a well-known collection, whose other files are not documents."""
     read_listing: Callable[[str, str, Preparation], Contents] | None = None
-    """Takes the name and text of a file. Without it, a file is one document."""
+    """Reads a text file's documents from its name and text. If `None`, a file is one document."""
     recognises_binary: Callable[[bytes], bool] | None = None
-    """Takes the first bytes of a file."""
+    """Says whether the first bytes of a file are those of a binary of this domain."""
     read_binary: Callable[[str, bytes, Preparation], Contents] | None = None
+    """Reads a binary's documents from its name and bytes."""
     print_program: Callable[[str], str] | None = None
-    """Lays out a sampled program as its own tools do, or raises the reason why it is invalid."""
+    """Formats a sampled program as the domain's tools do, or raises an error if it is invalid."""
 
     def accepts(self, other: str) -> bool:
         """Say whether a tokenizer of this domain can be given text of the domain `other`."""
@@ -227,14 +198,57 @@ class Domain:
         ]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    """Another notation for prepared text, which one algorithm is trained on."""
+
+    name: str
+    description: str
+    """A sentence on how the form differs from prepared text, for an export's card."""
+    to_form: Callable[[pl.Series], pl.Series]
+    from_form: Callable[[str], str]
+    """Converts back to prepared text. Text that is not in this form is returned as it is."""
+    line_end: str = "\n"
+    tokens_per_line: int | None = None
+    """Set if every line takes the same number of tokens, and none of them marks its end."""
+    drops: str | None = None
+    """What the form leaves out of prepared text, as a phrase for messages."""
+    count_dropped: Callable[[pl.Series], int] = lambda _: 0
+    """Counts the items that the form would leave out of typed or prepared texts."""
+    program_splitter: (
+        Callable[[Callable[[str], list[int]], int | None], ProgramSplitter | None] | None
+    ) = None
+    """Makes the splitter of a form that has its own separator between programs.
+
+    It takes a tokenizer's `encode` function and its unknown id.
+    """
+
+
+def _unchanged(text: Any) -> Any:
+    return text
+
+
+PREPARED_FORM = Form(name="prepared", description="", to_form=_unchanged, from_form=_unchanged)
+"""The form of every tokenizer that reads prepared text as it is."""
+
+
 @lru_cache
 def placeholders(special_tokens: tuple[str, ...]) -> re.Pattern[str]:
-    """Build the expression for the words that preparing leaves exactly as they are.
+    """Build the regular expression for the words that preparing leaves exactly as they are.
 
-    It is one group, so that `split` keeps them.
+    The expression is one group, so that `split` keeps those words.
 
     >>> placeholders(("Ext",)).findall("call Ext <FUNC> [MASK] ADDR ADDRESS")
     ['Ext', '<FUNC>', '[MASK]', 'ADDR']
     """
     longest_first = sorted(filter(str.strip, special_tokens), key=len, reverse=True)
     return re.compile(f"({'|'.join([*map(re.escape, longest_first), *_PLACEHOLDERS])})")
+
+
+def place_of(name: str, group: str) -> str:
+    """Say where a document is, for a message.
+
+    >>> place_of("main", "bash"), place_of("a.txt, line 2", "a.txt")
+    ('bash, main', 'a.txt, line 2')
+    """
+    return name if group in name else f"{group}, {name}"

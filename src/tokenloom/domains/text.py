@@ -1,4 +1,4 @@
-"""Ordinary text, which is tokenized as it is."""
+"""The text domain: ordinary text, which is tokenized as it is."""
 
 import polars as pl
 import regex
@@ -9,7 +9,7 @@ from tokenloom.domains.domain import Domain, Preparation, Prepared, Role, Span
 _ROLES: dict[str | None, Role] = {"word": "word", "number": "number", None: "punctuation"}
 _SPAN = regex.compile(r"(?P<word>[\p{L}\p{M}]+)|(?P<number>\p{N}+)|[^\s\p{L}\p{M}\p{N}]+")
 
-
+# Examples for the Explore page.
 _PROSE = """\
 The town lies where two rivers meet, and for most of its history it lived by weaving. Today only \
 one mill is still at work. The others have become flats, a school and a library with unusually \
@@ -82,7 +82,7 @@ TEXT = Domain(
         "Hard characters": _HARD,
     },
     card_example="The shuttle carries the weft.",
-    # Text has no marks of its own. It is the default domain.
+    # Text is never recognised. It is the default, for input that no other domain claims.
     recognises=lambda _: False,
     prepare=lambda text, _: Prepared(text, {}),
     prepare_documents=_prepare_documents,

@@ -1,4 +1,10 @@
-"""Machine code, as binaries, listings or typed instructions. One function is one document."""
+"""The assembly domain: machine code from binaries, listings or typed instructions.
+
+One function is one document, and every source is converted to one canonical form (`syntax`).
+`binaries` and `executables` find the code in a binary, and `functions` cuts it into functions.
+`listings` and `dialects` read a disassembler's or a compiler's text. Wherever there are bytes,
+`disassemble` decodes them.
+"""
 
 import polars as pl
 
@@ -10,6 +16,7 @@ from tokenloom.domains.assembly.listings import prepare, prepare_documents, read
 from tokenloom.domains.assembly.syntax import NEXT, roles
 from tokenloom.domains.domain import Domain, DomainOption, Form
 
+# Examples for the Explore page.
 _UNOPTIMISED = """\
 push rbp
 mov rbp, rsp
@@ -54,11 +61,14 @@ ret
 
 
 def _to_undertale(texts: pl.Series) -> pl.Series:
+    """Join the instructions of each prepared text with `[NEXT]`, as Undertale does."""
     return texts.str.strip_suffix("\n").str.replace_all("\n", NEXT, literal=True)
 
 
 def _from_undertale(text: str) -> str:
-    r"""A dataset's window ends in the break after its last instruction.
+    r"""Convert Undertale's form back to prepared text.
+
+    A final `[NEXT]` is dropped: a dataset's window ends in the break after its last instruction.
 
     >>> _from_undertale("push rbp [NEXT] ret [NEXT]")
     'push rbp\nret\n'

@@ -6,16 +6,21 @@ from dataclasses import dataclass
 
 from tokenloom.errors import choose
 
+_FILE_FORMAT = r"(?:(?:elf32|elf64|pei?|pe-bigobj|coff|mach-o)[- ])?"
+_SYSTEM = r"(?:-(?:freebsd|sol2|vxworks|fdpic|wince-little|little))?"
+
 
 @dataclass(frozen=True)
 class Architecture:
+    """An instruction set, and the capstone settings that decode it."""
+
     name: str
     family: str
-    """Its CS_ARCH_ constant, by name so that capstone is imported only to decode."""
+    """The name of capstone's `CS_ARCH_` constant. A name lets capstone be imported late."""
     modes: tuple[str, ...]
-    """Its CS_MODE_ constants."""
+    """The names of capstone's `CS_MODE_` constants."""
     aliases: str
-    """An expression for the names that people, objdump and LIEF give it."""
+    """A regular expression for the names that people, objdump and LIEF use."""
 
 
 ARCHITECTURES = {
@@ -32,12 +37,9 @@ ARCHITECTURES = {
 }
 ARM, THUMB = ARCHITECTURES["arm"], ARCHITECTURES["thumb"]
 
-_FILE_FORMAT = r"(?:(?:elf32|elf64|pei?|pe-bigobj|coff|mach-o)[- ])?"
-_SYSTEM = r"(?:-(?:freebsd|sol2|vxworks|fdpic|wince-little|little))?"
-
 
 def find_architecture(name: str) -> Architecture | None:
-    """The architecture that goes by this name, or that an objdump file format implies.
+    """Find the architecture that goes by this name, or that an objdump file format implies.
 
     >>> find_architecture("elf64-littleaarch64").name
     'aarch64'
@@ -49,7 +51,7 @@ def find_architecture(name: str) -> Architecture | None:
 
 
 def chosen_architecture(name: str | None) -> Architecture | None:
-    """The architecture that a user named, if any. An unknown name is an error."""
+    """Look up the architecture that a user named, if any. An unknown name is an error."""
     if name is None:
         return None
     return find_architecture(name) or choose(ARCHITECTURES, name, "architecture")
@@ -58,7 +60,7 @@ def chosen_architecture(name: str | None) -> Architecture | None:
 def looks_like_arm(top_bytes: Sequence[int]) -> bool:
     """Tell ARM code from Thumb, by the highest byte of each four-byte word.
 
-    Most ARM instructions have the condition "always" in their top four bits. The share asked for
-    leaves room for conditional instructions, and for constants among the code.
+    Most ARM instructions have the condition "always" in their top four bits. The threshold leaves
+    room for conditional instructions, and for constants among the code.
     """
     return sum(top >> 4 == 0xE for top in top_bytes) > 0.4 * len(top_bytes)

@@ -1,17 +1,18 @@
-"""Executables, libraries and object files. They are only read, never run."""
+"""Reading executables, libraries and object files into documents. They are never run.
+
+This module recognises the file format, unpacks static libraries, and runs the parser in
+`executables` in a child process.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import partial
 
 from tokenloom.domains.assembly.architectures import Architecture, chosen_architecture
-from tokenloom.domains.assembly.functions import (
-    Function,
-    FunctionText,
-    as_documents,
-)
+from tokenloom.domains.assembly.functions import Function, FunctionText, as_documents
 from tokenloom.domains.domain import Contents, Preparation, Skipped
 from tokenloom.errors import TokenloomError
+from tokenloom.processes import CrashError, run_isolated
 
 _SIGNATURES = re.compile(
     rb"""
@@ -23,25 +24,25 @@ _SIGNATURES = re.compile(
     """,
     re.VERBOSE,
 )
-
-
-def format_of(start: bytes) -> str | None:
-    signature = _SIGNATURES.match(start)
-    return signature.lastgroup if signature else None
+_MEMBER_HEADER_BYTES = 60
 
 
 def recognises_binary(start: bytes) -> bool:
     return format_of(start) is not None
 
 
-def read_binary(file: str, data: bytes, preparation: Preparation) -> Contents:
-    """The functions of a binary, read in a child process since a damaged file can crash LIEF."""
-    from tokenloom.processes import CrashError, run_isolated
+def format_of(start: bytes) -> str | None:
+    """Name a binary's format from its first bytes: elf, pe, macho, archive, or `None`."""
+    signature = _SIGNATURES.match(start)
+    return signature.lastgroup if signature else None
 
-    chosen_architecture(preparation.architecture)
-    patience = 60 + 5 * len(data) / 1e6
+
+def read_binary(file: str, data: bytes, preparation: Preparation) -> Contents:
+    """Read the functions of a binary, in a child process since a damaged file can crash LIEF."""
+    chosen_architecture(preparation.architecture)  # Refuses an unknown name before any work.
+    time_limit = 60 + 5 * len(data) / 1e6
     try:
-        return run_isolated(partial(_read, file, data, preparation), seconds=patience)
+        return run_isolated(partial(_read_in_child, file, data, preparation), seconds=time_limit)
     except CrashError as error:
         raise TokenloomError(
             "cannot be read: it crashed or hung the parser, so it is probably damaged. "
@@ -50,31 +51,32 @@ def read_binary(file: str, data: bytes, preparation: Preparation) -> Contents:
         ) from error
 
 
-def _read(file: str, data: bytes, preparation: Preparation) -> Contents:
-
+def _read_in_child(file: str, data: bytes, preparation: Preparation) -> Contents:
+    """Find and decode the functions of a binary. This runs in the child process."""
+    # Imported here, so that only the child process loads capstone.
     from tokenloom.domains.assembly.disassemble import decode_functions
 
     try:
         functions, left_out = _find_functions(data, chosen_architecture(preparation.architecture))
     except TokenloomError as error:
         raise TokenloomError("cannot be read: ", error, ".", place=file) from None
-    readings = decode_functions(functions) + [FunctionText(part, "", why) for part, why in left_out]
-    if not readings:
+    texts = decode_functions(functions) + [FunctionText(name, "", why) for name, why in left_out]
+    if not texts:
         raise TokenloomError("holds no machine code. Leave it out.", place=file)
-    return as_documents(file, readings, preparation)
-
-
-_MEMBER_HEADER = 60
+    return as_documents(file, texts, preparation)
 
 
 def _find_functions(
     data: bytes, chosen: Architecture | None
 ) -> tuple[list[Function], list[Skipped]]:
-    """The functions, and the parts of the file that are left out. Errors give only the cause."""
+    """List the functions of a binary or a static library, and the parts that are left out.
+
+    An error gives only the cause. The caller adds the file's name.
+    """
     if format_of(data) != "archive":
         return _functions_of_one_file(data, chosen)
     functions, left_out = [], []
-    for name, member in _members(data):
+    for name, member in _archive_members(data):
         try:
             found, missed = _functions_of_one_file(member, chosen)
         except TokenloomError as error:
@@ -93,12 +95,12 @@ def _functions_of_one_file(
     return find_executable_functions(data, format_of(data), chosen)
 
 
-def _members(archive: bytes) -> Iterator[tuple[str, bytes]]:
-    """The files in a GNU or BSD static library, which LIEF does not open."""
+def _archive_members(archive: bytes) -> Iterator[tuple[str, bytes]]:
+    """Unpack a GNU or BSD static library, which LIEF does not open, into names and bytes."""
     position, long_names = len(b"!<arch>\n"), b""
-    while header := archive[position : position + _MEMBER_HEADER].rstrip(b"\n"):
+    while header := archive[position : position + _MEMBER_HEADER_BYTES].rstrip(b"\n"):
         name, size = header[:16].strip(), header[48:58].strip()
-        position += _MEMBER_HEADER
+        position += _MEMBER_HEADER_BYTES
         if not size.isdigit() or position + int(size) > len(archive):
             raise TokenloomError("it is damaged or cut short")
         member = archive[position : position + int(size)]

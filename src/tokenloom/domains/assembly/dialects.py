@@ -1,4 +1,9 @@
-"""How each disassembler lays out its listing, and the one reader that they share."""
+"""Parsing assembly text: disassemblers' listings, and assembler or compiler source.
+
+Each disassembler has a `Layout` of regular expressions, and `parse_listing` reads them all. Text
+that fits no layout is read as source by `source_functions`. `recognises` uses both to say whether a
+text is assembly at all.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,58 +27,7 @@ from tokenloom.domains.assembly.syntax import (
 )
 from tokenloom.domains.domain import placeholders
 
-
-@dataclass(frozen=True)
-class Layout:
-    """Expressions for the lines of one tool's listing. Any other line is noise."""
-
-    name: str
-    row: str
-    """An instruction, in the groups `address`, `code` and `text`. With no text, more bytes."""
-    heading: str = "(?!)"
-    """The start of a function, whose name is the group `name`."""
-    banner: str = "(?!)"
-    """A line that shows a listing to be this tool's."""
-    furniture: str = "(?!)"
-    """Noise that is typical of the tool."""
-    end: str = "(?!)"
-    """The end of a function."""
-    prints_words: bool = False
-    """Whether a group of several bytes is a little-endian number, and not in memory order."""
-    needs_title: bool = False
-    """Whether its rows look like those of any other text."""
-
-    @cached_property
-    def lines(self) -> re.Pattern[str]:
-        kinds = ("heading", "end", "row", "banner", "furniture")
-        choices = "|".join(f"(?P<{kind}>{getattr(self, kind)})" for kind in kinds)
-        return re.compile(f"^(?:{choices})", re.MULTILINE)
-
-
-class ListingRow(NamedTuple):
-    address: int | None
-    code: str
-    """The bytes as they are printed. Empty if they are not."""
-    text: str
-
-
-class ListedFunction(NamedTuple):
-    """One function of a listing."""
-
-    name: str
-    rows: list[ListingRow]
-    file_format: str | None
-
-
-class Listing(NamedTuple):
-    functions: list[ListedFunction]
-    data_sections: list[str]
-    """The names of the sections that were taken for data, and left out."""
-    above: str
-    """The text before its first line."""
-    below: str
-
-
+# Pieces of the layouts' expressions.
 _ADDRESS = r"[0-9a-fA-F]{1,16}"
 # These mnemonics are hexadecimal too; only what follows them tells them from bytes.
 _GNU_CODE = (
@@ -91,6 +45,155 @@ _OBJDUMP_BANNER = (
 _RADARE_MARGIN = r"[-─-╿ \t/|\\:,.`=<>]*+"
 _IDA_PLACE = r"[\w.]+:[0-9A-F]{4,16}"
 _IDA_DATA = r"(?:d[bwdqt]|DC[BWDQ]|align|ALIGN|public|EXPORT|assume|extrn|org|CODE16|CODE32)\b"
+
+# For parsing listings.
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
+_CHARACTERS_FOR_A_LAYOUT = 1 << 16
+_STUB = re.compile(r".*@plt(?:-0x[0-9a-f]+)?")
+_LISTED_LOCAL_LABEL = re.compile(r"\$[adtx](?:\..*|rv.*)?|\.L.*")
+# `objdump -D` also prints the tables and constants of a file as if they were instructions.
+_DATA_SECTION = re.compile(
+    r"""
+    \. (?: interp | note | gnu | hash | dyn(?:sym|str|amic) | rel[ar]? | got
+         | (?:s?ro|[prxiets])?data[12]? | [ts]?bss | eh_frame(?:_hdr)? | gcc_except_table
+         | (?:preinit|init|fini)_array | comment | (?:gnu_)?debug\w* | ARM | rsrc | reloc
+         | tm_clone_table )
+    (?: [.$] (?!linkonce\.t) .* )?
+    """,
+    re.VERBOSE,
+)
+
+# For parsing source.
+_COMMENT_OR_MACRO = re.compile(
+    r"""
+      (?P<inert> (?:^[ \t]*+\#|[\#@][ \t]|;|//).* | "[^"\n]*+" )  # These may hold a lone /*.
+    | /\* (?s:.*?) (?:\*/|(?P<unclosed>\Z))
+    | ^[ \t]*+ [.%]macro\s (?s:.*?) (?:[.%]endm.*|(?P<unfinished>\Z))
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_BREAK = re.compile(f" ?{re.escape(NEXT_TOKEN)} ?")
+# A semicolon that touches one instruction and precedes another separates them, as in GNU as.
+# But `; add one` is a comment: only a branch has a plain word as its one operand.
+_SEPARATOR = re.compile(
+    rf"(?<=[\w\])])(?<!rep)(?<!lock);(?= ?{COMMON_MNEMONIC}(?: [^ ,;]+(?:,[^;]*)?)?(?:;|$))"
+    rf"(?! ?(?!{PREFIX} |(?!loop){BRANCH} )[a-z]+ (?!{REGISTER}$)[a-z]+$)"
+)
+_LABEL = re.compile(r"\s*+(?P<name>[\w.$@?]++|\"[^\"]+\"):(?!:)")
+_DEMANGLED_LABEL = re.compile(r"(?P<name>[^\s#;@/].*[^\s,]):(?:\s+(?:[#;@]|//).*)?\s*")
+_PROCEDURE = re.compile(r"(?P<name>\S(?:.*?\S)??)\s++(?:PROC|proc)\b")
+_LOCAL_LABEL = re.compile(
+    r"[.$@].*|[0-9]+|(?:loc|locret|LAB)_\w+"
+    r"|[Ll](?:BB|loh|tmp|func_begin|func_end|CPI|JTI|exception|F[BE]|C)?[0-9][0-9_]*"
+)
+_DIRECTIVE = re.compile(
+    r"""
+    \s*+
+    (?: \.[a-z_0-9] | %[a-z]{2,}\s | \[(?:bits|org|section)\s
+      | (?: section | segment | global | public | extern | extrn | bits | default | align | org
+          | include | includelib | end | times | d[bwdq] | res[bwdq] ) (?:\s|$)
+      | [\w.$@?]++ \s*+ = )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# NASM and MASM put a name first, but in `call times` that is a mnemonic.
+_DEFINITION = re.compile(
+    rf"\s*+(?!{COMMON_MNEMONIC})[\w.$@?]++\s++(?:equ|d[bwdq]|res[bwdq]|times|segment|ends)(?!\S)"
+    r"|\S.*\s(?-i:ENDP)\b|\S+\s+endp\b",
+    re.IGNORECASE,
+)
+
+# For recognising assembly.
+_CHARACTERS_LOOKED_AT = 1 << 13
+_LINES_LOOKED_AT = 60
+_LISTING_START = re.compile(r"\s*(?:In archive |.*:\s+file format \S|Dump of assembler code )")
+_NUMBERED_OR_INDENTED = re.compile(r"\n(?:[ \t]|[^\n0-9]*+[0-9])")
+_ASSEMBLER_DIRECTIVE = re.compile(
+    r"^\s*\.(?:file|text|section|globa?l|p2align|arch|intel_syntax)(?!\S)", re.MULTILINE
+)
+_COMMON_MNEMONIC = re.compile(COMMON_MNEMONIC)
+_WHOLE_INSTRUCTION = re.compile(
+    r"(?:rep |repz )?ret[lqn]?(?: [0-9]+)?|nop|leave[lq]?|hlt|ud2|int3|syscall|endbr(?:32|64)"
+    r"|int (?:\$ )?[0-9]+|cdqe?|cqo|cltq|cltd|j(?:mp|n?(?:[abgl]e?|[ceopsz])) [0-9]+"
+    rf"|{BRANCH} (?:[0-9]{{4,}}|ADDR|<[A-Z_]+>)"
+)
+_REGISTER = re.compile(REGISTER)
+_NAME = re.compile(rf"(?!(?:{SIZE}|{PREFIX}|rel|offset|flat|short|[al]s[lr]|[su]xt[bhwx])$)[a-z_]")
+
+
+class ListingRow(NamedTuple):
+    """One instruction of a listing."""
+
+    address: int | None
+    code: str
+    """The instruction's bytes in hexadecimal, as printed. Empty if the listing omits them."""
+    text: str
+
+
+class ListedFunction(NamedTuple):
+    """One function of a listing."""
+
+    name: str
+    rows: list[ListingRow]
+    file_format: str | None
+
+
+class Listing(NamedTuple):
+    """A parsed listing, and the text round it."""
+
+    functions: list[ListedFunction]
+    data_sections: list[str]
+    """The names of the sections that were taken for data, and left out."""
+    above: str
+    """The text before the listing's first line."""
+    below: str
+    """The text after the listing's last line."""
+
+
+class SourceFunction(NamedTuple):
+    """One function of a source, or the instructions before its first label."""
+
+    name: str | None
+    lines: list[Line]
+
+
+class SourceLine(NamedTuple):
+    """The label and the instructions on one line of source."""
+
+    label: str | None
+    instructions: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Regular expressions for the lines of one tool's listing. Any other line is noise."""
+
+    name: str
+    row: str
+    """An instruction, in the groups `address`, `code` and `text`.
+
+    A row with no text holds more bytes of the instruction above it.
+    """
+    heading: str = "(?!)"
+    """The start of a function, whose name is the group `name`."""
+    banner: str = "(?!)"
+    """A line that shows a listing to be this tool's."""
+    furniture: str = "(?!)"
+    """Noise that is typical of the tool, and so counts as evidence for this layout."""
+    end: str = "(?!)"
+    """The end of a function."""
+    prints_words: bool = False
+    """Whether a group of several bytes is a little-endian number, and not in memory order."""
+    needs_title: bool = False
+    """Whether a heading or banner is required, because the rows look like any other text."""
+
+    @cached_property
+    def lines(self) -> re.Pattern[str]:
+        """One expression for every kind of line. A match's `lastgroup` names its kind."""
+        kinds = ("heading", "end", "row", "banner", "furniture")
+        alternatives = "|".join(f"(?P<{kind}>{getattr(self, kind)})" for kind in kinds)
+        return re.compile(f"^(?:{alternatives})", re.MULTILINE)
+
 
 LAYOUTS = (
     Layout(
@@ -156,31 +259,13 @@ LAYOUTS = (
     ),
 )
 
-# `objdump -D` also prints the tables and constants of a file as if they were instructions.
-_DATA_SECTION = re.compile(
-    r"""
-    \. (?: interp | note | gnu | hash | dyn(?:sym|str|amic) | rel[ar]? | got
-         | (?:s?ro|[prxiets])?data[12]? | [ts]?bss | eh_frame(?:_hdr)? | gcc_except_table
-         | (?:preinit|init|fini)_array | comment | (?:gnu_)?debug\w* | ARM | rsrc | reloc
-         | tm_clone_table )
-    (?: [.$] (?!linkonce\.t) .* )?
-    """,
-    re.VERBOSE,
-)
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
-_SHOWS_ITSELF_IN = 1 << 16
-_STUB = re.compile(r".*@plt(?:-0x[0-9a-f]+)?")
-_LISTED_LOCAL_LABEL = re.compile(r"\$[adtx](?:\..*|rv.*)?|\.L.*")
 
-
-def plain_text(text: str) -> str:
-    """Without a terminal's colours, and with line feeds for line ends."""
-    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+# Disassemblers' listings
 
 
 def layout_of(text: str) -> Layout | None:
-    """The first layout that the start of the text shows beyond doubt."""
-    start = text[: text.find("\n", _SHOWS_ITSELF_IN) + 1 or None]
+    """Find the first layout that the start of the text clearly matches, if any."""
+    start = text[: text.find("\n", _CHARACTERS_FOR_A_LAYOUT) + 1 or None]
     total = count_lines(start)
     for layout in LAYOUTS:
         lines = list(layout.lines.finditer(start))
@@ -195,12 +280,11 @@ def layout_of(text: str) -> Layout | None:
     return None
 
 
-def count_lines(text: str) -> int:
-    return sum(1 for line in text.split("\n") if line.strip())
-
-
 def parse_listing(text: str, layout: Layout) -> Listing:
-    """The stubs that jump into other libraries are left out. `layout_of` must give the layout."""
+    """Split a listing into functions, leaving out the stubs that jump into other libraries.
+
+    `layout` must be the one that `layout_of` gives for this text.
+    """
     functions: list[ListedFunction] = []
     data_sections = []
     rows: list[ListingRow] | None = None
@@ -245,60 +329,21 @@ def parse_listing(text: str, layout: Layout) -> Listing:
     return Listing(functions, data_sections, text[: first.start()], below)
 
 
-_BLOCK = re.compile(
-    r"""
-      (?P<inert> (?:^[ \t]*+\#|[\#@][ \t]|;|//).* | "[^"\n]*+" )  # These may hold a lone /*.
-    | /\* (?s:.*?) (?:\*/|(?P<unclosed>\Z))
-    | ^[ \t]*+ [.%]macro\s (?s:.*?) (?:[.%]endm.*|(?P<unfinished>\Z))
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
-_BREAK = re.compile(f" ?{re.escape(NEXT_TOKEN)} ?")
-# A semicolon that touches one instruction and precedes another separates them, as in GNU as.
-# But `; add one` is a comment: only a branch has a plain word as its one operand.
-_SEPARATOR = re.compile(
-    rf"(?<=[\w\])])(?<!rep)(?<!lock);(?= ?{COMMON_MNEMONIC}(?: [^ ,;]+(?:,[^;]*)?)?(?:;|$))"
-    rf"(?! ?(?!{PREFIX} |(?!loop){BRANCH} )[a-z]+ (?!{REGISTER}$)[a-z]+$)"
-)
-_LABEL = re.compile(r"\s*+(?P<name>[\w.$@?]++|\"[^\"]+\"):(?!:)")
-_DEMANGLED_LABEL = re.compile(r"(?P<name>[^\s#;@/].*[^\s,]):(?:\s+(?:[#;@]|//).*)?\s*")
-_PROCEDURE = re.compile(r"(?P<name>\S(?:.*?\S)??)\s++(?:PROC|proc)\b")
-_LOCAL_LABEL = re.compile(
-    r"[.$@].*|[0-9]+|(?:loc|locret|LAB)_\w+"
-    r"|[Ll](?:BB|loh|tmp|func_begin|func_end|CPI|JTI|exception|F[BE]|C)?[0-9][0-9_]*"
-)
-_DIRECTIVE = re.compile(
-    r"""
-    \s*+
-    (?: \.[a-z_0-9] | %[a-z]{2,}\s | \[(?:bits|org|section)\s
-      | (?: section | segment | global | public | extern | extrn | bits | default | align | org
-          | include | includelib | end | times | d[bwdq] | res[bwdq] ) (?:\s|$)
-      | [\w.$@?]++ \s*+ = )
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-# NASM and MASM put a name first, but in `call times` that is a mnemonic.
-_DEFINITION = re.compile(
-    rf"\s*+(?!{COMMON_MNEMONIC})[\w.$@?]++\s++(?:equ|d[bwdq]|res[bwdq]|times|segment|ends)(?!\S)"
-    r"|\S.*\s(?-i:ENDP)\b|\S+\s+endp\b",
-    re.IGNORECASE,
-)
+def plain_text(text: str) -> str:
+    """Remove a terminal's colour codes, and turn every line end into a line feed."""
+    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-class SourceFunction(NamedTuple):
-    """One function of a source, or the instructions before its first label."""
-
-    name: str | None
-    lines: list[Line]
+def count_lines(text: str) -> int:
+    """Count the lines that are not blank."""
+    return sum(1 for line in text.split("\n") if line.strip())
 
 
-class SourceLine(NamedTuple):
-    label: str | None
-    instructions: tuple[Line, ...]
+# Assembler and compiler source
 
 
 def source_functions(text: str, special_tokens: tuple[str, ...]) -> list[SourceFunction]:
-    r"""A function starts at each label that is not local and has instructions after it.
+    r"""Split source into functions: one at each non-local label with instructions after it.
 
     >>> source_functions("f:\n.L1: ret  # done\ntable: .long 1\n", ())
     [SourceFunction(name='f', lines=[Line(text='ret', problem=None)])]
@@ -312,8 +357,9 @@ def source_functions(text: str, special_tokens: tuple[str, ...]) -> list[SourceF
 
 
 def source_lines(text: str, special_tokens: tuple[str, ...] = ()) -> Iterator[SourceLine]:
+    """Parse source line by line, without its comments, macro definitions and directives."""
     if "/*" in text or "macro" in text:
-        text = _BLOCK.sub(lambda block: block[0] if block.lastgroup else " ", text)
+        text = _COMMENT_OR_MACRO.sub(lambda block: block[0] if block.lastgroup else " ", text)
     if NEXT_TOKEN in text:
         text = _BREAK.sub("\n", text)
     for line in text.split("\n"):
@@ -341,6 +387,7 @@ def _read_line(line: str, special_tokens: tuple[str, ...]) -> SourceLine:
 
 
 def _demangled_label(line: str) -> re.Match[str] | None:
+    """Match a label that is a demangled name, such as `sum(int, int):`."""
     label = _DEMANGLED_LABEL.fullmatch(line)
     # `mov rax, fs:` is half typed, and `ret ; see:` has a comment.
     is_name = label and re.search(r"[(<]|::| for ", label["name"]) and ";" not in label["name"]
@@ -348,45 +395,42 @@ def _demangled_label(line: str) -> re.Match[str] | None:
 
 
 def _procedure(line: str) -> re.Match[str] | None:
+    """Match the start of a procedure in MASM's or IDA's syntax, such as `main PROC`."""
     code = line.partition(";")[0]
     return _PROCEDURE.match(code) if " PROC" in code or re.match(r"\S+\s+proc n", code) else None
 
 
-_LOOKED_AT = 1 << 13
-_LINES_LOOKED_AT = 60
-_OPENING = re.compile(r"\s*(?:In archive |.*:\s+file format \S|Dump of assembler code )")
-_NUMBERED_OR_INDENTED = re.compile(r"\n(?:[ \t]|[^\n0-9]*+[0-9])")
-_ASSEMBLER_DIRECTIVE = re.compile(
-    r"^\s*\.(?:file|text|section|globa?l|p2align|arch|intel_syntax)(?!\S)", re.MULTILINE
-)
-_COMMON_MNEMONIC = re.compile(COMMON_MNEMONIC)
-_WHOLE_INSTRUCTION = re.compile(
-    r"(?:rep |repz )?ret[lqn]?(?: [0-9]+)?|nop|leave[lq]?|hlt|ud2|int3|syscall|endbr(?:32|64)"
-    r"|int (?:\$ )?[0-9]+|cdqe?|cqo|cltq|cltd|j(?:mp|n?(?:[abgl]e?|[ceopsz])) [0-9]+"
-    rf"|{BRANCH} (?:[0-9]{{4,}}|ADDR|<[A-Z_]+>)"
-)
-_REGISTER = re.compile(REGISTER)
-_NAME = re.compile(rf"(?!(?:{SIZE}|{PREFIX}|rel|offset|flat|short|[al]s[lr]|[su]xt[bhwx])$)[a-z_]")
+# Telling assembly from other text
 
 
 def recognises(text: str) -> bool:
-    r"""Whether this is the start of a listing, or a few instructions.
+    r"""Say whether a text is the start of a listing, or a few instructions.
 
     >>> recognises("push rbp\nmov rbp, rsp\n"), recognises("Push the door, then move on.")
     (True, False)
     """
-    start = plain_text(text[:_LOOKED_AT])
-    is_opened, total = bool(_OPENING.match(start)), count_lines(start)
+    start = plain_text(text[:_CHARACTERS_LOOKED_AT])
+    starts_as_listing, total = bool(_LISTING_START.match(start)), count_lines(start)
     # Trying every layout on every page of prose would be most of the time spent on reading it.
-    may_be_listing = is_opened or 2 * len(_NUMBERED_OR_INDENTED.findall(f"\n{start}")) > total
+    may_be_listing = (
+        starts_as_listing or 2 * len(_NUMBERED_OR_INDENTED.findall(f"\n{start}")) > total
+    )
     if not (may_be_listing and (layout := layout_of(start))):
         return _is_source(start)
     lines = list(layout.lines.finditer(start))
     rows = [line["text"] for line in lines if line.lastgroup == "row" and line["text"]]
-    return is_opened or (len(lines) > 0.7 * total and (not rows or _is_source("\n".join(rows))))
+    return starts_as_listing or (
+        len(lines) > 0.7 * total and (not rows or _is_source("\n".join(rows)))
+    )
+
+
+def is_instruction(line: Line) -> bool:
+    """Say whether a line, half typed or not, is more likely an instruction than anything else."""
+    return bool(_COMMON_MNEMONIC.match(line.text.strip().lower())) or _is_beyond_doubt(line, 1)
 
 
 def _is_source(text: str) -> bool:
+    """Say whether enough of a text's first lines are instructions for it to be source."""
     lines = (line for source in source_lines(text) for line in source.instructions)
     total = sure = foreign = 0
     for total, line in enumerate(islice(lines, _LINES_LOOKED_AT), start=1):
@@ -399,12 +443,8 @@ def _is_source(text: str) -> bool:
     return sure >= 0.4 * total and foreign <= 0.25 * total
 
 
-def is_instruction(line: Line) -> bool:
-    """Whether a line, half typed or not, is more likely an instruction than anything else."""
-    return bool(_COMMON_MNEMONIC.match(line.text.strip().lower())) or _is_beyond_doubt(line, 1)
-
-
 def _is_beyond_doubt(line: Line, least_registers: int = 2) -> bool:
+    """Say whether a line is surely an instruction, by its mnemonic and its registers."""
     if line.problem:
         return False
     if _WHOLE_INSTRUCTION.fullmatch(line.text):

@@ -1,4 +1,9 @@
-"""ELF: functions come from both symbol tables and from the unwind tables."""
+"""Finding the code and the function starts in ELF, PE and Mach-O files, with LIEF.
+
+Each format has a reader that gives the file's code sections, with the starts that its symbols and
+unwind tables state. `functions` then cuts the sections into functions. A damaged file can crash
+LIEF, so `binaries` calls this module only in a child process.
+"""
 
 import re
 import struct
@@ -26,6 +31,20 @@ from tokenloom.domains.assembly.functions import (
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import Option, TokenloomError
 
+# ELF. No table of a stripped file describes the few instructions in the start-up sections.
+_START_UP_SECTIONS = (".init", ".fini")
+_MAPPING_SYMBOL = re.compile(r"\$([adtx])(?:\..*|rv.*)?")
+_POINTER_FORMATS = {0x2: "<H", 0x3: "<I", 0x4: "<Q", 0xA: "<h", 0xB: "<i", 0xC: "<q"}
+_RELATIVE = 0x10
+
+# PE.
+_LONGEST_CHAIN = 32
+_IL_ONLY = 1
+
+# Mach-O.
+_HOLDS_CODE = MachO.Section.FLAGS.PURE_INSTRUCTIONS, MachO.Section.FLAGS.SOME_INSTRUCTIONS
+_DEBUGGING_AND_TYPE, _IN_A_SECTION = 0xEE, 0x0E
+
 
 def find_executable_functions(
     data: bytes, file_format: str | None, chosen: Architecture | None
@@ -48,12 +67,11 @@ def find_executable_functions(
     return functions, left_out
 
 
-# No table of a stripped file describes these few instructions.
-_START_UP = (".init", ".fini")
-_MAPPING_SYMBOL = re.compile(r"\$([adtx])(?:\..*|rv.*)?")
+# ELF
 
 
 def _elf_sections(data: bytes, _: Architecture | None) -> list[Section]:
+    """Read an ELF file's code sections, with starts from its symbol and unwind tables."""
     config = ELF.ParserConfig()
     config.parse_notes = config.parse_overlay = config.parse_symbol_versions = False
     binary = ELF.parse(data, config)
@@ -88,7 +106,9 @@ def _elf_sections(data: bytes, _: Architecture | None) -> list[Section]:
             section.switches.append((symbol.value, kinds[mapping[1]]))
     if not is_object:
         _assign_to_sections(starts + list(_elf_unwind_starts(binary, data)), sections)
-    return [section for section in sections if section.starts or section.name not in _START_UP]
+    return [
+        section for section in sections if section.starts or section.name not in _START_UP_SECTIONS
+    ]
 
 
 def _elf_architecture(header: ELF.Header) -> Architecture:
@@ -96,11 +116,11 @@ def _elf_architecture(header: ELF.Header) -> Architecture:
         raise TokenloomError("it is big-endian, and only little-endian code is read")
     if header.machine_type == ELF.ARCH.RISCV and header.identity_class == ELF.Header.CLASS.ELF32:
         return ARCHITECTURES["riscv32"]
-    return _supported(header.machine_type)
+    return _supported_architecture(header.machine_type)
 
 
 def _elf_segments(binary: ELF.Binary, data: bytes, architecture: Architecture) -> list[Section]:
-    """Firmware often has no table of sections."""
+    """Use the executable segments as sections, since firmware often has no section table."""
     return [
         Section(
             f"the segment at {segment.virtual_address:#x}",
@@ -114,12 +134,19 @@ def _elf_segments(binary: ELF.Binary, data: bytes, architecture: Architecture) -
 
 
 def _elf_start(value: int, size: int, name: str, architecture: Architecture) -> Start:
+    """Make the start for a function symbol. On ARM, an odd address marks Thumb code."""
     if architecture == ARM:
         return Start(value & ~1, size, name, THUMB if value & 1 else ARM)
     return Start(value, size, name)
 
 
 def _elf_unwind_starts(binary: ELF.Binary, data: bytes) -> Iterator[Start]:
+    """Yield the function starts in an ELF file's unwind tables.
+
+    The unwind tables outlive stripping, and give the extent of nearly every function. We read them
+    ourselves because LIEF reads them only through an index that static programs lack, and loses the
+    entries of constructors, while pyelftools is 100 times slower.
+    """
     pointer_size = 8 if binary.header.identity_class == ELF.Header.CLASS.ELF64 else 4
     for section in binary.sections:
         if section.name == ".eh_frame" and section.type != ELF.Section.TYPE.NOBITS:
@@ -133,12 +160,8 @@ def _elf_unwind_starts(binary: ELF.Binary, data: bytes) -> Iterator[Start]:
         yield from (Start(found.address, found.size) for found in binary.functions if found.size)
 
 
-_POINTER_FORMATS = {0x2: "<H", 0x3: "<I", 0x4: "<Q", 0xA: "<h", 0xB: "<i", 0xC: "<q"}
-_RELATIVE = 0x10
-
-
 def eh_frame_ranges(table: bytes, address: int, pointer_size: int) -> Iterator[tuple[int, int]]:
-    """The start and size of each function in `.eh_frame`, as far as it can be read."""
+    """Yield the start and size of each function in `.eh_frame`, as far as it can be read."""
     formats = {0: "<Q" if pointer_size == 8 else "<I", **_POINTER_FORMATS}
     encodings: dict[int, int] = {}
     position = 0
@@ -159,7 +182,7 @@ def eh_frame_ranges(table: bytes, address: int, pointer_size: int) -> Iterator[t
 
 
 def _pointer_encoding(header: bytes, formats: dict[int, str]) -> int:
-    """How the entries under one header (a CIE) write their addresses."""
+    """Read how the entries under one header (a CIE) encode their addresses."""
     letters = header[1:].partition(b"\0")[0]
     fields = BytesIO(header[len(letters) + 2 :])
     # Two alignments, the return register and the length of what follows, each of variable size.
@@ -177,17 +200,17 @@ def _pointer_encoding(header: bytes, formats: dict[int, str]) -> int:
 
 
 def exidx_starts(table: bytes, address: int) -> Iterator[int]:
-    """The starts in `.ARM.exidx`, each a signed 31-bit distance from its own entry."""
+    """Yield the starts in `.ARM.exidx`, each stored as a signed 31-bit distance from its entry."""
     for offset in range(0, len(table) - 7, 8):
         distance = int.from_bytes(table[offset : offset + 4], "little") & 0x7FFFFFFF
         yield (address + offset + distance - (distance >> 30 << 31)) & ~1
 
 
-_LONGEST_CHAIN = 32
-_IL_ONLY = 1
+# PE
 
 
 def _pe_sections(data: bytes, _: Architecture | None) -> list[Section]:
+    """Read a PE file's code sections, with starts from its unwind table, symbols and exports."""
     config = PE.ParserConfig()
     config.parse_exceptions = True
     config.parse_imports = config.parse_reloc = config.parse_rsrc = config.parse_signature = False
@@ -196,7 +219,7 @@ def _pe_sections(data: bytes, _: Architecture | None) -> list[Section]:
         raise TokenloomError("it is damaged, or a DOS program")
     if _is_bytecode(binary):
         raise TokenloomError("it holds .NET bytecode, not machine code")
-    architecture = _supported(binary.header.machine)
+    architecture = _supported_architecture(binary.header.machine)
     sections = [
         Section(
             _as_name(section.name),
@@ -216,6 +239,7 @@ def _pe_sections(data: bytes, _: Architecture | None) -> list[Section]:
 
 
 def _is_bytecode(binary: PE.Binary) -> bool:
+    """Say whether a PE file holds only .NET bytecode."""
     runtime = binary.data_directory(PE.DataDirectory.TYPES.CLR_RUNTIME_HEADER)
     if runtime is None or not runtime.rva:
         return False
@@ -253,16 +277,16 @@ def _pe_named_starts(binary: PE.Binary) -> Iterator[Start]:
                 yield Start(base + export.address, name=_as_name(export.name))
 
 
-_HOLDS_CODE = MachO.Section.FLAGS.PURE_INSTRUCTIONS, MachO.Section.FLAGS.SOME_INSTRUCTIONS
-_DEBUGGING_AND_TYPE, _IN_A_SECTION = 0xEE, 0x0E
+# Mach-O
 
 
 def _macho_sections(data: bytes, chosen: Architecture | None) -> list[Section]:
+    """Read a Mach-O file's code sections, with their function starts and embedded data."""
     slices = MachO.parse(data, config=MachO.ParserConfig.quick)
     if slices is None or not slices.size:
         raise TokenloomError("it is damaged")
     binary = _choose_slice(list(slices), chosen)
-    architecture = _supported(binary.header.cpu_type)
+    architecture = _supported_architecture(binary.header.cpu_type)
     sections = [
         Section(
             _as_name(section.name),
@@ -283,9 +307,12 @@ def _macho_sections(data: bytes, chosen: Architecture | None) -> list[Section]:
 
 
 def _choose_slice(slices: list[MachO.Binary], chosen: Architecture | None) -> MachO.Binary:
+    """Pick the slice of a universal file for the chosen architecture, or else the first."""
     if chosen is None or len(slices) == 1:
         return slices[0]
-    present = {_supported(binary.header.cpu_type).name: binary for binary in reversed(slices)}
+    present = {
+        _supported_architecture(binary.header.cpu_type).name: binary for binary in reversed(slices)
+    }
     if chosen.name not in present:
         raise TokenloomError(
             f"it has no {chosen.name} code. Choose with ",
@@ -306,6 +333,9 @@ def _macho_starts(binary: MachO.Binary) -> Iterator[Start]:
             yield Start(symbol.value, name=name)
 
 
+# Shared by the three formats
+
+
 _READERS: dict[str | None, Callable[[bytes, Architecture | None], list[Section]]] = {
     "elf": _elf_sections,
     "pe": _pe_sections,
@@ -313,8 +343,8 @@ _READERS: dict[str | None, Callable[[bytes, Architecture | None], list[Section]]
 }
 
 
-def _supported(machine: object) -> Architecture:
-    """The architecture for one of LIEF's enumerations of machines."""
+def _supported_architecture(machine: object) -> Architecture:
+    """Find the architecture for one of LIEF's machine types, or raise if it is not supported."""
     name = getattr(machine, "name", str(machine))
     if architecture := find_architecture(name):
         return architecture
@@ -330,12 +360,12 @@ def _bytes_at(data: bytes, offset: int, size: int) -> bytes:
 
 
 def _as_name(name: str | bytes) -> str:
-    """LIEF gives bytes for a name that is not UTF-8."""
+    """Convert a name to text. LIEF gives bytes for a name that is not UTF-8."""
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")
 
 
 def _assign_to_sections(starts: Iterable[Start], sections: list[Section]) -> None:
-    """Give each start to the section that holds it. Those of stubs and data have none."""
+    """Add each start to the section that holds it. Starts in stubs and data are dropped."""
     ordered = sorted(sections, key=lambda section: section.address)
     addresses = [section.address for section in ordered]
     for start in starts:

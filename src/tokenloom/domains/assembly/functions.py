@@ -1,4 +1,9 @@
-"""Functions of machine code, as binaries and listings give them, and their documents."""
+"""Cutting a section of machine code into functions, and turning functions into documents.
+
+Symbols and unwind tables say where most functions start. Where they cover too little of a section,
+more starts are guessed from calls and padding. Data among the instructions is left out, so a
+function is a list of code blocks.
+"""
 
 import re
 from bisect import bisect_right
@@ -10,17 +15,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tokenloom.domains.assembly.architectures import (
-    ARM,
-    THUMB,
-    Architecture,
-    looks_like_arm,
-)
+from tokenloom.domains.assembly.architectures import ARM, THUMB, Architecture, looks_like_arm
 from tokenloom.domains.assembly.syntax import masked
 from tokenloom.domains.domain import Contents, Document, Preparation, Skipped
 
 STUB_SECTION = re.compile(r"\.i?plt(?:\..*)?|(?:__TEXT,)?__(?:auth_|objc_|symbol_)?stub.*")
-"""The linker's jumps into other libraries, which are nobody's functions."""
+"""The names of sections that hold only the linker's jumps into other libraries."""
+
+_WELL_COVERED = 0.75
+_PADDING_BYTES = b"\x00\x90\xcc"
+_CALL, _RET, _NOP, _INT3 = 0xE8, 0xC3, 0x90, 0xCC
 
 
 class CodeBlock(NamedTuple):
@@ -32,8 +36,10 @@ class CodeBlock(NamedTuple):
 
 
 class Function(NamedTuple):
+    """A function's machine code, before it is decoded."""
+
     name: str
-    runs: Sequence[CodeBlock]
+    blocks: Sequence[CodeBlock]
 
 
 class FunctionText(NamedTuple):
@@ -44,43 +50,23 @@ class FunctionText(NamedTuple):
     problem: str | None = None
 
 
-def unnamed(address: int) -> str:
-    return f"sub_{address:x}"
-
-
-def as_documents(file: str, readings: Sequence[FunctionText], preparation: Preparation) -> Contents:
-    """A document for each function that could be read, and a reason for each of the others."""
-    documents, skipped = [], []
-    for name, text, problem in readings:
-        if problem or not text:
-            skipped.append(Skipped(f"{file}, {name}", problem or "it holds only padding or data"))
-        else:
-            documents.append(Document(name, text))
-    if preparation.mask_addresses and documents:
-        names, texts = zip(*documents, strict=True)
-        documents = list(map(Document, names, masked(pl.Series(texts), preparation.special_tokens)))
-    return Contents(documents, skipped)
-
-
-_WELL_COVERED = 0.75
-_PADDING_BYTES = b"\x00\x90\xcc"
-
-
 class Start(NamedTuple):
     """Where a symbol or an unwind table says that a function begins."""
 
     address: int
     size: int = 0
-    """Zero if it is not stated: the function then ends where the next one starts."""
+    """The size in bytes, or zero if not stated: the function then ends where the next starts."""
     name: str = ""
     architecture: Architecture | None = None
     """ARM or Thumb, where the symbol says which."""
     continues: int | None = None
-    """The address of the function that this is one more piece of."""
+    """The address of an earlier function, if this start is one more piece of that function."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A section of code in a binary, and what the file's tables say about it."""
+
     name: str
     address: int
     code: bytes
@@ -100,7 +86,7 @@ class Section:
 
 
 def find_functions_in(section: Section) -> tuple[list[Function], list[Skipped]]:
-    """The functions of a section in address order, and a report if they leave much of it out."""
+    """List a section's functions in address order, and report if they leave much of it out."""
     starts = _merged(start for start in section.starts if section.holds(start.address))
     extents = _extents(starts, section.end)
     if section.omits_leaves or _is_poorly_covered(section, extents):
@@ -109,19 +95,43 @@ def find_functions_in(section: Section) -> tuple[list[Function], list[Skipped]]:
             guesses.append(section.address)
         extents = _extents(_merged([*starts, *map(Start, guesses)]), section.end)
     section.switches.sort(key=lambda switch: switch[0])
-    runs: dict[int, list[CodeBlock]] = {}
+    blocks: dict[int, list[CodeBlock]] = {}
     functions = []
     for start, end in extents:
-        if start.continues in runs:
-            runs[start.continues] += _code_blocks(section, start, end)
+        if start.continues in blocks:
+            blocks[start.continues] += _code_blocks(section, start, end)
         else:
-            runs[start.address] = list(_code_blocks(section, start, end))
-            functions.append(Function(start.name or unnamed(start.address), runs[start.address]))
+            blocks[start.address] = list(_code_blocks(section, start, end))
+            functions.append(Function(start.name or unnamed(start.address), blocks[start.address]))
     return functions, _uncovered(section, extents)
 
 
+def as_documents(
+    file: str, functions: Sequence[FunctionText], preparation: Preparation
+) -> Contents:
+    """Make a document of each function that could be read, and list the others as skipped."""
+    documents, skipped = [], []
+    for name, text, problem in functions:
+        if problem or not text:
+            skipped.append(Skipped(f"{file}, {name}", problem or "it holds only padding or data"))
+        else:
+            documents.append(Document(name, text))
+    if preparation.mask_addresses and documents:
+        names, texts = zip(*documents, strict=True)
+        documents = list(map(Document, names, masked(pl.Series(texts), preparation.special_tokens)))
+    return Contents(documents, skipped)
+
+
+def unnamed(address: int) -> str:
+    """Make up a name for a function that has none."""
+    return f"sub_{address:x}"
+
+
+# From starts to code blocks
+
+
 def _merged(starts: Iterable[Start]) -> list[Start]:
-    """One start for each address, with the shortest of its names and the largest of its sizes."""
+    """Keep one start for each address, with the shortest of its names and its largest size."""
     merged: dict[int, Start] = {}
     for start in sorted(starts, key=lambda s: (s.address, not s.name, len(s.name), s.name)):
         first = merged.setdefault(start.address, start)
@@ -131,7 +141,10 @@ def _merged(starts: Iterable[Start]) -> list[Start]:
 
 
 def _extents(starts: list[Start], section_end: int) -> list[tuple[Start, int]]:
-    """Each function and its end. A start inside a function of known size is only a way into it."""
+    """Pair each function's start with its end address.
+
+    A start inside a function of known size is only another entry point, and is dropped.
+    """
     outermost, covered_to = [], 0
     for start in starts:
         if start.address >= covered_to or start.address + start.size > covered_to:
@@ -150,7 +163,10 @@ def _is_poorly_covered(section: Section, extents: list[tuple[Start, int]]) -> bo
 
 
 def _uncovered(section: Section, extents: list[tuple[Start, int]]) -> list[Skipped]:
-    """Gaps are normal, for alignment and start-up code, so only a large share is reported."""
+    """Report the bytes of a section that lie in no function, if they are a large share.
+
+    Small gaps are normal, for alignment and start-up code.
+    """
     starts = [start.address for start, _ in extents] + [section.end]
     ends = [section.address] + [end for _, end in extents]
     gaps = (
@@ -164,7 +180,7 @@ def _uncovered(section: Section, extents: list[tuple[Start, int]]) -> list[Skipp
 
 
 def _code_blocks(section: Section, start: Start, end: int) -> Iterator[CodeBlock]:
-    """The stretches of code between two addresses, without the data among them."""
+    """Yield the blocks of code from `start` up to `end`, without the data among them."""
     switches, address = section.switches, start.address
     if section.architecture in (ARM, THUMB) and not switches:
         code = section.code[address - section.address : end - section.address]
@@ -181,11 +197,11 @@ def _code_blocks(section: Section, start: Start, end: int) -> Iterator[CodeBlock
         address, architecture, index = stop, following, index + 1
 
 
-_CALL, _RET, _NOP, _INT3 = 0xE8, 0xC3, 0x90, 0xCC
+# Guessing the starts that no table states
 
 
 def likely_starts(address: int, code: bytes, architecture: Architecture) -> list[int]:
-    """The addresses in a section that it calls, or that padding leads up to."""
+    """Guess function starts: the addresses that a section calls, or that follow padding."""
     finder = {"X86": _x86_starts, "ARM64": _aarch64_starts}.get(architecture.family)
     if not finder or len(code) < 16:
         return []
@@ -193,6 +209,7 @@ def likely_starts(address: int, code: bytes, architecture: Architecture) -> list
 
 
 def _x86_starts(code: bytes) -> NDArray[np.int64]:
+    """Find the offsets that are the target of a `call`, or are aligned and follow `int3`s."""
     octets = np.frombuffer(code, np.uint8)
     after_calls = np.flatnonzero(octets[:-4] == _CALL) + 5
     distances = octets[after_calls[:, None] + np.arange(-4, 0)].view("<i4")[:, 0]
@@ -207,16 +224,23 @@ def _x86_starts(code: bytes) -> NDArray[np.int64]:
 
 
 def _aarch64_starts(code: bytes) -> NDArray[np.int64]:
+    """Find the offsets that are the target of a `bl`."""
     words = np.frombuffer(code, "<i4", len(code) // 4)
     calls = np.flatnonzero(words.view("<u4") >> 26 == 0b100101)
     targets: NDArray[np.int64] = calls + (words[calls] << 6 >> 6)
     return 4 * targets[(targets >= 0) & (targets < len(words))]
 
 
+# Constants among ARM and Thumb instructions
+
+
 def arm_code_blocks(
     address: int, code: bytes, architecture: Architecture | None
 ) -> Iterator[CodeBlock]:
-    """A function's code without the constants that it loads from among its instructions."""
+    """Split an ARM or Thumb function round the constants that it loads from its own code.
+
+    If `architecture` is `None`, it is guessed from the code.
+    """
     if architecture is None:
         architecture = ARM if address % 4 == 0 and looks_like_arm(code[3::4]) else THUMB
     step = _arm_step if architecture == ARM else _thumb_step
@@ -238,7 +262,7 @@ def arm_code_blocks(
 
 
 def _arm_step(word: int) -> tuple[int, int, int]:
-    """The size of an instruction, and the distance and width of the constant it loads, if any."""
+    """Give an ARM instruction's size, and the distance and width of any constant it loads."""
     if word & 0x0FFF0000 == 0x059F0000:  # ldr
         return 4, word & 0xFFF, 4
     if word & 0x0FBF0E00 == 0x0D9F0A00:  # vldr
@@ -247,6 +271,7 @@ def _arm_step(word: int) -> tuple[int, int, int]:
 
 
 def _thumb_step(word: int) -> tuple[int, int, int]:
+    """Give a Thumb instruction's size, and the distance and width of any constant it loads."""
     first, second = word & 0xFFFF, word >> 16
     if first & 0xF800 == 0x4800:  # ldr
         return 2, (first & 0xFF) * 4, 4

@@ -1,4 +1,4 @@
-"""LODA, an assembly-like language for integer sequences."""
+"""The LODA domain: programs in an assembly-like language for integer sequences."""
 
 import re
 from itertools import islice
@@ -50,7 +50,10 @@ def _print_program(text: str) -> str:
 
 
 def _recognises(text: str) -> bool:
-    """An `.asm` file may as well be x86, whose operands are never just cells and constants."""
+    """Say whether a text is LODA, judging by its first lines of code.
+
+    An `.asm` file may as well be x86, whose operands are never just cells and constants.
+    """
     lines_of_code = _CODE.finditer(text.replace("\r", "\n"))
     lines = like_loda = 0
     for lines, code in enumerate(islice(lines_of_code, _LINES_LOOKED_AT), start=1):
@@ -61,6 +64,7 @@ def _recognises(text: str) -> bool:
 
 
 def _count_operations(texts: pl.Series) -> pl.Series:
+    """Count the lines of each prepared program that are not directives."""
     lines = texts.str.count_matches("\n", literal=True)
     return lines - texts.str.count_matches(r"(?m)^#")
 

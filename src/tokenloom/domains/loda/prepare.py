@@ -28,9 +28,17 @@ _PRINTED_LINE = rf"{PRINTED_OPERATION}|lpb {OPERAND}|lpe|(?:{'|'.join(DIRECTIVES
 _PRINTED_PROGRAM = rf"\A(?:(?:  )*(?:{_PRINTED_LINE})\n)*\z"
 _COMMENTS_AND_BLANK_LINES = r"(?m)^ *(?:;[^\r\n]*)?\n| *;[^\r\n]*"
 
+_OPERAND = r"(?:\${0,2}-?[0-9]+|<[^\s<>]+>)"
+_TRIPLE = rf"(?:{'|'.join(OPERATIONS)})\s+{_OPERAND}\s+{_OPERAND}(?!\S)"
+# A run must start a line, so that words in a comment are never taken for an operation.
+_RUN_OF_TRIPLES = re.compile(rf"^[^\S\n]*{_TRIPLE}(?:\s+{_TRIPLE})*+[^\S\n]*\n?", re.MULTILINE)
+
+
+# The prepared form
+
 
 def prepare(text: str, preparation: Preparation) -> Prepared:
-    r"""Typed text in the prepared form. A line that is not LODA stays as typed.
+    r"""Convert typed text to the prepared form. A line that is not LODA stays as typed.
 
     >>> prepare("; doubles\n  MUL $0, 2\nadd $0", Preparation())
     Prepared(text='mul $0,2\nadd $0\n', unread={1: '"add $0" needs a source operand.'})
@@ -46,7 +54,7 @@ def prepare(text: str, preparation: Preparation) -> Prepared:
 
 
 def prepare_documents(texts: pl.Series, preparation: Preparation) -> pl.DataFrame:
-    """Many programs in the prepared form.
+    """Convert many programs to the prepared form.
 
     Nearly every real program was printed by LODA itself, and only has to lose its comments and
     indentation. The parser reads the others.
@@ -92,7 +100,7 @@ def _prepared_lines(text: str, preparation: Preparation) -> Iterator[tuple[str, 
 
 @lru_cache(maxsize=4)
 def _line_preparer(special_tokens: tuple[str, ...]) -> Callable[[str], tuple[str, str | None]]:
-    """A function from a typed line to its prepared form and any problem with it."""
+    """Make a cached function from a typed line to its prepared form and any problem with it."""
     placeholder = placeholders(special_tokens)
 
     @lru_cache(maxsize=1 << 16)
@@ -108,7 +116,10 @@ def _line_preparer(special_tokens: tuple[str, ...]) -> Callable[[str], tuple[str
 
 
 def _before_comment(parts: list[str]) -> list[str]:
-    """`parts` are text and placeholders in turn. A semicolon in a placeholder starts no comment."""
+    """Drop the comment from a line that is split into text and placeholders in turn.
+
+    A semicolon inside a placeholder does not start a comment.
+    """
     for index in range(0, len(parts), 2):
         if ";" in parts[index]:
             return [*parts[:index], parts[index].partition(";")[0]]
@@ -116,21 +127,22 @@ def _before_comment(parts: list[str]) -> list[str]:
 
 
 def _tidied(parts: list[str]) -> str:
-    """A placeholder may stand for any part of a line, so only case and spacing can be settled."""
+    """Join a line that holds placeholders, normalizing only its letter case and spacing.
+
+    A placeholder may stand for any part of a line, so the line cannot be parsed.
+    """
     parts[0] = parts[0].lstrip()
     parts[-1] = parts[-1].rstrip()
     parts[::2] = [re.sub(" ?, ?", ",", re.sub(r"\s+", " ", part.lower())) for part in parts[::2]]
     return "".join(parts)
 
 
-_OPERAND = r"(?:\${0,2}-?[0-9]+|<[^\s<>]+>)"
-_TRIPLE = rf"(?:{'|'.join(OPERATIONS)})\s+{_OPERAND}\s+{_OPERAND}(?!\S)"
-# A run must start a line, so that words in a comment are never taken for an operation.
-_RUN_OF_TRIPLES = re.compile(rf"^[^\S\n]*{_TRIPLE}(?:\s+{_TRIPLE})*+[^\S\n]*\n?", re.MULTILINE)
+# Triples
 
 
 def _to_triples(texts: pl.Series) -> pl.Series:
-    r"""
+    r"""Convert prepared programs to triples, dropping their directives.
+
     >>> _to_triples(pl.Series(["#offset 1\nlpb $0\nsub $0,1\nlpe\n"])).item()
     'lpb $0 1\nsub $0 1\nlpe 0 0\n'
     """
@@ -143,15 +155,16 @@ def _to_triples(texts: pl.Series) -> pl.Series:
 
 
 def _from_triples(text: str) -> str:
-    r"""Whatever follows the last whole triple is left, on a line of its own.
+    r"""Convert triples to prepared text. Words after the last whole triple stay, on a new line.
 
     >>> _from_triples("lpb $0 1 sub $0 1 nop 0 0 lpe 0 0 mov $0")
     'lpb $0\nsub $0,1\nlpe\nmov $0'
     """
-    return _RUN_OF_TRIPLES.sub(_regrouped, text)
+    return _RUN_OF_TRIPLES.sub(_triples_as_lines, text)
 
 
-def _regrouped(run: re.Match[str]) -> str:
+def _triples_as_lines(run: re.Match[str]) -> str:
+    """Print a run of triples as prepared lines, without its nops."""
     words = run[0].split()
     lines = map(Line, words[::3], words[1::3], words[2::3])
     return "".join(f"{line.code}\n" for line in lines if line.name != "nop")
@@ -164,17 +177,20 @@ def _count_directives(texts: pl.Series) -> int:
 def _splitter_at_nops(
     encode: Callable[[str], list[int]], unknown_id: int | None
 ) -> ProgramSplitter | None:
-    """Cut sampled ids at `nop 0 0`, which LODA's generators put between programs.
+    """Make a splitter that cuts sampled ids at `nop 0 0`, or give `None` if that is unsafe.
 
-    Prepared programs hold no nops, so a vocabulary usually encodes one as unknown, 0, 0. Of the
-    operations that matter only lpe takes 0 as its target, so that is safe if lpe is known.
+    LODA's generators put that operation between programs. Prepared programs hold no nops, so a
+    vocabulary usually encodes one as unknown, 0, 0. Of the operations that matter only lpe takes 0
+    as its target, so cutting there is safe if lpe is known.
     """
     nop, lpe = encode("nop 0 0"), encode("lpe 0 0")
     return None if unknown_id in nop and unknown_id in lpe else partial(_between_nops, nop=nop)
 
 
 def _between_nops(ids: list[int], nop: list[int]) -> list[list[int]]:
-    """Nothing but nops is one empty program, so that such a sample does not vanish.
+    """Split ids into the programs between nops.
+
+    A sample of nothing but nops gives one empty program, so that the sample does not vanish.
 
     >>> _between_nops([3, 0, 0, 5, 6, 7, 3, 0, 0, 3, 0, 0, 5, 6], nop=[3, 0, 0])
     [[5, 6, 7], [5, 6]]

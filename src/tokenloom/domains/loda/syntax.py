@@ -1,4 +1,4 @@
-"""LODA's syntax: the one parser and printer, for the domain and for `compat.loda`."""
+"""LODA's parser, printer and validity check, shared by the domain and by `compat.loda`."""
 
 import re
 from collections.abc import Callable, Container, Iterable
@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from tokenloom.errors import TokenloomError
 
-Read = TypeVar("Read")
+Parsed = TypeVar("Parsed")
 
 OPERATIONS = (
     *("nop", "mov", "add", "sub", "trn", "mul", "div", "dif", "dir", "mod", "pow", "gcd", "lex"),
@@ -22,7 +22,7 @@ OPERAND = rf"(?:\$\$?(?:0|[1-9][0-9]*)|{CONSTANT})"
 """An operand as LODA prints it: a constant, a cell, or the cell that a cell points to."""
 _WITH_TWO_OPERANDS = "|".join(name for name in OPERATIONS if name not in (*WITHOUT_OPERANDS, "lpb"))
 PRINTED_OPERATION = rf"({_WITH_TWO_OPERANDS}) ({OPERAND}),({OPERAND})"
-"""Most real lines. Their parts need no reading: they are spelled as LODA prints them."""
+"""A two-operand operation exactly as LODA prints it. Most real lines match, and need no parsing."""
 
 NEGATIVE_CELL = "uses a negative cell. Cells are numbered from $0."
 
@@ -37,7 +37,7 @@ class LodaSyntaxError(TokenloomError, ValueError):
 
 
 class Line(NamedTuple):
-    """An operation or a directive, each part spelled as LODA prints it. A blank line is a nop."""
+    """An operation or a directive, with each field as LODA prints it. A blank line is a nop."""
 
     name: str
     target: str = "0"
@@ -62,17 +62,33 @@ class Line(NamedTuple):
         return f"{self.code} ; {self.comment}".lstrip() if self.comment else self.code
 
 
-def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this leaves a comment that holds U+2028 in one piece."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    if not lines[-1]:
-        lines.pop()
+class Flaw(NamedTuple):
+    """A fault that makes a program invalid although each of its lines parses."""
+
+    position: int
+    """The line at fault, counted from 0."""
+    reason: str
+    """The fault in loda-python's words."""
+    explanation: str
+    """The fault in tokenloom's words, written to follow the quoted line."""
+
+
+# Parsing
+
+
+def read_program(text: str, read: Callable[[str], Parsed]) -> list[Parsed]:
+    """Apply `read` to each line of `text`, and add the line number to a syntax error."""
+    lines: list[Parsed] = []
+    try:
+        lines.extend(map(read, split_lines(text)))
+    except LodaSyntaxError as error:
+        raise LodaSyntaxError(error, line=len(lines) + 1) from None
     return lines
 
 
 @lru_cache(maxsize=1 << 16)
 def read_line(text: str) -> Line:
-    """One line of a program.
+    """Parse one line of a program.
 
     >>> read_line("  lpb $0 ; count down")
     Line(name='lpb', target='$0', source='1', comment='count down')
@@ -89,18 +105,8 @@ def read_line(text: str) -> Line:
     return Line(name, target, source, comment.strip() if semicolon else None)
 
 
-def read_program(text: str, read: Callable[[str], Read]) -> list[Read]:
-    """What `read` makes of each line of `text`, or an error that names the first bad one."""
-    lines: list[Read] = []
-    try:
-        lines.extend(map(read, split_lines(text)))
-    except LodaSyntaxError as error:
-        raise LodaSyntaxError(error, line=len(lines) + 1) from None
-    return lines
-
-
 def read_operand(text: str) -> str:
-    """An operand as LODA prints it. Its number may be in any spelling that `int` takes.
+    """Rewrite an operand as LODA prints it. Its number may be anything that `int` accepts.
 
     >>> read_operand(" $$007")
     '$$7'
@@ -117,22 +123,12 @@ def read_operand(text: str) -> str:
         ) from None
 
 
-def indent(lines: Iterable[str]) -> str:
-    """Printed lines as one text, with two spaces for each open loop."""
-    indented = []
-    depth = 0
-    for line in lines:
-        if line.startswith("lpe"):
-            depth = max(depth - 1, 0)
-        indented.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}{line}\n")
-        if line.startswith("lpb"):
-            depth += 1
-    return "".join(indented)
-
-
-def quoted(text: str) -> str:
-    """Text for a message, which a runaway line must not swamp."""
-    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+def split_lines(text: str) -> list[str]:
+    """Split text at line ends. Unlike `str.splitlines`, keep a comment with U+2028 whole."""
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
 
 
 def _read_operation(code: str) -> tuple[str, str, str]:
@@ -174,17 +170,30 @@ def _read_directive(code: str) -> tuple[str, str, str]:
     return name, str(number), "0"
 
 
-class Flaw(NamedTuple):
-    """What makes a program invalid although each of its lines is LODA."""
+# Checking and printing
 
-    position: int
-    reason: str
-    """In the words of loda-python."""
-    explanation: str
-    """In ours, to follow the quoted line."""
+
+def why_invalid(text: str) -> str | None:
+    r"""Give the first reason why `text` is not a LODA program, or `None` if it is one.
+
+    >>> why_invalid("lpb $0\nsub $0,1\n")
+    'line 1: "lpb $0" begins a loop that no lpe ends.'
+    """
+    try:
+        lines = read_program(text, read_line)
+    except LodaSyntaxError as error:
+        return str(error)
+    if flaw := first_flaw(lines, WITHOUT_OPERANDS + DIRECTIVES):
+        code = quoted(lines[flaw.position].code)
+        return f"line {flaw.position + 1}: {code} {flaw.explanation}"
+    return None
 
 
 def first_flaw(lines: Iterable[Line], without_target: Container[str]) -> Flaw | None:
+    """Find the first constant target, negative cell or unpaired loop in a program.
+
+    The operations named in `without_target` may have a constant as their target.
+    """
     open_loops = []
     for position, (name, target, source, _) in enumerate(lines):
         if name not in without_target and not target.startswith("$"):
@@ -203,17 +212,19 @@ def first_flaw(lines: Iterable[Line], without_target: Container[str]) -> Flaw | 
     return None
 
 
-def why_invalid(text: str) -> str | None:
-    r"""The first reason that `text` is not a LODA program, or None if it is one.
+def indent(lines: Iterable[str]) -> str:
+    """Join printed lines into one text, indented by two spaces for each open loop."""
+    indented = []
+    depth = 0
+    for line in lines:
+        if line.startswith("lpe"):
+            depth = max(depth - 1, 0)
+        indented.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}{line}\n")
+        if line.startswith("lpb"):
+            depth += 1
+    return "".join(indented)
 
-    >>> why_invalid("lpb $0\nsub $0,1\n")
-    'line 1: "lpb $0" begins a loop that no lpe ends.'
-    """
-    try:
-        lines = read_program(text, read_line)
-    except LodaSyntaxError as error:
-        return str(error)
-    if flaw := first_flaw(lines, WITHOUT_OPERANDS + DIRECTIVES):
-        code = quoted(lines[flaw.position].code)
-        return f"line {flaw.position + 1}: {code} {flaw.explanation}"
-    return None
+
+def quoted(text: str) -> str:
+    """Quote text for a message, shortened so that a very long line does not swamp it."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
