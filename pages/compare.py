@@ -1,4 +1,4 @@
-"""Which tokenizer, and how large? Set up a comparison, or read the answer of one."""
+"""Compare: set up a comparison of tokenizers and sizes, or read the result of a saved one."""
 
 import streamlit as st
 
@@ -6,7 +6,7 @@ from tokenloom import ui
 from tokenloom.ui.compare import (
     offer_to_import,
     pick_experiment,
-    read_for_model,
+    pick_model_settings,
     saved_experiments,
     show_curves,
     show_details,
@@ -24,7 +24,7 @@ if entries and "new" not in st.query_params:
     entry = pick_experiment(entries)
     show_recommendation(entry)
     plots = st.container()
-    experiment = read_for_model(entry)
+    experiment = pick_model_settings(entry)
     with plots:
         show_worst_off(experiment)
         show_curves(entry, experiment)

@@ -1,4 +1,4 @@
-"""Files for another library, handed over once that library has given the same ids."""
+"""Export: download files for another library, once that library has given the same ids."""
 
 import streamlit as st
 

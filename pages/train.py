@@ -1,4 +1,4 @@
-"""Train one tokenizer on a corpus, or add tokens to an existing one."""
+"""Train: train one tokenizer on a corpus, or add tokens to an existing one."""
 
 import streamlit as st
 

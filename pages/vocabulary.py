@@ -1,4 +1,4 @@
-"""A close look at one tokenizer: its tokens, where they occur, and its health."""
+"""Vocabulary: search one tokenizer's tokens, see where they occur, and check its health."""
 
 import streamlit as st
 

@@ -7,12 +7,13 @@ import typer
 
 from tokenloom.cli import commands
 from tokenloom.cli.options import CommandWithChoices
-from tokenloom.cli.terminal import CLOSED_PIPE, note, speak_utf8
+from tokenloom.cli.terminal import CLOSED_PIPE, note, use_utf8
 from tokenloom.errors import Message, TokenloomError
 
 USER_ERROR = 2
+"""The exit status after a mistake that one message explains."""
 
-_OWN_FLAGS = ("-h", "--help", "--version")
+_TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
 
 cli = typer.Typer(
     help="A workbench for choosing a tokenizer. With no command, it opens the app.",
@@ -27,7 +28,8 @@ for command in commands.ALL:
 
 
 def main() -> None:
-    speak_utf8()
+    """Run the command line, and turn any error that a user can cause into one message."""
+    use_utf8()
     try:
         _run(sys.argv[1:])
     except BrokenPipeError:
@@ -41,7 +43,8 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS):
+    """Run the command that the arguments name, or the app if they name none."""
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in _TOP_LEVEL_FLAGS):
         arguments.insert(0, "app")
     try:
         if arguments[0] == "--version":
@@ -55,7 +58,10 @@ def _run(arguments: list[str]) -> None:
 
 
 def _flush() -> None:
-    """Python would otherwise meet a closed pipe or a full disk as it exits, and print that."""
+    """Flush standard output now, so that `main` can handle a closed pipe or a full disk.
+
+    Python would otherwise meet the error as it exits, and print it.
+    """
     try:
         sys.stdout.flush()
     except OSError:

@@ -1,4 +1,8 @@
-"""The commands. Each turns flags into one call of the Python interface, and prints its result."""
+"""The commands. Each turns flags into one call of the Python interface, and prints its result.
+
+A command's docstring is its `--help` text. Names in braces in a flag's help, such as
+`{algorithms}`, are filled in by `options.CommandWithChoices`.
+"""
 
 import os
 import sys
@@ -17,8 +21,8 @@ from tokenloom.errors import as_flag, worded
 if TYPE_CHECKING:
     from tokenloom.datasets import Programs
 
-
 TEXT_IS_LOST = 1
+"""The exit status of `check` when the tokenizer loses text."""
 
 
 def app(
@@ -131,7 +135,7 @@ def compare(
             name=name,
             executor=executor,
         ).worded(as_flag)
-    # A closed pipe must not cost the files, nor a full disk the table.
+    # The files are saved even if the pipe is closed, and the table is printed even if saving fails.
     try:
         if json:
             result_as_json(experiment.summary())
@@ -164,14 +168,22 @@ def split(
 ) -> None:
     """Show how a tokenizer splits a text."""
     loaded = _load(tokenizer, boundaries, vocab_size)
-    drawn = loaded.split(standard_input() if text is None else text, plain=plain, domain=domain)
+    text_split = loaded.split(
+        standard_input() if text is None else text, plain=plain, domain=domain
+    )
     if json:
-        result_as_json(drawn.to_dict())
+        result_as_json(text_split.to_dict())
         return
-    print(drawn.to_ansi(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")).rstrip("\n"))
-    print(*drawn.ids)
-    note(*(f"Line {line + 1} stays as typed: {reason}" for line, reason in drawn.unread.items()))
-    note(f"{len(drawn.ids):,} tokens")
+    print(
+        text_split.to_ansi(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")).rstrip(
+            "\n"
+        )
+    )
+    print(*text_split.ids)
+    note(
+        *(f"Line {line + 1} stays as typed: {reason}" for line, reason in text_split.unread.items())
+    )
+    note(f"{len(text_split.ids):,} tokens")
 
 
 @reads_a_corpus
@@ -268,22 +280,6 @@ def check(
         raise Exit(TEXT_IS_LOST)
 
 
-def _check_outputs(overwrite: bool, *outputs: Path | None) -> None:
-    for output in filter(None, outputs):
-        check_writable(output.expanduser(), overwrite=overwrite)
-
-
-def _save(tokenizer: "tl.Tokenizer", output: Path, overwrite: bool) -> None:
-
-    with save_or_fall_back(tokenizer.save):
-        tokenizer.save(output, overwrite=overwrite)
-
-
-def _load(source: str, boundaries: str | None, vocab_size: int | None = None) -> "tl.Tokenizer":
-    tokenizer = tl.load_tokenizer(source, boundaries=boundaries)
-    return tokenizer if vocab_size is None else tokenizer.resize(vocab_size)
-
-
 @reads_a_corpus
 def encode(
     tokenizer: options.TokenizerSource,
@@ -355,7 +351,29 @@ def decode(
         result(text.removesuffix("\n"))
 
 
+ALL = (app, train, compare, split, prepare, export, extend, check, encode, decode)
+
+
+def _check_outputs(overwrite: bool, *outputs: Path | None) -> None:
+    """Refuse an output that cannot be written, before the work starts."""
+    for output in filter(None, outputs):
+        check_writable(output.expanduser(), overwrite=overwrite)
+
+
+def _save(tokenizer: "tl.Tokenizer", output: Path, overwrite: bool) -> None:
+    """Save a tokenizer, in the system's temporary folder if `output` fails."""
+    with save_or_fall_back(tokenizer.save):
+        tokenizer.save(output, overwrite=overwrite)
+
+
+def _load(source: str, boundaries: str | None, vocab_size: int | None = None) -> "tl.Tokenizer":
+    """Load a tokenizer, and cut it down to `vocab_size` if that is given."""
+    tokenizer = tl.load_tokenizer(source, boundaries=boundaries)
+    return tokenizer if vocab_size is None else tokenizer.resize(vocab_size)
+
+
 def _print_programs(programs: "Programs", json: bool) -> None:
+    """Print the valid programs as the result, and the rejects as notes."""
     valid, rejected = programs
     if json:
         result_as_json({"valid": valid, "rejected": [reject._asdict() for reject in rejected]})
@@ -365,6 +383,3 @@ def _print_programs(programs: "Programs", json: bool) -> None:
         note(f"Rejected from sample {reject.sample + 1:,}: {reject.reason}")
         note(*(f"  {line}" for line in reject.text.splitlines()))
     note(f"{len(valid):,} valid, {len(rejected):,} rejected")
-
-
-ALL = (app, train, compare, split, prepare, export, extend, check, encode, decode)

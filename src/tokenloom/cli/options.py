@@ -1,4 +1,7 @@
-"""The flags that several commands share. Each is named after its keyword in Python."""
+"""The flags that several commands share, and the command class that lists their choices.
+
+Each flag is named after its keyword in Python.
+"""
 
 import inspect
 import logging
@@ -64,7 +67,7 @@ HeldOut = Annotated[
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How a corpus is read, and who does the work."""
+    """The flags that say how a corpus is read, and where the work runs."""
 
     domain: Annotated[
         str | None, Option(metavar="NAME", help="One of: {domains}. Recognised if left out.")
@@ -98,7 +101,7 @@ class ReadOptions:
     ] = None
 
     def suited_to(self, tokenizer: "Tokenizer") -> "ReadOptions":
-        """With the choices that the tokenizer's own corpus was prepared by."""
+        """Add the special tokens and options that the tokenizer's training text was read with."""
         from tokenloom.domains import domain_named
 
         trained = tokenizer.facts.preparation
@@ -111,6 +114,7 @@ class ReadOptions:
 
     @contextmanager
     def executor(self) -> Iterator["Executor | None"]:
+        """Connect to the Dask cluster if one is named. `None` stands for the default threads."""
         if self.scheduler is None:
             yield None
             return
@@ -125,7 +129,7 @@ class ReadOptions:
             logging.disable(logging.NOTSET)
 
     def corpus(self, inputs: Sequence[str], executor: "Executor | None") -> "Corpus":
-        """Read it, and say what was read and what was left out."""
+        """Read a corpus, and print notes on what was read and what was left out."""
         from tokenloom import read_corpus
 
         corpus = read_corpus(
@@ -151,6 +155,7 @@ class ReadOptions:
         return corpus
 
     def held_out(self, typed: str, executor: "Executor | None") -> "float | Corpus":
+        """Interpret `--held-out`: a number is a share, and anything else a corpus to read whole."""
         try:
             return float(typed)
         except ValueError:
@@ -179,22 +184,26 @@ def reads_a_corpus(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def parse_weights(typed: list[str] | None) -> dict[str, float]:
-    """
+    """Parse the `GROUP=W` values of `--group-weight`.
+
     >>> parse_weights(["el=2.5"])
     {'el': 2.5}
     """
     weights = {}
-    for one in typed or ():
-        group, _, weight = one.rpartition("=")
+    for pair in typed or ():
+        group, _, weight = pair.rpartition("=")
         try:
             weights[group] = float(weight)
         except ValueError:
-            raise TokenloomError(f'--group-weight takes a pair like el=2, not "{one}".') from None
+            raise TokenloomError(f'--group-weight takes a pair like el=2, not "{pair}".') from None
     return weights
 
 
 class CommandWithChoices(TyperCommand):
-    """Fills the choices into a command's help only when it is shown: their tables load slowly."""
+    """A command that lists the choices of its flags, and has a status for a closed pipe.
+
+    The choices are filled in only when the help is shown, since their tables are slow to import.
+    """
 
     def invoke(self, ctx: Any) -> Any:
         try:

@@ -1,4 +1,8 @@
-"""Results go to standard output and notes to standard error, and users' text stays text."""
+"""The command line's input and output.
+
+Results go to standard output and notes to standard error. Control characters in users' text are
+never passed to a terminal.
+"""
 
 import io
 import json
@@ -12,30 +16,35 @@ CLOSED_PIPE = 141
 """The exit status that a shell gives a command which `| head` has ended."""
 
 
-def speak_utf8() -> None:
-    """Whatever the locale, since a pipe must carry every character of a corpus."""
+def use_utf8() -> None:
+    """Write UTF-8 whatever the locale, since a pipe must carry every character of a corpus."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def result(text: str, *, end: str = "\n") -> None:
-    """Exactly as it is for a pipe. A terminal gets no control character to act on."""
+    """Print a result: unchanged to a pipe, and with control characters escaped to a terminal."""
     print(_escape_controls(text) if sys.stdout.isatty() else text, end=end)
 
 
 def result_as_json(value: object) -> None:
+    """Print a value as one line of JSON, in ASCII if it goes to a terminal."""
     print(json.dumps(value, ensure_ascii=sys.stdout.isatty()))
 
 
 def note(*sentences: str) -> None:
-    """The work goes on if nobody is reading any more, as after `2>&1 | head`."""
+    """Print sentences to standard error, with any options in them worded as flags.
+
+    A closed pipe is ignored, so the work goes on after `2>&1 | head`.
+    """
     with suppress(BrokenPipeError):
         for sentence in sentences:
             print(_escape_controls(worded(sentence, as_flag)), file=sys.stderr)
 
 
 def standard_input() -> str:
+    """Read all of standard input as UTF-8, with a prompt if it is a terminal."""
     wake_on_ctrl_c()
     if sys.stdin.isatty():
         end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
@@ -47,6 +56,7 @@ def standard_input() -> str:
 
 
 def _escape_controls(text: str) -> str:
+    # Imported late, so that `--help` does not wait for it.
     from tokenloom.views.html import escape_controls
 
     return escape_controls(text)

@@ -1,4 +1,4 @@
-"""A corpus to ids on disk, and ids back to programs."""
+"""Encoding a corpus as a dataset of ids on disk, and decoding sampled ids into programs."""
 
 from tokenloom.datasets.encode import DATASET_FORMATS, Dataset, encode_corpus
 from tokenloom.datasets.programs import Programs, Reject, decode_programs

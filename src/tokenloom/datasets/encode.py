@@ -1,4 +1,8 @@
-"""`encode_corpus`: a corpus to ids on disk."""
+"""`encode_corpus`, which writes a corpus's ids to disk, and the table of dataset formats.
+
+Each shard is encoded into rows (`rows.py`) and written as one part (`output.py`). A part's key is a
+digest of its documents, the tokenizer and the options, so a later run can tell which to reuse.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -27,6 +31,7 @@ from tokenloom.views.html import card
 from tokenloom.views.text import counted
 
 LONGEST_ROW = 10_000_000
+"""The largest `max_length` that is accepted."""
 
 _PARQUET, _PAD, _MAX_LENGTH = Option("format", "parquet"), Option("pad", True), Option("max_length")
 
@@ -36,6 +41,7 @@ def _as_it_is(table: Any) -> Any:
 
 
 def _as_undertale(table: Any) -> Any:
+    """Give a table of rows the columns of Undertale's shards."""
     integers = pa.list_(pa.int64())
     return pa.table(
         {
@@ -48,15 +54,18 @@ def _as_undertale(table: Any) -> Any:
 
 @dataclass(frozen=True)
 class DatasetFormat:
+    """One way to lay a dataset out on disk."""
+
     name: str
     summary: str
     arrange: Callable[[Any], Any] = _as_it_is
-    """Gives an Arrow table of rows this format's columns."""
+    """Turns an Arrow table of rows into one with this format's columns."""
     is_flat: bool = False
+    """Whether the parts are joined into one array, with an end-of-text id after each document."""
     form: str | None = None
     """The form that the tokenizer must have."""
     padded_to: int | None = None
-    """If its rows are always padded, their default length."""
+    """The default `max_length` of a format whose rows are always padded."""
 
     def shape(
         self,
@@ -66,7 +75,7 @@ class DatasetFormat:
         pad: bool,
         truncate: bool,
     ) -> RowShape:
-        """The rows that the options ask for, or an error if this format cannot hold them."""
+        """Turn the options into a `RowShape`, or raise if this format cannot hold such rows."""
         if self.form and tokenizer.facts.form != self.form:
             raise TokenloomError(
                 f"{self.name} shards need a tokenizer trained with ",
@@ -131,20 +140,20 @@ DATASET_FORMATS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset(RowCounts):
-    """A tokenized corpus on disk."""
+    """A tokenized corpus on disk, with its counts. Get one from `encode_corpus`."""
 
     folder: Path
     format: str
     files: tuple[Path, ...]
     shards: int
     reused_shards: int
-    """How many an earlier run had already encoded."""
+    """How many of the shards an earlier run had already encoded."""
     prepared_as: str | None
     """The corpus's domain, if that is code and the tokenizer is for text."""
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Whatever was lost, cut or reused, in sentences."""
+        """A sentence on each thing that was lost, cut or reused."""
         notes = [
             self.prepared_as
             and Message(
@@ -171,7 +180,7 @@ class Dataset(RowCounts):
         return tuple(note for note in notes if note)
 
     def summary(self) -> dict[str, object]:
-        """The same facts, ready for JSON."""
+        """Give the fields and the notes as plain values, ready for JSON."""
         files = [file.name for file in self.files]
         return asdict(self) | {"folder": str(self.folder), "files": files, "notes": [*self.notes]}
 
@@ -198,37 +207,60 @@ def encode_corpus(
     executor: Executor | None = None,
     overwrite: bool = False,
 ) -> Dataset:
-    """Write every document's ids into the folder `output`.
+    """Encode every document of a corpus, and write the ids to a folder.
 
-    A document longer than `max_length` becomes several rows, cut between instructions, unless
-    `truncate` asks to drop its end. `pad` fills each row to `max_length` and adds a mask.
     After an interruption, the same call encodes only the shards that are missing or stale.
+
+    Args:
+        tokenizer: The tokenizer to encode with.
+        corpus: The documents. For a tokenizer of code, they must be of its domain and prepared as
+            its training text was.
+        output: The folder to write.
+        format: `parquet`, `flat` (one array to memory-map) or `undertale` (Undertale's shards,
+            which are always padded, by default to 512).
+        max_length: The most ids in a row. A longer document becomes several rows; code is cut
+            between instructions. By default each document is one row.
+        pad: Whether to fill each row on the right to `max_length`, and add a mask.
+        truncate: Whether to drop the ids past `max_length`, instead of making more rows.
+        executor: Where the shards are encoded. By default a thread for each core.
+        overwrite: Whether to replace a different dataset in that folder.
+
+    Returns:
+        The dataset's files and counts. Its `notes` say whatever was lost or cut.
+
+    Raises:
+        TokenloomError: If the corpus does not suit the tokenizer, the format cannot hold such
+            rows, or the folder holds other files and `overwrite` is not set.
     """
-    kind = choose(DATASET_FORMATS, format, "dataset format")
+    dataset_format = choose(DATASET_FORMATS, format, "dataset format")
     _refuse_mismatch(tokenizer, corpus)
     whole_lines = domain_named(corpus.domain).line_per_unit
-    maker = RowMaker(tokenizer, kind.shape(tokenizer, whole_lines, max_length, pad, truncate))
+    maker = RowMaker(
+        tokenizer, dataset_format.shape(tokenizer, whole_lines, max_length, pad, truncate)
+    )
 
-    settings = xxhash.xxh3_128_digest(kind.name.encode() + maker.fingerprint())
-    labels = corpus.map(_label_hashes, stage="Checking shards", executor=executor)
+    settings_digest = xxhash.xxh3_128_digest(dataset_format.name.encode() + maker.fingerprint())
+    label_digests = corpus.map(_label_digest, stage="Checking shards", executor=executor)
     keys = [
-        xxhash.xxh3_128_hexdigest(settings + own + shard.index["hash"].to_numpy().tobytes())
-        for own, shard in zip(labels, corpus.shards, strict=True)
+        xxhash.xxh3_128_hexdigest(
+            settings_digest + label_digest + shard.index["hash"].to_numpy().tobytes()
+        )
+        for label_digest, shard in zip(label_digests, corpus.shards, strict=True)
     ]
     folder = Path(output).expanduser()
-    target = Output(folder, keys, is_flat=kind.is_flat)
+    target = Output(folder, keys, is_flat=dataset_format.is_flat)
     if not overwrite:
         target.refuse_to_overwrite()
 
     jobs = [job for job in zip(keys, corpus.shards, strict=True) if target.lacks(job[0])]
-    parts = map_in_order(partial(_encode_shard, maker, kind), jobs, executor)
+    parts = map_in_order(partial(_encode_shard, maker, dataset_format), jobs, executor)
     for part in track(parts, "Encoding", len(jobs)):
         target.keep(*part)
     with stage("Writing the dataset"):
         counts = target.finish(tokenizer.vocab_size)
     return Dataset(
         folder=folder,
-        format=kind.name,
+        format=dataset_format.name,
         files=tuple(folder / name for name in target.names),
         shards=len(keys),
         reused_shards=len(keys) - len(jobs),
@@ -238,7 +270,10 @@ def encode_corpus(
 
 
 def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
-    """A model must be trained on text that is prepared as its tokenizer will prepare its input."""
+    """Raise unless the corpus has documents, prepared as the tokenizer prepares its input.
+
+    A model must be trained on the same kind of text that its tokenizer will give it later.
+    """
     if not (isinstance(tokenizer, Tokenizer) and isinstance(corpus, Corpus)):
         raise TokenloomError(
             "encode_corpus takes a tokenizer from load_tokenizer or train, and then a corpus "
@@ -267,14 +302,16 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
     corpus.require_intact(tokenizer.facts.preparation.special_tokens)
 
 
-def _label_hashes(documents: pl.DataFrame) -> bytes:
+def _label_digest(documents: pl.DataFrame) -> bytes:
+    """Hash a shard's names and groups, which its index's hashes of the texts do not cover."""
     labels = pl.concat([documents["name"], documents["group"]])
     return xxhash.xxh3_128_digest(hashes(labels).to_numpy().tobytes())
 
 
 def _encode_shard(
-    maker: RowMaker, kind: DatasetFormat, job: tuple[str, Shard]
+    maker: RowMaker, dataset_format: DatasetFormat, job: tuple[str, Shard]
 ) -> tuple[str, bytes, RowCounts]:
+    """Encode one shard, and give its key, the bytes of its part and its counts."""
     key, shard = job
     rows = maker.rows(shard.load())
-    return key, part_file(rows, maker.shape, key, kind.arrange), rows.counts
+    return key, part_file(rows, maker.shape, key, dataset_format.arrange), rows.counts

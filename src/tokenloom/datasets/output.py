@@ -1,4 +1,4 @@
-"""A dataset's folder: what it already holds, and putting the finished files in place.
+"""Writing a dataset's files: a Parquet part for each shard, and the folder that they go into.
 
 Parts wait in a hidden folder under their keys until all are there. So an interrupted run leaves
 nothing that a reader would take for a dataset, and the next run knows which parts it can keep.
@@ -23,25 +23,22 @@ from tokenloom import atomic
 from tokenloom.datasets.rows import DatasetRows, RowCounts, RowShape, as_lists, padded, total
 from tokenloom.errors import Option, TokenloomError
 
-_PART_NAME = re.compile(r"part-[0-9]{5,}-of-[0-9]{5,}\.parquet")
+ArrowTable = Any
+"""A `pyarrow.Table`, for which the type checker has no stubs."""
 
+_PART_NAME = re.compile(r"part-[0-9]{5,}-of-[0-9]{5,}\.parquet")
+_FOOTER_KEY = b"tokenloom"
+_PADDED_IDS_AT_A_TIME = 2_000_000
 
 _FLAT_INDEX = "rows.parquet"
-
 _FLAT_ARRAYS = ("tokens.npy", "offsets.npy")
-
 _OFFSET = np.dtype("<i8")
 
-ArrowTable = Any
-"""An Arrow table."""
-
-_FOOTER_KEY = b"tokenloom"
-
-_PADDED_IDS_AT_A_TIME = 2_000_000
+# One shard's part
 
 
 class PartMetadata(NamedTuple):
-    """What a part says of itself in its Parquet footer.
+    """The key and counts that a part stores in its Parquet footer.
 
     A dataset therefore needs no manifest, which Undertale would try to read as a shard.
     """
@@ -55,11 +52,11 @@ class PartMetadata(NamedTuple):
 
 
 def read_part_metadata(path: Path) -> PartMetadata | None:
-    """None for a file that is missing, damaged or someone else's."""
+    """Read a part's footer. Give `None` if the file is missing, damaged or not one of ours."""
     try:
         with path.open("rb") as file:
-            facts = json.loads(pq.read_metadata(file).metadata[_FOOTER_KEY])
-        return PartMetadata(facts.pop("key"), RowCounts(**facts))
+            footer = json.loads(pq.read_metadata(file).metadata[_FOOTER_KEY])
+        return PartMetadata(footer.pop("key"), RowCounts(**footer))
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
         return None
 
@@ -67,6 +64,7 @@ def read_part_metadata(path: Path) -> PartMetadata | None:
 def part_file(
     rows: DatasetRows, shape: RowShape, key: str, arrange: Callable[[ArrowTable], ArrowTable]
 ) -> bytes:
+    """Give the bytes of the Parquet file for one shard's rows, with the columns of `arrange`."""
     tables = map(arrange, _tables(rows, shape))
     first, sink = next(tables), pa.BufferOutputStream()
     with pq.ParquetWriter(sink, first.schema, compression="zstd", write_statistics=False) as writer:
@@ -77,6 +75,7 @@ def part_file(
 
 
 def _tables(rows: DatasetRows, shape: RowShape) -> Iterator[ArrowTable]:
+    """Yield the rows as Arrow tables: one, or several if they are padded."""
     labels = rows.labels.to_arrow()
     if shape.pad_id is None or shape.max_length is None:
         yield labels.append_column("input_ids", as_lists(rows.ids.astype(np.int32), rows.offsets))
@@ -93,13 +92,20 @@ def _tables(rows: DatasetRows, shape: RowShape) -> Iterator[ArrowTable]:
             id_type=np.int32,
             mask_type=np.int8,
         )
-        own = labels.slice(start, step)
-        yield own.append_column("input_ids", ids).append_column("attention_mask", mask)
+        batch = labels.slice(start, step)
+        yield batch.append_column("input_ids", ids).append_column("attention_mask", mask)
+
+
+# The dataset's folder
 
 
 class Output:
+    """A dataset's folder: the files that it should hold, those it has, and the waiting parts.
+
+    `keys` has the key of each shard's part, in order.
+    """
+
     def __init__(self, folder: Path, keys: Sequence[str], *, is_flat: bool) -> None:
-        """`keys` has one for each shard, in order."""
         if folder.exists() and not folder.is_dir():
             raise TokenloomError(f"{folder} is a file, and a dataset is a folder. Choose another.")
         self._folder, self._keys, self._is_flat = folder, keys, is_flat
@@ -128,13 +134,16 @@ class Output:
 
     @property
     def names(self) -> list[str]:
+        """The names of the finished dataset's files."""
         return list(self._wanted)
 
     @property
     def is_complete(self) -> bool:
+        """Whether every file of this dataset is already in place."""
         return self._in_place == self._wanted.keys()
 
     def refuse_to_overwrite(self) -> None:
+        """Raise if the folder holds any visible file that is not part of this dataset."""
         if others := sorted(self._found.keys() - self._in_place):
             raise TokenloomError(
                 f"{self._folder} already exists, and its {others[0]} is not of this corpus, "
@@ -144,14 +153,17 @@ class Output:
             )
 
     def lacks(self, key: str) -> bool:
+        """Say whether the shard with this key must still be encoded."""
         return key not in self._parts and not self.is_complete
 
     def keep(self, key: str, part: bytes, counts: RowCounts) -> None:
+        """Store an encoded part in the hidden folder."""
         with atomic.new_file(self._waiting / key, overwrite=True) as draft:
             draft.write_bytes(part)
         self._parts[key] = (self._waiting / key, counts)
 
     def finish(self, vocab_size: int) -> RowCounts:
+        """Put the files in place, remove stale and waiting ones, and give the total counts."""
         if self._is_flat and self.is_complete:
             counts = self._parts[self._wanted[_FLAT_INDEX]][1]
         else:
@@ -165,6 +177,7 @@ class Output:
         return counts
 
     def _write(self, draft: Path, counts: RowCounts, vocab_size: int) -> None:
+        """Write into `draft` the files that are not yet in place."""
         if self._is_flat:
             parts = [self._parts[key][0] for key in self._keys]
             _join_parts(parts, draft, PartMetadata(self._wanted[_FLAT_INDEX], counts), vocab_size)
@@ -174,14 +187,18 @@ class Output:
                 shutil.copyfile(self._parts[key][0], draft / name)
 
     def _remove_stale(self) -> None:
-        """Only files with our metadata are ours to remove."""
+        """Remove the files of an earlier dataset. Only files with our metadata are touched."""
         for name, metadata in self._found.items():
             if metadata and name not in self._in_place:
                 (self._folder / name).unlink()
 
 
 def _our_metadata(path: Path) -> PartMetadata | None:
-    """None also for a user's renamed copy. A flat dataset's index vouches for its arrays."""
+    """Read the metadata of a file in a dataset's folder, or give `None` if it is not ours.
+
+    A user's renamed copy of a part is not ours. A flat dataset's arrays have no footer, so they
+    take the metadata of its index, provided that they are whole.
+    """
     if path.name in _FLAT_ARRAYS:
         metadata = read_part_metadata(path.with_name(_FLAT_INDEX))
         return metadata if metadata and _is_whole(path, metadata.counts) else None
@@ -192,10 +209,14 @@ def _our_metadata(path: Path) -> PartMetadata | None:
     )
 
 
+# The flat format
+
+
 def _join_parts(
     parts: Sequence[Path], folder: Path, metadata: PartMetadata, vocab_size: int
 ) -> None:
-    smallest = np.min_scalar_type(vocab_size - 1).newbyteorder("<")
+    """Write a flat dataset from its parts, holding only one part in memory at a time."""
+    id_type = np.min_scalar_type(vocab_size - 1).newbyteorder("<")
     schema = pq.read_schema(parts[0])
     labels = schema.remove(schema.get_field_index("input_ids")).remove_metadata()
     with (
@@ -203,7 +224,7 @@ def _join_parts(
         (folder / _FLAT_ARRAYS[1]).open("wb") as offsets,
         pq.ParquetWriter(folder / _FLAT_INDEX, labels, compression="zstd") as index,
     ):
-        _start_array(tokens, smallest.str, metadata.counts.tokens)
+        _start_array(tokens, id_type.str, metadata.counts.tokens)
         _start_array(offsets, _OFFSET.str, metadata.counts.rows + 1)
         offsets.write(bytes(_OFFSET.itemsize))
         written = 0
@@ -211,7 +232,7 @@ def _join_parts(
             with pq.ParquetFile(part) as file:
                 table = file.read()
             lists = table["input_ids"].combine_chunks()
-            tokens.write(lists.values.to_numpy().astype(smallest).tobytes())
+            tokens.write(lists.values.to_numpy().astype(id_type).tobytes())
             ends = lists.offsets.to_numpy()[1:] + np.int64(written)
             offsets.write(ends.astype(_OFFSET).tobytes())
             index.write_table(table.select(labels.names))
@@ -220,6 +241,7 @@ def _join_parts(
 
 
 def _is_whole(array: Path, counts: RowCounts) -> bool:
+    """Say whether one of a flat dataset's arrays has the length that its counts call for."""
     length = counts.tokens if array.name == _FLAT_ARRAYS[0] else counts.rows + 1
     try:
         return bool(np.load(array, mmap_mode="r").shape == (length,))
@@ -228,4 +250,5 @@ def _is_whole(array: Path, counts: RowCounts) -> bool:
 
 
 def _start_array(file: IO[bytes], dtype: str, length: int) -> None:
+    """Write the header of a `.npy` file, so that its values can be appended."""
     npy.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": (length,)})

@@ -1,4 +1,4 @@
-"""`decode_programs`: what a model sampled, as LODA programs."""
+"""`decode_programs`: turning the ids that a model sampled into LODA programs."""
 
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
@@ -13,22 +13,34 @@ from tokenloom.tokenizer import Tokenizer
 
 
 class Reject(NamedTuple):
+    """Decoded text that is not a valid program, and the reason."""
+
     sample: int
-    """The row of `ids` that it came from."""
+    """The row of the batch that the text came from, counted from 0."""
     text: str
     reason: str
 
 
 class Programs(NamedTuple):
+    """The result of `decode_programs`."""
+
     valid: list[str]
-    """As LODA prints them, ready to save as `.asm` files."""
+    """The valid programs as LODA prints them, ready to save as `.asm` files."""
     rejected: list[Reject]
 
 
 def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable[int]]) -> Programs:
-    r"""The programs in one sample of ids, or in a batch. An end-of-text id ends a program.
+    r"""Decode sampled ids into LODA programs, and sort the valid ones from the rest.
 
-    In triples so does `nop 0 0`, which LODA's own generators put between programs.
+    An end-of-text id ends a program. With `triples` so does `nop 0 0`, which LODA's own generators
+    put between programs. Programs are not run, so a valid one may still never end.
+
+    Args:
+        tokenizer: The tokenizer that the ids belong to, for LODA or for text.
+        ids: One sample or a batch of samples, as lists, arrays or tensors. Padding is ignored.
+
+    Returns:
+        The `valid` programs, and the `rejected` ones with their reasons.
 
     >>> from tokenloom import load_tokenizer
     >>> tokenizer = load_tokenizer("starter/loda")
@@ -41,14 +53,14 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     """
     if not isinstance(tokenizer, Tokenizer):
         raise TokenloomError("decode_programs takes a tokenizer from load_tokenizer, and then ids.")
-    own = domain_named(tokenizer.domain)
-    printers = (each.print_program for each in DOMAINS.values() if own.accepts(each.name))
+    domain = domain_named(tokenizer.domain)
+    printers = (each.print_program for each in DOMAINS.values() if domain.accepts(each.name))
     if not (print_program := next(filter(None, printers), None)):
         raise TokenloomError(
-            f"is for {own.name}, not LODA. Use its decode method.", place=tokenizer.name
+            f"is for {domain.name}, not LODA. Use its decode method.", place=tokenizer.name
         )
     programs = Programs([], [])
-    for number, text, problem in _candidates(tokenizer, _samples(ids)):
+    for number, text, problem in _decoded_programs(tokenizer, _as_samples(ids)):
         if not problem:
             try:
                 programs.valid.append(print_program(text))
@@ -59,25 +71,26 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     return programs
 
 
-def _samples(ids: Any) -> list[list[int]]:
+def _as_samples(ids: Any) -> list[list[int]]:
+    """Turn one sample or a batch into a list of samples, each a list of Python integers."""
     try:
-        items = _plain(ids)
+        items = _as_list(ids)
         is_batch = bool(items) and isinstance(items[0], Iterable)
-        return [list(map(index, _plain(sample))) for sample in (items if is_batch else [items])]
+        return [list(map(index, _as_list(sample))) for sample in (items if is_batch else [items])]
     except TypeError as error:
         raise TokenloomError(
             "decode_programs takes a list of ids, or a list of such lists."
         ) from error
 
 
-def _plain(values: Any) -> Any:
+def _as_list(values: Any) -> Any:
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
-def _candidates(
+def _decoded_programs(
     tokenizer: Tokenizer, samples: list[list[int]]
 ) -> Iterator[tuple[int, str, str | None]]:
-    """Each program's sample and text, and what is wrong with its ids, if anything."""
+    """Yield each program's sample number, its text, and what is wrong with its ids, if anything."""
     known = range(tokenizer.vocab_size)
     ordinary = set(known) - tokenizer.special_ids
     form = tokenizer.form
@@ -94,11 +107,11 @@ def _candidates(
         runs, tokenizer.decode_documents(readable), strict=True
     ):
         problem = None
-        if (odd := next(filterfalse(ordinary.__contains__, ids), None)) is not None:
+        if (bad_id := next(filterfalse(ordinary.__contains__, ids), None)) is not None:
             problem = (
-                f"It holds {tokenizer.tokens[odd].text}, which is not LODA."
-                if odd in known
-                else f"It holds the id {odd}, which {tokenizer.name} does not have."
+                f"It holds {tokenizer.tokens[bad_id].text}, which is not LODA."
+                if bad_id in known
+                else f"It holds the id {bad_id}, which {tokenizer.name} does not have."
             )
         elif not (is_ended or form.tokens_per_line or decoded.endswith("\n")):
             # "add $0,1" may be the start of "add $0,12".
@@ -107,7 +120,7 @@ def _candidates(
 
 
 def _runs(sample: list[int], end: int | None, pad: int | None) -> Iterator[tuple[list[int], bool]]:
-    """The ids between end-of-text ids, without padding, and whether such an id follows."""
+    """Yield each run of ids between end-of-text ids, unpadded, and whether such an id ends it."""
     run: list[int] = []
     for id in sample:
         if id == end and run:

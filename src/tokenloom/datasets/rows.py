@@ -1,4 +1,4 @@
-"""Documents as rows of ids."""
+"""Encoding documents as the rows of a dataset: cut into windows, truncated or padded."""
 
 from __future__ import annotations
 
@@ -22,24 +22,23 @@ from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.ids import Ids
 from tokenloom.tokenizer.spec import as_json
 
+Integers = NDArray[np.int64]
+
 
 @dataclass(frozen=True, kw_only=True)
 class RowCounts:
+    """What was written and what was lost, for one shard or a whole dataset."""
+
     documents: int = 0
     rows: int = 0
     tokens: int = 0
-    """Those that were written, end-of-text ids included and padding not."""
+    """The ids that were written, including end-of-text ids but not padding."""
     unknown_tokens: int = 0
     truncated_documents: int = 0
     truncated_tokens: int = 0
     cuts_inside_instructions: int = 0
     lost_directives: int = 0
-    """LODA's `#offset` and the like, for which triples have no tokens."""
-
-
-def total(counts: Iterable[RowCounts]) -> RowCounts:
-    sums = map(sum, zip(*map(astuple, counts), strict=True))
-    return RowCounts(**dict(zip(asdict(RowCounts()), sums, strict=True)))
+    """Directives such as LODA's `#offset`, for which `triples` has no tokens."""
 
 
 @dataclass(frozen=True)
@@ -47,15 +46,17 @@ class RowShape:
     """How documents become rows."""
 
     whole_lines: bool
+    """Whether a window should end only at a line end, as in code."""
     max_length: int | None
     truncate: bool
     pad_id: int | None
+    """The id that fills each row to `max_length`, or `None` for no padding."""
     end_id: int | None
-    """Written after each document."""
+    """The id that is written after each document, if any."""
 
 
 class DatasetRows(NamedTuple):
-    """Row `i` has `ids[offsets[i]:offsets[i + 1]]`, unpadded."""
+    """The rows of one shard. Row `i` has `ids[offsets[i]:offsets[i + 1]]`, unpadded."""
 
     labels: pl.DataFrame
     """Each row's `name`, `group` and `window`."""
@@ -66,23 +67,28 @@ class DatasetRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RowMaker:
+    """Encodes shards into rows of one shape. It is sent to the workers with every shard."""
+
     tokenizer: Tokenizer
     shape: RowShape
 
     def rows(self, documents: pl.DataFrame) -> DatasetRows:
+        """Encode documents, and cut or truncate those that are longer than a row."""
         encoded = self.tokenizer.encode_documents(documents["text"])
         ids, offsets = encoded.ids, encoded.offsets
         self._refuse_control_ids(documents, ids, offsets)
 
         shape, lengths = self.shape, np.diff(offsets)
         room = shape.max_length and shape.max_length - (shape.end_id is not None)
-        dropped, cuts, inside = np.zeros_like(lengths), offsets[:0], 0
+        dropped, cuts, cuts_inside_lines = np.zeros_like(lengths), offsets[:0], 0
         if room and shape.truncate:
             dropped = np.maximum(lengths - room, 0)
             ids = ids[np.arange(len(ids)) - np.repeat(offsets[:-1], lengths) < room]
             offsets = offsets - np.append(0, dropped.cumsum())
         elif room:
-            cuts, inside = windows(ids, offsets, self._edges, room, whole_lines=shape.whole_lines)
+            cuts, cuts_inside_lines = windows(
+                ids, offsets, self._edges, room, whole_lines=shape.whole_lines
+            )
 
         starts = np.sort(np.append(offsets[:-1], cuts))
         cut_documents = np.searchsorted(offsets, cuts, side="right") - 1
@@ -100,19 +106,19 @@ class RowMaker:
             unknown_tokens=0 if unknown_id is None else int(np.count_nonzero(ids == unknown_id)),
             truncated_documents=int(np.count_nonzero(dropped)),
             truncated_tokens=int(dropped.sum()),
-            cuts_inside_instructions=inside if shape.whole_lines else 0,
+            cuts_inside_instructions=cuts_inside_lines if shape.whole_lines else 0,
             lost_directives=self.tokenizer.form.count_dropped(documents["text"]),
         )
         labels = labels.with_columns(window=pl.Series(window, dtype=pl.Int32))
         return DatasetRows(labels, ids, np.append(starts, len(ids)), counts)
 
     def fingerprint(self) -> bytes:
-        """Equal for two that make the same rows."""
+        """Give bytes that are equal for two makers that make the same rows."""
         model = self.tokenizer.backend.sentencepiece or as_json(self.tokenizer.spec)
         return model + json.dumps([self.tokenizer.facts.form, astuple(self.shape)]).encode()
 
     def __reduce__(self) -> tuple[Callable[[bytes], RowMaker], tuple[bytes]]:
-        """A worker compiles the tokenizer for its first shard, and keeps it for the others."""
+        """Pickle the maker so that a worker compiles its tokenizer once, not for every shard."""
         return _unpickled, (self._pickled,)
 
     @cached_property
@@ -124,7 +130,7 @@ class RowMaker:
         return Edges(self.tokenizer)
 
     @cached_property
-    def _is_control(self) -> np.typing.NDArray[np.bool_]:
+    def _is_control(self) -> NDArray[np.bool_]:
         is_control = np.zeros(self.tokenizer.vocab_size, np.bool_)
         for id in self.tokenizer.special_ids:
             is_control[id] = self.tokenizer.tokens[id].kind == "control"
@@ -133,6 +139,7 @@ class RowMaker:
     def _refuse_control_ids(
         self, documents: pl.DataFrame, ids: Integers, offsets: Integers
     ) -> None:
+        """Raise if a document's text was encoded as a control token, and name the document."""
         if (places := np.flatnonzero(self._is_control[ids])).size:
             row = documents.row(int(np.searchsorted(offsets, places[0], "right")) - 1, named=True)
             place = place_of(row["name"], row["group"])
@@ -148,7 +155,13 @@ def _unpickled(pickled: bytes) -> RowMaker:
     return RowMaker(*cast(tuple[Tokenizer, RowShape], pickle.loads(pickled)))
 
 
-Integers = NDArray[np.int64]
+def total(counts: Iterable[RowCounts]) -> RowCounts:
+    """Add up counts, field by field."""
+    sums = map(sum, zip(*map(astuple, counts), strict=True))
+    return RowCounts(**dict(zip(asdict(RowCounts()), sums, strict=True)))
+
+
+# Cutting long documents into windows
 
 
 class Edge(IntEnum):
@@ -161,7 +174,7 @@ class Edge(IntEnum):
 
 
 class Edges:
-    """Finds the edges in a tokenizer's ids."""
+    """Finds the `Edge` at the start of each token, from one tokenizer's ids."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         token_bytes = tokenizer.tokens.bytes
@@ -171,7 +184,7 @@ class Edges:
         self._tokens_per_line = tokenizer.form.tokens_per_line
 
     def before_each(self, ids: Integers) -> bytes:
-        """An `Edge` for each token of one document."""
+        """Give the `Edge` before each token of one document, as one byte each."""
         edges = self._begins[ids]
         if self._tokens_per_line:
             edges[:: self._tokens_per_line] = Edge.LINE
@@ -181,15 +194,31 @@ class Edges:
 
 
 def _edge_before(token: bytes) -> Edge:
+    """Classify a token by its first byte. A UTF-8 continuation byte begins nothing."""
     if b"\x80" <= token[:1] < b"\xc0":
         return Edge.NOTHING
     return Edge.WORD if token[:1].isspace() else Edge.CHARACTER
 
 
-def cuts(edges: bytes, length: int, *, whole_lines: bool) -> Iterator[int]:
-    r"""The start of each window after the first, so that none is longer than `length`.
+def windows(
+    ids: Integers, offsets: Integers, edges: Edges, length: int, *, whole_lines: bool
+) -> tuple[Integers, int]:
+    """Find where to cut the documents in `ids`, and count the cuts that are inside a line."""
+    places, inside_lines = [], 0
+    for start, end in pairwise(offsets.tolist()):
+        if end - start > length:
+            document_edges = edges.before_each(ids[start:end])
+            for cut in cuts(document_edges, length, whole_lines=whole_lines):
+                places.append(start + cut)
+                inside_lines += document_edges[cut] != Edge.LINE
+    return np.array(places, np.int64), inside_lines
 
-    Code is cut at the last line end that fits. Text gives up no more than half a window for it.
+
+def cuts(edges: bytes, length: int, *, whole_lines: bool) -> Iterator[int]:
+    r"""Yield the start of each window after the first, so that none is longer than `length`.
+
+    Code is cut at the last line end that fits, and text at the last one in the window's second
+    half. Failing that, the cut is before a word in that half, or else between characters.
 
     >>> list(cuts(b"\3\2\3\2\2\3\2", 4, whole_lines=True))
     [2, 5]
@@ -206,28 +235,20 @@ def cuts(edges: bytes, length: int, *, whole_lines: bool) -> Iterator[int]:
         yield start
 
 
-def windows(
-    ids: Integers, offsets: Integers, edges: Edges, length: int, *, whole_lines: bool
-) -> tuple[Integers, int]:
-    """Where to cut the documents in `ids`, and how many of those cuts are inside a line."""
-    places, inside = [], 0
-    for start, end in pairwise(offsets.tolist()):
-        if end - start > length:
-            own = edges.before_each(ids[start:end])
-            for cut in cuts(own, length, whole_lines=whole_lines):
-                places.append(start + cut)
-                inside += own[cut] != Edge.LINE
-    return np.array(places, np.int64), inside
+# Arrow columns
 
 
 def as_lists(values: NDArray[Any], offsets: Ids) -> Any:
+    """Make an Arrow array whose list `i` is `values[offsets[i]:offsets[i + 1]]`."""
     return pa.ListArray.from_arrays(offsets.astype(np.int32), values)
 
 
 def padded(
     ids: Ids, lengths: Ids, length: int, pad_id: int, *, id_type: DTypeLike, mask_type: DTypeLike
 ) -> tuple[Any, Any]:
-    """Rows that lie end to end in `ids`, each filled to `length` on the right, and their masks.
+    """Fill rows to `length` on the right, and give them and their masks as Arrow arrays.
+
+    The rows lie end to end in `ids`, and `lengths` says how long each is.
 
     >>> rows = padded(np.array([5, 6, 7]), np.array([1, 2]), 2, 0, id_type=int, mask_type=int)
     >>> [column.to_pylist() for column in rows]

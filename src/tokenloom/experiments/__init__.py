@@ -1,4 +1,4 @@
-"""Comparing tokenizers on held-out text, and looking closely at one."""
+"""Comparing tokenizers on held-out text, and inspecting one tokenizer's vocabulary and health."""
 
 from tokenloom.experiments.experiment import overlay
 from tokenloom.experiments.vocabulary import survey

@@ -1,4 +1,8 @@
-"""The result of the health checks."""
+"""`check`: the health checks, which look for lost text and other faults in a tokenizer.
+
+The corpus is encoded and decoded once, into `EncodingStats`. Each check is then a function of the
+tokenizer and those stats, and a new one is one entry in `CHECKS`.
+"""
 
 from __future__ import annotations
 
@@ -26,21 +30,23 @@ from tokenloom.tokenizer.export import HARD_STRINGS
 from tokenloom.views.html import DisplayTable, card, escape_controls
 
 _CONTEXT = 20
-
+"""How many characters an example shows on each side of a difference."""
 _ESCAPED_CONTEXT = 3
+"""How many it shows where characters are written as escapes, which are longer."""
+_MOST_EXAMPLES = 5
 
-_EXAMPLES = 5
-
-# A token may need to continue a word, start one, or stand before more of its kind. Rare letters
-# serve best, as they seldom join the token.
+# The texts that `unreachable_tokens` tries before and after a token, which may need to continue a
+# word, start one, or be followed by more of its kind. Rare letters seldom merge with the token.
 _BEFORE = ("", " ", "\n", "q", "Q", "z", "j", "qx", "0", "7", "(", "~", "ж", "龘")
-
 _AFTER = ("", " ", "\n", "q", "7", " q")
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault that a check found, with an example."""
+
     check: str
+    """The check's name in `CHECKS`."""
     title: str
     message: str
     example: str
@@ -50,8 +56,11 @@ class Finding:
 
 @dataclass(frozen=True)
 class Findings:
+    """The result of `check`. Iterating over it gives each `Finding`."""
+
     tokenizer_name: str
     checked_on: str
+    """The text that was checked: the corpus's name, or a phrase."""
     found: tuple[Finding, ...]
     passed: tuple[str, ...]
     """The titles of the checks that found nothing."""
@@ -92,14 +101,82 @@ def _verdict(finding: Finding) -> str:
     return "LOSS" if finding.loses_text else "note"
 
 
+class Fault(NamedTuple):
+    """What a check's function reports: the last three fields of a `Finding`."""
+
+    message: str
+    example: str
+    loses_text: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    """One health check. `find` gives the fault, or `None` if the tokenizer passes."""
+
+    name: str
+    title: str
+    find: Callable[[Tokenizer, EncodingStats], Fault | None]
+
+
+def check(
+    tokenizer: Tokenizer, corpus: Corpus | None = None, *, executor: Executor | None = None
+) -> Findings:
+    """Run the health checks, which look for lost text and other faults in a tokenizer.
+
+    Args:
+        tokenizer: The tokenizer to check.
+        corpus: The documents to check it on. By default strings that often go wrong or, for a
+            tokenizer that reads a domain's special form such as `triples`, that domain's sample.
+        executor: Where the shards are encoded. By default a thread for each core.
+
+    Returns:
+        The findings, each with an example. Their `loses_text` says whether any text was lost.
+
+    >>> from tokenloom import train
+    >>> letters = train(Corpus.from_texts(["warp"]), vocab_size=100, algorithm="char")
+    >>> [finding.example for finding in check(letters, Corpus.from_texts(["wasp"]))]
+    ["'wasp' comes back as 'wa<|unk|>p'", "'s' becomes <|unk|>"]
+    """
+    if not isinstance(tokenizer, Tokenizer) or not isinstance(corpus, Corpus | None):
+        raise TokenloomError(
+            "check takes a Tokenizer and a Corpus. Get them with load_tokenizer and read_corpus."
+        )
+    if corpus is not None:
+        checked_on = corpus.name
+    elif tokenizer.facts.form:
+        # A form can only write one domain's text, so other strings would prove nothing.
+        corpus, checked_on = (
+            read_corpus(samples()[tokenizer.domain].files()),
+            f"the {tokenizer.domain} sample",
+        )
+    else:
+        corpus, checked_on = Corpus.from_texts(HARD_STRINGS), "strings that often go wrong"
+    stats = _encoding_stats(tokenizer, corpus, executor)
+    faults = {entry: entry.find(tokenizer, stats) for entry in CHECKS.values()}
+    return Findings(
+        tokenizer.name,
+        checked_on,
+        found=tuple(
+            Finding(entry.name, entry.title, *fault) for entry, fault in faults.items() if fault
+        ),
+        passed=tuple(entry.title for entry, fault in faults.items() if not fault),
+    )
+
+
+# Encoding the corpus
+
+
 @dataclass(frozen=True)
 class EncodingStats:
+    """What encoding and decoding some documents showed. The stats of shards add up."""
+
     documents: int = 0
     lengths: Counter[int] = field(default_factory=Counter)
     """How many documents take each number of tokens."""
     produced: frozenset[int] = frozenset()
+    """The ids that occurred."""
     changed: int = 0
-    """Documents that do not come back exactly. The fields below tell of those alone."""
+    """How many documents do not come back exactly. The fields below describe only those."""
     characters: frozenset[str] = frozenset()
     unknown_tokens: int = 0
     shortest_changed: str | None = None
@@ -125,16 +202,6 @@ def _encoding_stats(
     return reduce(add, shards, EncodingStats())
 
 
-def characters_of(texts: pl.Series) -> frozenset[str]:
-    r"""Each character, alone and with the marks that follow it, which a normaliser may join.
-
-    >>> sorted(characters_of(pl.Series(["aa\u0301"]))) == ["a", "a\u0301", "\u0301"]
-    True
-    """
-    marked = texts.str.extract_all(r"\P{M}\p{M}+").explode().drop_nulls().unique()
-    return frozenset(marked).union(*texts)
-
-
 def _shard_stats(tokenizer: Tokenizer, shard: pl.DataFrame) -> EncodingStats:
     encoded = tokenizer.encode_documents(shard["text"])
     exact = tokenizer.round_trips(shard["text"], encoded)
@@ -155,65 +222,32 @@ def _shard_stats(tokenizer: Tokenizer, shard: pl.DataFrame) -> EncodingStats:
     )
 
 
+def characters_of(texts: pl.Series) -> frozenset[str]:
+    r"""Collect each character, alone and with the marks after it, which a normalizer may join.
+
+    >>> sorted(characters_of(pl.Series(["aa\u0301"]))) == ["a", "a\u0301", "\u0301"]
+    True
+    """
+    marked = texts.str.extract_all(r"\P{M}\p{M}+").explode().drop_nulls().unique()
+    return frozenset(marked).union(*texts)
+
+
 def _shortest(texts: Iterable[str | None]) -> str | None:
-    """The shortest that has something to read makes the clearest example."""
+    """Pick the clearest example: the shortest text, preferring one that is not all white space."""
     present = (text for text in texts if text is not None)
     return min(present, key=lambda text: (text.isspace(), len(text)), default=None)
 
 
-class Fault(NamedTuple):
-    message: str
-    example: str
-    loses_text: bool
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    title: str
-    find: Callable[[Tokenizer, EncodingStats], Fault | None]
-
-
-def check(
-    tokenizer: Tokenizer, corpus: Corpus | None = None, *, executor: Executor | None = None
-) -> Findings:
-    """Try a tokenizer on a corpus or, without one, on strings that often go wrong.
-
-    >>> from tokenloom import train
-    >>> letters = train(Corpus.from_texts(["warp"]), vocab_size=100, algorithm="char")
-    >>> [finding.example for finding in check(letters, Corpus.from_texts(["wasp"]))]
-    ["'wasp' comes back as 'wa<|unk|>p'", "'s' becomes <|unk|>"]
-    """
-    if not isinstance(tokenizer, Tokenizer) or not isinstance(corpus, Corpus | None):
-        raise TokenloomError(
-            "check takes a Tokenizer and a Corpus. Get them with load_tokenizer and read_corpus."
-        )
-    if corpus is not None:
-        checked_on = corpus.name
-    elif tokenizer.facts.form:
-        # A form is a spelling of one domain, so other strings would prove nothing.
-        corpus, checked_on = (
-            read_corpus(samples()[tokenizer.domain].files()),
-            f"the {tokenizer.domain} sample",
-        )
-    else:
-        corpus, checked_on = Corpus.from_texts(HARD_STRINGS), "strings that often go wrong"
-    stats = _encoding_stats(tokenizer, corpus, executor)
-    faults = {entry: entry.find(tokenizer, stats) for entry in CHECKS.values()}
-    return Findings(
-        tokenizer.name,
-        checked_on,
-        found=tuple(Finding(e.name, e.title, *fault) for e, fault in faults.items() if fault),
-        passed=tuple(entry.title for entry, fault in faults.items() if not fault),
-    )
+# The checks
 
 
 def _round_trip(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    """Find documents that do not decode to themselves, and show where the shortest differs."""
     if (text := stats.shortest_changed) is None:
         return None
     [back] = tokenizer.decode_documents(tokenizer.encode_documents(pl.Series([text])))
     at = len(commonprefix([text, back]))  # noqa: RUF071 - These are texts, not paths.
-    # Two spellings of the same letters look alike unless they are escaped.
+    # Two Unicode forms of the same letters look alike unless they are escaped.
     look_alike = normalize("NFC", text) == normalize("NFC", back)
     show, context = (ascii, _ESCAPED_CONTEXT) if look_alike else (repr, _CONTEXT)
     near = slice(max(at - context, 0), at + context)
@@ -225,18 +259,20 @@ def _round_trip(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
 
 
 def _dropped(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
-    seen = _as_seen(tokenizer, stats.characters)
+    """Find characters that get no token at all."""
+    seen = _normalized(tokenizer, stats.characters)
     dropped = [character for character, normal in seen.items() if not normal]
     if not dropped:
         return None
     return Fault(
         f"Some characters get no token and vanish unnoticed ({len(dropped):,} different).",
-        ", ".join(f"{each!r} (U+{ord(each[0]):04X})" for each in dropped[:_EXAMPLES]),
+        ", ".join(f"{each!r} (U+{ord(each[0]):04X})" for each in dropped[:_MOST_EXAMPLES]),
         loses_text=True,
     )
 
 
 def _unknown(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    """Find text that becomes the unknown token."""
     text, unknown = stats.shortest_with_unknown, tokenizer.unknown_id
     if text is None or unknown is None:
         return None
@@ -250,6 +286,7 @@ def _unknown(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
 
 
 def _normalisation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    """Find characters that the normalizers change: in the checked text, or else in hard strings."""
     elsewhere = characters_of(pl.Series(HARD_STRINGS))
     for characters, message, loses_text in (
         (stats.characters, "Text is changed before it is encoded.", True),
@@ -259,82 +296,39 @@ def _normalisation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
             False,
         ),
     ):
-        seen = _as_seen(tokenizer, characters)
+        seen = _normalized(tokenizer, characters)
         changed = [(old, new) for old, new in seen.items() if new not in ("", old)]
         if changed:
-            # Escaped, since the two spellings of an accented letter look the same.
-            examples = (f"{old!a} becomes {new!a}" for old, new in changed[:_EXAMPLES])
+            # Escaped, since the composed and decomposed forms of a letter look the same.
+            examples = (f"{old!a} becomes {new!a}" for old, new in changed[:_MOST_EXAMPLES])
             return Fault(message, ", ".join(examples), loses_text)
     return None
 
 
-def _as_seen(tokenizer: Tokenizer, characters: Iterable[str]) -> dict[str, str]:
-    """What the vocabulary gets to see of each character. Readable ones come first."""
+def _normalized(tokenizer: Tokenizer, characters: Iterable[str]) -> dict[str, str]:
+    """Map each character to what the normalizers make of it. Printable ones come first."""
     ordered = sorted(characters, key=lambda each: (not each.isprintable(), each))
     seen = (data.decode(errors="replace") for data in tokenizer.backend.normalize(ordered))
     return dict(zip(ordered, seen, strict=True))
 
 
 def _unreachable(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    """Find learned tokens that encoding never gives."""
     if not (tokens := unreachable_tokens(tokenizer, stats.produced)):
         return None
     return Fault(
         f"{len(tokens):,} of {tokenizer.vocab_size:,} tokens never came out, even of their own "
         "text. A model would not learn their embeddings.",
-        ", ".join(f"{token.text!r} (id {token.id})" for token in tokens[:_EXAMPLES]),
+        ", ".join(f"{token.text!r} (id {token.id})" for token in tokens[:_MOST_EXAMPLES]),
         loses_text=False,
     )
-
-
-def _truncation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
-    if not (stored := _stored(tokenizer, "truncation")):
-        return None
-    limit, longest = stored["max_length"], max(stats.lengths, default=0)
-    cut = sum(documents for length, documents in stats.lengths.items() if length > limit)
-    return Fault(
-        f"The file tells Hugging Face's tokenizers to cut every text at {limit:,} tokens, "
-        f"without notice. That cuts {cut:,} of {stats.documents:,} documents.",
-        f"a text of {max(longest, limit + 1):,} tokens keeps {limit:,}",
-        loses_text=cut > 0,
-    )
-
-
-def _padding(tokenizer: Tokenizer, _: EncodingStats) -> Fault | None:
-    if not (stored := _stored(tokenizer, "padding")):
-        return None
-    strategy = stored["strategy"]
-    length = f"{strategy['Fixed']:,}" if "Fixed" in strategy else "the batch's greatest number of"
-    return Fault(
-        "The file tells Hugging Face's tokenizers to pad every text, so counts of its ids are "
-        "too high.",
-        f"a text of 1 token is filled with {stored['pad_token']} up to {length} tokens",
-        loses_text=False,
-    )
-
-
-def _stored(tokenizer: Tokenizer, setting: str) -> Any:
-    return None if tokenizer.backend.sentencepiece else tokenizer.spec.get(setting)
-
-
-CHECKS = {
-    entry.name: entry
-    for entry in (
-        Check("round_trip", "Round trip", _round_trip),
-        Check("dropped", "Dropped characters", _dropped),
-        Check("unknown", "Unknown text", _unknown),
-        Check("normalisation", "Normalisation", _normalisation),
-        Check("unreachable", "Unreachable tokens", _unreachable),
-        Check("truncation", "Stored truncation", _truncation),
-        Check("padding", "Stored padding", _padding),
-    )
-}
 
 
 def unreachable_tokens(tokenizer: Tokenizer, produced: Set[int]) -> list[Token]:
-    """The learned tokens that their own text does not give, alone or between other characters.
+    """List the learned tokens that their own text does not give, alone or between characters.
 
     `produced` are ids already seen in real text. Tokens that hold part of a character have no
-    text to try, and are taken on trust.
+    text to try, and are assumed to be reachable.
     """
     counts = tokenizer.facts.token_counts
     suspects = [
@@ -350,3 +344,50 @@ def unreachable_tokens(tokenizer: Tokenizer, produced: Set[int]) -> list[Token]:
         seen = set(encoded.ids.tolist())
         suspects = [token for token in suspects if token.id not in seen]
     return suspects
+
+
+def _truncation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    """Find a length limit in the tokenizer's file, which Hugging Face's tokenizers applies."""
+    if not (stored := _stored_setting(tokenizer, "truncation")):
+        return None
+    limit, longest = stored["max_length"], max(stats.lengths, default=0)
+    cut = sum(documents for length, documents in stats.lengths.items() if length > limit)
+    return Fault(
+        f"The file tells Hugging Face's tokenizers to cut every text at {limit:,} tokens, "
+        f"without notice. That cuts {cut:,} of {stats.documents:,} documents.",
+        f"a text of {max(longest, limit + 1):,} tokens keeps {limit:,}",
+        loses_text=cut > 0,
+    )
+
+
+def _padding(tokenizer: Tokenizer, _: EncodingStats) -> Fault | None:
+    """Find padding in the tokenizer's file, which Hugging Face's tokenizers applies."""
+    if not (stored := _stored_setting(tokenizer, "padding")):
+        return None
+    strategy = stored["strategy"]
+    length = f"{strategy['Fixed']:,}" if "Fixed" in strategy else "the batch's greatest number of"
+    return Fault(
+        "The file tells Hugging Face's tokenizers to pad every text, so counts of its ids are "
+        "too high.",
+        f"a text of 1 token is filled with {stored['pad_token']} up to {length} tokens",
+        loses_text=False,
+    )
+
+
+def _stored_setting(tokenizer: Tokenizer, setting: str) -> Any:
+    """Read a setting from `tokenizer.json`. A SentencePiece model has none."""
+    return None if tokenizer.backend.sentencepiece else tokenizer.spec.get(setting)
+
+
+CHECKS = {
+    entry.name: entry
+    for entry in (
+        Check("round_trip", "Round trip", _round_trip),
+        Check("dropped", "Dropped characters", _dropped),
+        Check("unknown", "Unknown text", _unknown),
+        Check("normalisation", "Normalisation", _normalisation),
+        Check("unreachable", "Unreachable tokens", _unreachable),
+        Check("truncation", "Stored truncation", _truncation),
+        Check("padding", "Stored padding", _padding),
+    )
+}

@@ -1,6 +1,7 @@
-"""Encoding held-out text with many tokenizers, a shard at a time, and counting what comes out.
+"""Encoding held-out text with many tokenizers, a shard at a time, and counting the results.
 
-Of the sizes of one BPE only the largest encodes. The ids of the others follow by undoing merges.
+Of the sizes of one BPE, only the largest encodes. The ids of the others follow by undoing merges.
+The counts of the shards add up to a `Measurement`, from which `metrics.py` computes the metrics.
 """
 
 from __future__ import annotations
@@ -29,19 +30,20 @@ from tokenloom.tokenizer.spec import steps_of
 from tokenloom.training.counting import RunningTotal, add_up, pack
 
 MOST_GROUPS = 500
+"""Groups beyond this many of the largest are counted together, as `OTHER_GROUPS`."""
 OTHER_GROUPS = "(all other groups)"
 
 FAILURES = (TokenloomError, MemoryError, OSError)
-"""What costs a comparison only one tokenizer. Any other error is a bug of ours, and is raised."""
+"""The errors that cost a comparison only one tokenizer. Any other is our bug, and is raised."""
 
-
-_OF_DOCUMENTS = ("documents", "bytes", "characters", "units", "exact", "edges", "operand_edges")
-
+_SUMMED_COLUMNS = ("documents", "bytes", "characters", "units", "exact", "edges", "operand_edges")
+"""The fields of `Counts` that are sums over documents."""
 _ROWS_WORTH_ADDING = 200_000
-
-_WHOLE = -1
-
-UNPROVEN = -1
+"""How many rows of the shards' counts may wait before they are added up."""
+_WHOLE_TEXT = -1
+"""The group number that stands for the whole held-out text."""
+_UNPROVEN = -1
+"""In `exact_lengths`, marks a text that is not known to decode to itself."""
 
 
 class Candidate(NamedTuple):
@@ -52,7 +54,54 @@ class Candidate(NamedTuple):
     sizes: Sequence[TokenizerInfo]
     """One entry for each vocabulary size measured from this tokenizer, smallest first."""
     expansions: Sequence[Ragged] = ()
-    """For each size but the largest, its ids for each token of the next larger size."""
+    """For each size but the largest, the ids that each token of the next size comes apart into."""
+
+
+@dataclass(frozen=True)
+class TokenTable:
+    """What measuring needs to know about each token, in arrays indexed by id."""
+
+    length: NDArray[np.int64]
+    """The token's length in bytes."""
+    solid_length: NDArray[np.int32]
+    """The token's bytes that are no separator (see `is_separator`); 0 for the unknown token."""
+    splits_character: NDArray[np.bool_]
+    """Whether the token holds the first byte of a character but not the last."""
+    is_learned: NDArray[np.bool_]
+    unknown_id: int | None
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, unmerger: Unmerger | None = None) -> TokenTable:
+        """Build a tokenizer's table. An `unmerger` of its last tokens makes that quicker."""
+        merged = len(unmerger.parts) if unmerger else 0
+        tokens = tokenizer.tokens[: tokenizer.vocab_size - merged]
+        listed = Ragged(*pack(pl.Series([token.bytes for token in tokens], dtype=pl.Binary)))
+        # Joining merged tokens from their parts is much quicker than looking each one up.
+        data, offsets = unmerger.table.expand(listed) if unmerger else listed
+
+        length = np.diff(offsets)
+        solid = np.diff(np.cumsum(np.append(0, ~is_separator(data)), dtype=np.int32)[offsets])
+        if tokenizer.unknown_id is not None:
+            solid[tokenizer.unknown_id] = 0
+        # A UTF-8 lead byte of at least `lowest`, at `back` bytes from the token's end, starts a
+        # character that the token does not finish.
+        unfinished = [
+            (length >= back) & (data.take(offsets[1:] - back, mode="clip") >= lowest)
+            for back, lowest in ((1, 0xC0), (2, 0xE0), (3, 0xF0))
+        ]
+        is_learned = np.array([token.kind == "learned" for token in tokens] + [True] * merged)
+        return cls(length, solid, np.any(unfinished, axis=0), is_learned, tokenizer.unknown_id)
+
+
+class ShardCounts(NamedTuple):
+    """One tokenizer's counts on one shard."""
+
+    by_length: pl.DataFrame
+    """A row for each document: its `group`, its `length` in tokens, and the counts to sum."""
+    by_token: pl.DataFrame
+    """A row for each `group` and `id` that occur together, with their `count`."""
+    seconds: float
+    """How long encoding took."""
 
 
 def measure(
@@ -62,7 +111,13 @@ def measure(
     every_group: bool,
     executor: Executor | None,
 ) -> tuple[list[Measurement], dict[str, str]]:
-    """The measurements, and the reason for each tokenizer that failed."""
+    """Measure every size of every candidate on the held-out text.
+
+    Unless `every_group` is set, only the `MOST_GROUPS` largest groups are counted separately.
+
+    Returns:
+        The measurements, and the reason for each tokenizer that failed, by name.
+    """
     groups = sorted(held_out.groups, key=lambda group: -held_out.groups[group])
     # A folder of files has a group for each, but on parallel text any group may be worst off.
     groups = sorted(groups if every_group else groups[:MOST_GROUPS])
@@ -85,15 +140,19 @@ def measure(
 
 
 def reason_for(failure: Exception) -> str:
-    """Word one of the `FAILURES` for the experiment's list."""
+    """Word one of the `FAILURES` as an entry of `Experiment.failures`."""
     if isinstance(failure, TokenloomError):
         return failure.message
     return f"{type(failure).__name__}: {failure}"
 
 
+# Counting one shard
+
+
 def _count_shard(
     candidates: Sequence[Candidate], domain_name: str, groups: Sequence[str], shard: pl.DataFrame
 ) -> dict[str, ShardCounts | str]:
+    """Give each tokenizer's counts on one shard, or the reason that it failed, by name."""
     domain = domain_named(domain_name)
     numbered = pl.col("group").replace_strict(groups, range(len(groups)), default=len(groups))
     documents = shard.select("text", numbered).sort("group")
@@ -114,7 +173,7 @@ def _count_shard(
             if domain.line_per_unit and form not in words_by_form:
                 words_by_form[form] = Words.of(candidate.tokenizer.form.to_form(texts))
             family = candidate.sizes[0].family
-            exact = exact_by_family.setdefault(family, np.full(len(texts), UNPROVEN))
+            exact = exact_by_family.setdefault(family, np.full(len(texts), _UNPROVEN))
             counted |= _count_sizes(candidate, documents, words_by_form.get(form), exact)
         except FAILURES as error:
             counted |= {info.name: reason_for(error) for info in candidate.sizes}
@@ -124,9 +183,10 @@ def _count_shard(
 def _count_sizes(
     candidate: Candidate, documents: pl.DataFrame, words: Words | None, exact_lengths: Integers
 ) -> Iterator[tuple[str, ShardCounts]]:
+    """Encode the documents once, and yield the name and counts of each size, largest first."""
     tokenizer, table, sizes, expansions = candidate
     texts = documents["text"]
-    # The engine is compiled on first use, which is no part of its speed.
+    # The backend compiles on first use, which must not be timed as encoding.
     tokenizer.encode_batch([""], plain=True)
     started = time.perf_counter()
     encoded = tokenizer.encode_documents(texts)
@@ -146,31 +206,26 @@ def _count_sizes(
 def _count(
     rows: Ragged, table: TokenTable, documents: pl.DataFrame, words: Words | None, seconds: float
 ) -> ShardCounts:
-    """`documents` are in order of group."""
+    """Count the ids of one size: `rows` has a row for each of `documents`, sorted by group."""
     groups, first_documents = np.unique(documents["group"].to_numpy(), return_index=True)
     cuts = [*rows.offsets[first_documents], len(rows.ids)]
     counts = (np.bincount(rows.ids[start:end]) for start, end in pairwise(cuts))
     used = [(ids := np.flatnonzero(count), count[ids]) for count in counts]
     ids, occurrences = map(np.concatenate, zip(*used, strict=True))
-    of_group = np.repeat(groups, [len(group_ids) for group_ids, _ in used])
+    group_of_id = np.repeat(groups, [len(group_ids) for group_ids, _ in used])
 
     edges = operand_edges = np.zeros(len(documents), np.int64)
     if words:
         edges, operand_edges = words.edges(table.solid_length.take(rows.ids), rows.offsets)
-    found = {"length": np.diff(rows.offsets), "edges": edges, "operand_edges": operand_edges}
+    columns = {"length": np.diff(rows.offsets), "edges": edges, "operand_edges": operand_edges}
     return ShardCounts(
-        documents.hstack(pl.DataFrame(found)),
-        pl.DataFrame({"group": of_group, "id": ids, "count": occurrences}),
+        documents.hstack(pl.DataFrame(columns)),
+        pl.DataFrame({"group": group_of_id, "id": ids, "count": occurrences}),
         seconds,
     )
 
 
-class ShardCounts(NamedTuple):
-    by_length: pl.DataFrame
-    """A `group`, a `length` in tokens, and the sums over documents that have them."""
-    by_token: pl.DataFrame
-    """A `group`, an `id` and its `count`."""
-    seconds: float
+# Adding up the shards
 
 
 class _Totals:
@@ -189,22 +244,24 @@ class _Totals:
     def measurement(
         self, info: TokenizerInfo, table: TokenTable, groups: Sequence[str]
     ) -> Measurement:
-        by_length = _with_whole(self._by_length.result(), "length")
-        counts = _counts_by_group(by_length, _with_whole(self._by_token.result(), "id"), table)
-        total = counts.pop(_WHOLE)
-        by_group = {groups[number]: own for number, own in counts.items()}
+        """Turn the totals into a measurement. `groups` gives the name of each group number."""
+        by_length = _with_whole_text(self._by_length.result(), "length")
+        counts = _counts_by_group(by_length, _with_whole_text(self._by_token.result(), "id"), table)
+        total = counts.pop(_WHOLE_TEXT)
+        by_group = {groups[number]: group_counts for number, group_counts in counts.items()}
         return Measurement(info, total, by_group, self._seconds)
 
 
-def _with_whole(by_group: pl.DataFrame, key: str) -> pl.DataFrame:
-    """Add the rows of one more group, which stands for the whole text."""
-    as_one = by_group.lazy().with_columns(group=pl.lit(_WHOLE, pl.Int64))
+def _with_whole_text(by_group: pl.DataFrame, key: str) -> pl.DataFrame:
+    """Append the sums over all groups, as the rows of one more group."""
+    as_one = by_group.lazy().with_columns(group=pl.lit(_WHOLE_TEXT, pl.Int64))
     return by_group.vstack(add_up(as_one, "group", key))
 
 
 def _counts_by_group(
     by_length: pl.DataFrame, by_token: pl.DataFrame, table: TokenTable
 ) -> dict[int, Counts]:
+    """Reduce the rows by length and by token to one `Counts` for each group number."""
     count = pl.col("count")
     # Sorted, the shares add up to the same last digit however the text was sharded.
     shares = count.sort() / count.sum()
@@ -224,61 +281,27 @@ def _counts_by_group(
         by_length.lazy()
         .sort("length")
         .group_by("group")
-        .agg(pl.col(_OF_DOCUMENTS).sum(), lengths="length", documents_of_length="documents")
+        .agg(pl.col(_SUMMED_COLUMNS).sum(), lengths="length", documents_of_length="documents")
     )
     rows = of_documents.join(of_tokens, on="group", how="left").fill_null(0).sort("group").collect()
     return {row.pop("group"): Counts(**row) for row in rows.iter_rows(named=True)}
 
 
-@dataclass(frozen=True)
-class TokenTable:
-    length: NDArray[np.int64]
-    solid_length: NDArray[np.int32]
-    """Without the separators of code. The unknown token has none."""
-    splits_character: NDArray[np.bool_]
-    """Whether it holds the first byte of a character and not the last."""
-    is_learned: NDArray[np.bool_]
-    unknown_id: int | None
-
-    @classmethod
-    def of(cls, tokenizer: Tokenizer, unmerger: Unmerger | None = None) -> TokenTable:
-        """Make the table. `unmerger` undoes the merges of its last tokens, if that is known."""
-        merged = len(unmerger.parts) if unmerger else 0
-        tokens = tokenizer.tokens[: tokenizer.vocab_size - merged]
-        listed = Ragged(*pack(pl.Series([token.bytes for token in tokens], dtype=pl.Binary)))
-        # Joining merged tokens from their parts is much quicker than looking each one up.
-        data, offsets = unmerger.table.expand(listed) if unmerger else listed
-
-        length = np.diff(offsets)
-        solid = np.diff(np.cumsum(np.append(0, ~is_separator(data)), dtype=np.int32)[offsets])
-        if tokenizer.unknown_id is not None:
-            solid[tokenizer.unknown_id] = 0
-        # From these values up, a first byte promises more bytes than follow it in the token.
-        unfinished = [
-            (length >= back) & (data.take(offsets[1:] - back, mode="clip") >= lowest)
-            for back, lowest in ((1, 0xC0), (2, 0xE0), (3, 0xF0))
-        ]
-        is_learned = np.array([token.kind == "learned" for token in tokens] + [True] * merged)
-        return cls(length, solid, np.any(unfinished, axis=0), is_learned, tokenizer.unknown_id)
-
-
-def is_separator(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """White space, and the comma between LODA's operands."""
-    separates: NDArray[np.bool_] = (data <= ord(" ")) | (data == ord(","))
-    return separates
+# Token edges in code
 
 
 @dataclass(frozen=True)
 class Words:
-    """Where the words of some documents of code start, to see whether tokens cut through them.
+    """Where the words start in some documents of code, to see whether tokens cut through them.
 
-    Many tokenizers drop or move white space, so a place is given by the number of solid bytes
-    before it: those that are no separator. One `Words` so serves every tokenizer.
+    Many tokenizers drop or move white space, so a position is given by the number of solid bytes
+    before it: those that are no separator. One `Words` therefore serves every tokenizer.
     """
 
     starts_word: NDArray[np.bool_]
+    """For each position, whether a word starts there."""
     document_starts: Integers
-    """Followed by the end of the last."""
+    """The position where each document starts, followed by the end of the last one."""
 
     @classmethod
     def of(cls, texts: pl.Series) -> Words:
@@ -292,9 +315,10 @@ class Words:
     def edges(
         self, solid_lengths: NDArray[np.int32], offsets: Integers
     ) -> tuple[Integers, Integers]:
-        """For each document, the places where two tokens meet and those of them between words.
+        """Count in each document the places where two tokens meet, and those between words.
 
-        A document whose tokens do not add up to it, as with an unknown token, has none.
+        Both are 0 for a document whose tokens' lengths do not add up to its length, as happens
+        with an unknown token.
 
         >>> words = Words.of(pl.Series(["mov $1,$20", "lpe"]))
         >>> words.edges(np.array([3, 2, 2, 1, 2]), np.array([0, 4, 5]))  # mov| $1,|$2|0 and pe
@@ -306,13 +330,22 @@ class Words:
         first_tokens, starts = offsets[encoded], self.document_starts[encoded]
         steps = solid_lengths.astype(np.int64)
         ends = starts + np.add.reduceat(steps, first_tokens)
-        # Each document starts at its own place, wherever the tokens of the one before ended.
+        # Start each document at its true position, wherever the tokens of the one before ended.
         steps[first_tokens] += starts - np.append(0, ends[:-1])
         ends_word = self.starts_word.take(np.cumsum(steps, out=steps), mode="clip")
         adds_up = ends == self.document_starts[encoded + 1]
         edges[encoded] = adds_up * (tokens[encoded] - 1)
         between_words[encoded] = adds_up * (np.add.reduceat(ends_word, first_tokens, dtype=int) - 1)
         return edges, between_words
+
+
+def is_separator(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Mark the bytes that separate words of code: white space, and the comma between operands."""
+    separates: NDArray[np.bool_] = (data <= ord(" ")) | (data == ord(","))
+    return separates
+
+
+# Round trips
 
 
 def _round_trips(
@@ -322,27 +355,28 @@ def _round_trips(
     encoded: Encoded,
     exact_lengths: Integers,
 ) -> NDArray[np.bool_]:
-    """Whether each text decodes to itself. Give the sizes of one training from the smallest up.
+    """Say whether each text decodes to itself, decoding as few texts as possible.
 
-    They share their alphabet and decoder, and a larger one loses nothing that a smaller one keeps.
-    So `exact_lengths` keeps how many bytes a text's tokens spelled when it came back, and the text
-    is decoded again only if that changes.
+    Call this for the sizes of one family from the smallest up. They share their alphabet and
+    decoder, and a larger one loses nothing that a smaller one keeps. So `exact_lengths`, which is
+    updated in place, holds the total bytes of a text's tokens from when it last came back exactly.
+    The text is decoded again only if that total changes.
     """
-    spelled = np.diff(np.append(0, table.length.take(encoded.ids).cumsum())[encoded.offsets])
+    token_lengths = np.diff(np.append(0, table.length.take(encoded.ids).cumsum())[encoded.offsets])
     if _copies_bytes(tokenizer):
         exact_lengths[:] = texts.str.len_bytes()
-    if (doubtful := np.flatnonzero(spelled != exact_lengths)).size:
+    if (doubtful := np.flatnonzero(token_lengths != exact_lengths)).size:
         rows = [encoded[row] for row in doubtful.tolist()]
         came_back = tokenizer.round_trips(texts[doubtful].to_list(), rows)
-        exact_lengths[doubtful] = np.where(came_back, spelled[doubtful], UNPROVEN)
-    exact: NDArray[np.bool_] = exact_lengths != UNPROVEN
+        exact_lengths[doubtful] = np.where(came_back, token_lengths[doubtful], _UNPROVEN)
+    exact: NDArray[np.bool_] = exact_lengths != _UNPROVEN
     return exact
 
 
 def _copies_bytes(tokenizer: Tokenizer) -> bool:
-    """Whether its tokens are stretches of the input that decoding just joins.
+    """Say whether a tokenizer's tokens are stretches of the input that decoding just joins.
 
-    Such a tokenizer can drop bytes, but never adds or changes any. So where the lengths of its
+    Such a tokenizer can drop bytes, but never adds or changes any. So where the lengths of the
     tokens add up to that of the text, the text comes back exactly.
     """
     return (

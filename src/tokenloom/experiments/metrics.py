@@ -1,4 +1,4 @@
-"""The metrics of a comparison, and the counts that they are worked out from.
+"""The metrics of a comparison, and the counts that they are computed from.
 
 Held-out text is encoded once, and only counts are kept. So a metric needs no encoding, and a new
 one is one entry in `METRICS`.
@@ -19,54 +19,61 @@ from tokenloom.views.text import format_metric
 BASELINE = "baseline"
 """Stands in place of the algorithm for a tokenizer that the experiment did not train."""
 
-
 ENOUGH_OCCURRENCES = 100
-
+"""A learned token is well trained if it occurs this often in the training text."""
 ENOUGH_SHARE = 0.9
-"""The share of learned tokens that should occur that often."""
+"""The share of learned tokens that must be well trained for a size to be recommended."""
 
 RENYI_ALPHA = 2.5
+
+# What measuring records
 
 
 @dataclass(frozen=True)
 class Counts:
-    """One tokenizer on the held-out text, or on one group of it."""
+    """One tokenizer's counts on the held-out text, or on one group of it."""
 
     documents: int
     bytes: int
     characters: int
     units: int
+    """Instructions, operations or words, depending on the domain."""
     tokens: int
     exact: int
     """Documents that decode to exactly themselves."""
     unknown: int
+    """Occurrences of the unknown token."""
     split_characters: int
+    """Characters whose bytes are spread over several tokens."""
     edges: int
-    """Places where two tokens meet, in code whose tokens could be laid over it."""
+    """Places where two tokens meet, in the documents of code that their tokens line up with."""
     operand_edges: int
+    """The `edges` that cut through no mnemonic, register or number."""
     distinct_tokens: int
     renyi_entropy: float
     lengths: list[int]
     """Each length, in tokens, that some document has."""
     documents_of_length: list[int]
+    """How many documents have each of `lengths`."""
 
 
 @dataclass(frozen=True)
 class TokenizerInfo:
-    """Which tokenizer of an experiment this is, and what is known of it without held-out text."""
+    """A tokenizer's names in an experiment, and what is known of it without held-out text."""
 
     name: str
-    """Safe as the name of a folder."""
+    """Unique in the experiment, and safe as the name of a folder."""
     label: str
-    """A baseline's name as it was given, and otherwise `name`."""
+    """The name to show: a baseline's own name, and otherwise `name`."""
     algorithm: str
     boundaries: str | None
     family: str
-    """Shared by the tokenizers that differ only in size."""
+    """The name shared by the tokenizers that differ only in size."""
     vocab_size: int
     learned: int
+    """How many of the tokens were learned, as opposed to the alphabet and the special tokens."""
     well_trained: int | None
-    """Learned tokens that are frequent in the training text, where its counts are known."""
+    """How many learned tokens occur often enough in the training text. `None` for a baseline."""
     training_seconds: float | None = None
 
     @property
@@ -76,6 +83,8 @@ class TokenizerInfo:
 
 @dataclass(frozen=True)
 class Measurement:
+    """One tokenizer's counts on the whole held-out text and on each group of it."""
+
     info: TokenizerInfo
     total: Counts
     groups: Mapping[str, Counts]
@@ -87,12 +96,16 @@ class Measurement:
 
 
 def by_family(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
+    """Group measurements by family. The members of a family must be next to each other."""
     return [list(members) for _, members in groupby(measurements, lambda m: m.info.family)]
+
+
+# The metrics
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Choices that shape figures, and can change without encoding anything again."""
+    """Choices that affect some metrics, and can change without encoding anything again."""
 
     context_length: int = 512
     model_width: int = 768
@@ -111,48 +124,54 @@ class Settings:
 
 
 class MetricInput(NamedTuple):
-    """What one value is worked out from."""
+    """What one value of a metric is computed from."""
 
     measurement: Measurement
     counts: Counts
-    """That of the whole held-out text, or of one group."""
+    """The measurement's counts on the whole held-out text, or on one group."""
     settings: Settings
 
 
 @dataclass(frozen=True)
 class Metric:
+    """One measured number: how to compute it, how to show it, and where it appears."""
+
     name: str
     title: str
-    """It may hold `{unit}` and `{context_length}`."""
+    """The heading, which may hold the fields `{unit}` and `{context_length}`."""
     explanation: str
     format: str
-    """Read alike by Python's `format` and by Plotly."""
+    """A number format that Python's `format` and Plotly read alike."""
     value: Callable[[MetricInput], float | None]
-    """Gives `None` where the figure does not apply."""
+    """Computes the value, or `None` where the metric does not apply."""
     per_group: bool = True
+    """Whether each group has a value of its own."""
     has_curve: bool = False
-    """Follows from the number of tokens alone, which BPE knows at every size."""
+    """Whether the value follows from the number of tokens alone, which BPE knows at every size."""
     exported: bool = True
-    """Depends on neither the clock nor the settings, so a tokenizer carries it to its card."""
+    """Whether a tokenizer keeps the value for its card: not if timing or a setting affects it."""
     in_summary: bool = False
-    """Is in the short table of a terminal or notebook."""
+    """Whether the short table in a terminal or notebook has this metric."""
     always: bool = False
-    """Has its column even if no tokenizer has a value, since scripts rely on it."""
+    """Whether to keep the column even if no tokenizer has a value, since scripts rely on it."""
     aim: float | None = None
     """A value to mark on the plot against size."""
     is_relative: bool = False
-    """Is a multiple of the reference group's value."""
+    """Whether the value is a multiple of the reference group's."""
 
     def show(self, value: float | None) -> str:
+        """Format a value of this metric."""
         return format_metric(value, self.format)
 
 
 def _ratio(part: float | None, whole: float) -> float | None:
+    """Divide, or give `None` if `part` is unknown or `whole` is 0."""
     return part / whole if part is not None and whole else None
 
 
-def _relative_tokens(given: MetricInput) -> float | None:
-    measurement, counts, settings = given
+def _relative_tokens(data: MetricInput) -> float | None:
+    """Divide a group's tokens by the reference's. The whole text takes the worst other group's."""
+    measurement, counts, settings = data
     if settings.reference_group is None:
         return None
     reference = measurement.groups[settings.reference_group]
@@ -162,8 +181,8 @@ def _relative_tokens(given: MetricInput) -> float | None:
     return _ratio(counts.tokens, reference.tokens)
 
 
-def _fits_context(given: MetricInput) -> float | None:
-    counts, limit = given.counts, given.settings.context_length
+def _fits_context(data: MetricInput) -> float | None:
+    counts, limit = data.counts, data.settings.context_length
     by_length = zip(counts.lengths, counts.documents_of_length, strict=True)
     return _ratio(sum(count for length, count in by_length if length <= limit), counts.documents)
 
@@ -175,7 +194,7 @@ _METRICS = (
         "How many tokens the held-out text takes: fewer cost less to run, "
         "but need not give a better model.",
         ",.0f",
-        lambda e: e.counts.tokens,
+        lambda data: data.counts.tokens,
         has_curve=True,
         in_summary=True,
     ),
@@ -195,7 +214,7 @@ _METRICS = (
         "Bytes per token",
         "How many bytes of prepared UTF-8 text one token covers, on average.",
         ".2f",
-        lambda e: _ratio(e.counts.bytes, e.counts.tokens),
+        lambda data: _ratio(data.counts.bytes, data.counts.tokens),
         has_curve=True,
         in_summary=True,
         always=True,
@@ -205,7 +224,7 @@ _METRICS = (
         "Tokens per {unit}",
         "How many tokens one instruction, operation or word takes, on average.",
         ".2f",
-        lambda e: _ratio(e.counts.tokens, e.counts.units),
+        lambda data: _ratio(data.counts.tokens, data.counts.units),
         has_curve=True,
         in_summary=True,
         always=True,
@@ -216,7 +235,7 @@ _METRICS = (
         f"The share of learned tokens that occur {ENOUGH_OCCURRENCES} times or more in the "
         "training text, and so give a model enough examples to learn from.",
         ".1%",
-        lambda e: _ratio(e.measurement.info.well_trained, e.measurement.info.learned),
+        lambda data: _ratio(data.measurement.info.well_trained, data.measurement.info.learned),
         per_group=False,
         in_summary=True,
         aim=ENOUGH_SHARE,
@@ -235,7 +254,7 @@ _METRICS = (
         "Round trip",
         "The share of documents that decode to exactly the text that was encoded.",
         ".1%",
-        lambda e: _ratio(e.counts.exact, e.counts.documents),
+        lambda data: _ratio(data.counts.exact, data.counts.documents),
         in_summary=True,
     ),
     Metric(
@@ -243,7 +262,7 @@ _METRICS = (
         "Unknown",
         "The share of tokens that are the unknown token, each of which loses the text it replaces.",
         ".1%",
-        lambda e: e.counts.unknown / max(e.counts.tokens, 1),
+        lambda data: data.counts.unknown / max(data.counts.tokens, 1),
         in_summary=True,
     ),
     Metric(
@@ -251,7 +270,7 @@ _METRICS = (
         "Split characters",
         "The share of characters whose bytes are spread over more than one token.",
         ".1%",
-        lambda e: _ratio(e.counts.split_characters, e.counts.characters),
+        lambda data: _ratio(data.counts.split_characters, data.counts.characters),
     ),
     Metric(
         "operand_edges",
@@ -259,14 +278,14 @@ _METRICS = (
         "The share of the places where two tokens meet that cut through no mnemonic, "
         "register or number.",
         ".1%",
-        lambda e: _ratio(e.counts.operand_edges, e.counts.edges),
+        lambda data: _ratio(data.counts.operand_edges, data.counts.edges),
     ),
     Metric(
         "vocabulary_used",
         "Vocabulary used",
         "The share of the vocabulary that occurs at least once in the held-out text.",
         ".1%",
-        lambda e: e.counts.distinct_tokens / e.measurement.info.vocab_size,
+        lambda data: data.counts.distinct_tokens / data.measurement.info.vocab_size,
     ),
     Metric(
         "renyi_efficiency",
@@ -274,14 +293,16 @@ _METRICS = (
         f"How evenly the tokens that occur are used (α = {RENYI_ALPHA}): 1 when all are equally "
         "common, and near 0 when a few dominate.",
         ".3f",
-        lambda e: _ratio(e.counts.renyi_entropy, math.log(max(e.counts.distinct_tokens, 1))),
+        lambda data: _ratio(
+            data.counts.renyi_entropy, math.log(max(data.counts.distinct_tokens, 1))
+        ),
     ),
     Metric(
         "embedding_parameters",
         "Embedding parameters",
         "Vocabulary size times model width; twice that if the output layer has its own weights.",
         ",.0f",
-        lambda e: e.measurement.info.vocab_size * e.settings.model_width,
+        lambda data: data.measurement.info.vocab_size * data.settings.model_width,
         per_group=False,
         exported=False,
     ),
@@ -290,7 +311,7 @@ _METRICS = (
         "Training time (s)",
         "How long the training run took; sizes that come from one run share its time.",
         ",.2f",
-        lambda e: e.measurement.info.training_seconds,
+        lambda data: data.measurement.info.training_seconds,
         per_group=False,
         exported=False,
     ),
@@ -299,7 +320,7 @@ _METRICS = (
         "Encoding (MB/s)",
         "A rough guide, timed while measuring; the BPE sizes of one run share one timing.",
         ",.1f",
-        lambda e: _ratio(e.counts.bytes / 1e6, e.measurement.encoding_seconds),
+        lambda data: _ratio(data.counts.bytes / 1e6, data.measurement.encoding_seconds),
         per_group=False,
         exported=False,
     ),
@@ -310,18 +331,18 @@ METRICS = {metric.name: metric for metric in _METRICS}
 def metrics_for(
     measurements: Iterable[Measurement], settings: Settings, unit: str
 ) -> dict[str, Metric]:
-    """The metrics that apply to some of these tokenizers, titled for this unit and context."""
-    words = {"unit": unit, "context_length": settings.context_length}
-    given = [MetricInput(each, each.total, settings) for each in measurements]
+    """Select the metrics that apply to any of these tokenizers, and fill in their titles."""
+    fields = {"unit": unit, "context_length": settings.context_length}
+    inputs = [MetricInput(each, each.total, settings) for each in measurements]
     return {
-        name: replace(metric, title=metric.title.format(**words))
+        name: replace(metric, title=metric.title.format(**fields))
         for name, metric in METRICS.items()
-        if metric.always or any(metric.value(each) is not None for each in given)
+        if metric.always or any(metric.value(each) is not None for each in inputs)
     }
 
 
 def exported_metrics(measurement: Measurement) -> dict[str, float]:
-    """The figures that a tokenizer takes with it."""
-    given = MetricInput(measurement, measurement.total, Settings())
-    values = {metric.name: metric.value(given) for metric in METRICS.values() if metric.exported}
+    """Compute the metrics that a trained tokenizer keeps in its metadata."""
+    data = MetricInput(measurement, measurement.total, Settings())
+    values = {metric.name: metric.value(data) for metric in METRICS.values() if metric.exported}
     return {name: value for name, value in values.items() if value is not None}

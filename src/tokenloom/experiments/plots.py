@@ -1,4 +1,4 @@
-"""From experiments to the plain data that the figures draw."""
+"""An experiment's plots. This file selects the values, and `views/plots.py` draws them."""
 
 from __future__ import annotations
 
@@ -21,25 +21,27 @@ if TYPE_CHECKING:
 
 
 def against_size(experiments: Sequence[ExperimentData], metric: Metric) -> Figure:
-    families = []
+    """Plot a metric against vocabulary size, with a series for each family of each experiment."""
+    all_series = []
     for index, experiment in enumerate(experiments):
         for members in by_family(experiment.measurements.values()):
-            family = _family(experiment, index, members, metric)
+            series = _series(experiment, index, members, metric)
             if len(experiments) > 1:
-                family = replace(family, label=f"{family.label} · {experiment.name}")
-            if family.points:
-                families.append(family)
-    if not families:
+                series = replace(series, label=f"{series.label} · {experiment.name}")
+            if series.points:
+                all_series.append(series)
+    if not all_series:
         raise TokenloomError(
             f'No tokenizer has a value for "{metric.name}". Choose another metric.'
         )
-    return size_plot(families, title=metric.title, number_format=metric.format, aim=metric.aim)
+    return size_plot(all_series, title=metric.title, number_format=metric.format, aim=metric.aim)
 
 
 def lengths(experiment: ExperimentData, names: Sequence[str] | None = None) -> Figure:
-    chosen = _chosen(experiment, names)
+    """Plot the share of documents that fit in each number of tokens, for the named tokenizers."""
+    chosen = _named_or_featured(experiment, names)
     if not names:
-        # The ends of the range show how much the size matters.
+        # The smallest and largest sizes show how much the size matters.
         family = by_family(experiment.measurements.values())[0]
         chosen += [end for end in (family[0], family[-1]) if end not in chosen]
     counts = {
@@ -50,17 +52,18 @@ def lengths(experiment: ExperimentData, names: Sequence[str] | None = None) -> F
 
 
 def groups(
-    experiment: ExperimentData, name: str | None = None, names: Sequence[str] | None = None
+    experiment: ExperimentData, metric_name: str | None = None, names: Sequence[str] | None = None
 ) -> Figure:
+    """Plot one metric for each group, for the named tokenizers."""
     metrics = {metric.name: metric for metric in experiment.metrics.values() if metric.per_group}
-    metric = choose(metrics, name or usual_group_metric(experiment), "metric by group")
+    metric = choose(metrics, metric_name or usual_group_metric(experiment), "metric by group")
     values = {
         each.info.label: {
             group: value
             for group, counts in each.groups.items()
             if (value := metric.value(MetricInput(each, counts, experiment.settings))) is not None
         }
-        for each in _chosen(experiment, names)
+        for each in _named_or_featured(experiment, names)
     }
     if not metric.is_relative:
         return group_plot(values, title=metric.title, number_format=metric.format)
@@ -74,7 +77,7 @@ def usual_group_metric(experiment: ExperimentData) -> str:
 
 
 def featured(experiment: ExperimentData) -> list[Measurement]:
-    """Of each family, the tokenizer whose size is nearest to the recommended one."""
+    """Pick from each family the tokenizer whose size is nearest to the recommended one."""
     chosen = experiment.recommendation
     size = experiment.measurements[chosen.name].info.vocab_size if chosen else 0
     return [
@@ -83,13 +86,17 @@ def featured(experiment: ExperimentData) -> list[Measurement]:
     ]
 
 
-def _chosen(experiment: ExperimentData, names: Sequence[str] | None) -> list[Measurement]:
+def _named_or_featured(
+    experiment: ExperimentData, names: Sequence[str] | None
+) -> list[Measurement]:
+    """Look up the named tokenizers' measurements or, with no names, the `featured` ones."""
     return list(map(experiment.measurement, names)) if names else featured(experiment)
 
 
-def _family(
+def _series(
     experiment: ExperimentData, index: int, members: Sequence[Measurement], metric: Metric
 ) -> Series:
+    """Make one family's series. A clicked point reports its name and the experiment's `index`."""
     chosen, settings, first = experiment.recommendation, experiment.settings, members[0]
     points = [
         Point(

@@ -1,4 +1,4 @@
-"""What goes into an experiment's report."""
+"""An experiment's report: one HTML file, filled in from the template `views/report.html`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
-_SIDE_BY_SIDE = 4
+_MOST_SIDE_BY_SIDE = 4
+"""The most tokenizers that an example is shown with."""
 
 
 class Plot(NamedTuple):
@@ -29,22 +30,25 @@ class Plot(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """All of it is shown as text, except `examples`, which are HTML."""
+    """The values that the template shows. All are escaped, except `examples`, which are HTML."""
 
     title: str
     subtitle: str
     recommended: tuple[str, str] | None
-    """A name and the reason."""
+    """The recommended tokenizer's name, and the reason."""
     headline: Mapping[str, str]
+    """The recommended tokenizer's main metrics: each title with its formatted value."""
     notes: Sequence[str]
     plots: Sequence[Plot]
     table: DisplayTable
     examples: Sequence[str]
     method: Sequence[str]
     explanations: Mapping[str, str]
+    """What each metric means, by its title."""
     made_by: str
 
     def to_html(self) -> str:
+        """Fill in the template. Styles and Plotly are inlined, so the page opens offline."""
         from jinja2 import Environment, StrictUndefined
         from markupsafe import Markup
         from plotly.offline import get_plotlyjs
@@ -60,8 +64,9 @@ class Report:
 
 
 def report_html(experiment: ExperimentData, examples: Sequence[str]) -> str:
+    """Build an experiment's report, with each of `examples` split into tokens."""
     chosen, metrics = experiment.recommendation, experiment.metrics
-    # A reason can quote a document or a path, which a report must not hold.
+    # Only the names: a failure's reason can quote a document or a path, which a report must not.
     failed = ", ".join(experiment.failures)
     return Report(
         title=experiment.name,
@@ -79,17 +84,19 @@ def report_html(experiment: ExperimentData, examples: Sequence[str]) -> str:
 
 
 def _headline(experiment: ExperimentData) -> dict[str, str]:
+    """Format the recommended tokenizer's main metrics, by title."""
     if experiment.recommendation is None:
         return {}
     chosen = experiment.measurement(experiment.recommendation.name)
-    given = MetricInput(chosen, chosen.total, experiment.settings)
+    data = MetricInput(chosen, chosen.total, experiment.settings)
     lead = ["relative_tokens"] if worst_off(experiment) else ["tokens_per_unit", "bytes_per_token"]
     wanted = [*lead, "fits_context", "round_trip"]
     shown = [metric for name, metric in experiment.metrics.items() if name in wanted]
-    return {metric.title: metric.show(metric.value(given)) for metric in shown}
+    return {metric.title: metric.show(metric.value(data)) for metric in shown}
 
 
 def _plots(experiment: ExperimentData) -> Iterator[Plot]:
+    """Yield the report's plots in order. Parallel text leads with those of the groups."""
     metrics = experiment.metrics
     if worst_off(experiment):
         caption = f"{worst_off(experiment)} {RELATIVE_ONLY}"
@@ -112,16 +119,20 @@ def _plots(experiment: ExperimentData) -> Iterator[Plot]:
 
 
 def _example(experiment: ExperimentData, text: str) -> str:
-    names = [each.info.name for each in plots.featured(experiment)[:_SIDE_BY_SIDE]]
+    """Draw a text side by side, as the featured tokenizers split it."""
+    names = [each.info.name for each in plots.featured(experiment)[:_MOST_SIDE_BY_SIDE]]
     splits = [experiment.tokenizer(name).split(text, domain=experiment.domain) for name in names]
     return side_by_side(*splits).to_html()
 
 
 def _method(experiment: ExperimentData) -> Iterator[str]:
+    """Yield the sentences of the report's Method section."""
     yield experiment.method
-    infos = [each.info for each in experiment.measurements.values()]
-    cuts = {each.family: each.boundaries for each in infos if not each.is_baseline}
-    if named := [f"{family}: {boundaries}" for family, boundaries in cuts.items() if boundaries]:
+    tokenizers = [each.info for each in experiment.measurements.values()]
+    by_family = {each.family: each.boundaries for each in tokenizers if not each.is_baseline}
+    if named := [
+        f"{family}: {boundaries}" for family, boundaries in by_family.items() if boundaries
+    ]:
         yield f"Boundaries, which no token crosses, were {'; '.join(named)}."
     for option in domain_named(experiment.domain).options_in_effect(
         experiment.held_out.preparation

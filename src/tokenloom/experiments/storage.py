@@ -1,7 +1,7 @@
-"""An experiment as a folder.
+"""Saving an experiment as a folder, and reading it back.
 
 experiment.json      what was asked for and what is recommended
-measurements.json    the counts behind every figure
+measurements.json    the counts behind every metric
 tokenizers/<name>/   each tokenizer
 held_out/            a sample of the held-out documents
 """
@@ -37,10 +37,12 @@ _STORED_AS_THEY_ARE = (
     "failures",
     "held_out_fingerprint",
 )
+"""The fields of `ExperimentData` that the manifest holds unchanged, under the same names."""
 
 
 def write_experiment(experiment: ExperimentData, folder: AnyPath, *, overwrite: bool) -> None:
-    _spare_other_work(Path(folder).expanduser())
+    """Save an experiment as a folder, which appears whole or not at all."""
+    _refuse_to_replace_other_folders(Path(folder).expanduser())
     chosen = experiment.recommendation
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -49,7 +51,7 @@ def write_experiment(experiment: ExperimentData, folder: AnyPath, *, overwrite: 
         "settings": asdict(experiment.settings),
         **{key: getattr(experiment, key) for key in _STORED_AS_THEY_ARE},
     }
-    measurements = list(map(_stored_measurement, experiment.measurements.values()))
+    measurements = list(map(_measurement_as_stored, experiment.measurements.values()))
     counts = {"tokenizers": measurements, "curves": experiment.curves}
     with new_folder(folder, overwrite=overwrite) as draft:
         for name, tokenizer in experiment.tokenizers.items():
@@ -59,25 +61,16 @@ def write_experiment(experiment: ExperimentData, folder: AnyPath, *, overwrite: 
         (draft / EXPERIMENT_MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
 
-def _spare_other_work(folder: Path) -> None:
-    """Overwriting replaces folders whole, and these names are common ones."""
-    for name in (EXPERIMENT_TOKENIZERS, _HELD_OUT):
-        if (folder / name).exists() and not (folder / EXPERIMENT_MANIFEST).exists():
-            raise TokenloomError(
-                f"{folder / name} is not part of an experiment, and saving one in {folder} would "
-                "replace it. Choose another folder."
-            )
-
-
 def read_experiment(folder: Path) -> ExperimentData:
+    """Read a saved experiment, and raise a `TokenloomError` if it is missing or damaged."""
     if not (folder / EXPERIMENT_MANIFEST).is_file():
         raise TokenloomError(
             f"{folder} is not a saved experiment: it has no {EXPERIMENT_MANIFEST}. "
             "Name a folder that experiment.save or tokenloom compare -o wrote."
         )
     try:
-        experiment = ExperimentData(**_fields(folder))
-        # Working out every figure now finds damage here, where it can be named.
+        experiment = ExperimentData(**_read_fields(folder))
+        # Computing every metric now finds any damage here, where the error can name the folder.
         summary_values(experiment)
         summary_text(experiment)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
@@ -89,7 +82,10 @@ def read_experiment(folder: Path) -> ExperimentData:
 
 
 def held_out_beside(source: AnyPath) -> list[str]:
-    """The held-out sample of the experiment that `source` is, or is a tokenizer of, if any."""
+    """Give the held-out sample of the experiment that `source` is, or is a tokenizer of.
+
+    For any other source the list is empty.
+    """
     path = Path(source).expanduser().resolve()
     owners = [
         path,
@@ -101,11 +97,27 @@ def held_out_beside(source: AnyPath) -> list[str]:
     return []
 
 
-def _fields(folder: Path) -> dict[str, Any]:
+def _refuse_to_replace_other_folders(folder: Path) -> None:
+    """Refuse a folder that is no experiment but has a `tokenizers` or `held_out` inside.
+
+    Overwriting would replace those whole, and the names are common enough to be the user's own.
+    """
+    for name in (EXPERIMENT_TOKENIZERS, _HELD_OUT):
+        if (folder / name).exists() and not (folder / EXPERIMENT_MANIFEST).exists():
+            raise TokenloomError(
+                f"{folder / name} is not part of an experiment, and saving one in {folder} would "
+                "replace it. Choose another folder."
+            )
+
+
+def _read_fields(folder: Path) -> dict[str, Any]:
+    """Read the arguments of `ExperimentData` from a folder."""
     manifest = json.loads((folder / EXPERIMENT_MANIFEST).read_bytes())
     check_format_version(manifest, FORMAT_VERSION, f"The experiment in {folder}")
     counts = json.loads((folder / _MEASUREMENTS).read_bytes())
-    measurements = {each.info.name: each for each in map(_measurement, counts["tokenizers"])}
+    measurements = {
+        each.info.name: each for each in map(_measurement_from_stored, counts["tokenizers"])
+    }
     if not measurements:
         raise ValueError("it lists no tokenizer")
     for name in measurements:
@@ -125,8 +137,8 @@ def _fields(folder: Path) -> dict[str, Any]:
     }
 
 
-def _stored_measurement(measurement: Measurement) -> dict[str, Any]:
-    """Give a measurement under the keys of the stored format, which outlive our field names."""
+def _measurement_as_stored(measurement: Measurement) -> dict[str, Any]:
+    """Give a measurement under the keys of the stored format, which differ from its fields."""
     return {
         "identity": measurement.info,
         "total": measurement.total,
@@ -135,7 +147,7 @@ def _stored_measurement(measurement: Measurement) -> dict[str, Any]:
     }
 
 
-def _measurement(stored: Mapping[str, Any]) -> Measurement:
+def _measurement_from_stored(stored: Mapping[str, Any]) -> Measurement:
     return Measurement(
         TokenizerInfo(**stored["identity"]),
         Counts(**stored["total"]),
@@ -146,7 +158,7 @@ def _measurement(stored: Mapping[str, Any]) -> Measurement:
 
 @dataclass(frozen=True, eq=False)
 class _SavedTokenizers(Mapping[str, Tokenizer]):
-    """Reads a tokenizer when it is first asked for, since most views need none."""
+    """A saved experiment's tokenizers. Each is read on first use, since most views need none."""
 
     folder: Path
     names: tuple[str, ...]

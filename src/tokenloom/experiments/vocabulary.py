@@ -1,4 +1,8 @@
-"""A close look at one vocabulary: search, extremes, frequencies and real occurrences."""
+"""Inspecting vocabularies.
+
+`survey` searches one vocabulary, ranks its tokens and finds where they occur. `difference` compares
+two tokenizers, and `worst_compressed` finds the documents that a tokenizer suits least.
+"""
 
 from __future__ import annotations
 
@@ -23,54 +27,68 @@ if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
-
 _RANKS_DRAWN = 600
-_TOKENS_ROUND_IT = 8
-
-
-_MOST_DIFFERENT = 20
-
+_CONTEXT_TOKENS = 8
+"""How many tokens an occurrence shows on each side."""
+_DIFFERENT_DOCUMENTS = 20
 _DOCUMENTS_DRAWN = 5
+_LONG_ENOUGH_BYTES = 100
+"""Shorter documents are ranked last, because any ratio on a few bytes is extreme."""
 
-_TELLING_BYTES = 100
-"""Shorter documents come last, because any ratio on a few bytes is extreme."""
+# One vocabulary
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """A tokenizer's vocabulary, with how often each token occurs. Get one from `survey`."""
+
     tokenizer: Tokenizer
     corpus: Corpus | None
+    """The documents that `occurrences` looks in."""
     table: pd.DataFrame
+    """A row for each token: its `id`, `text`, `stored` form, `length`, `count` and `kind`."""
     counted_on: str | None
-    """The text that `count` tells of."""
+    """The text that the `count` column comes from, or `None` if there are no counts."""
 
     def search(self, query: str = "", kinds: Collection[str] = ()) -> pd.DataFrame:
-        r"""Tokens with this id, or with this in their text or stored form. Exact matches lead.
+        r"""Find tokens by id, text or stored form. Exact matches come first.
 
-        Letter case is ignored, and `\n` and `\t` also find a line feed and a tab.
+        Args:
+            query: An id, or a part of a token's text or stored form. In the text, letter case is
+                ignored, and `\n` and `\t` also find a line feed and a tab. Empty finds every token.
+            kinds: The kinds of token to search, such as `["learned"]`. By default all.
         """
         table = self.table[self.table["kind"].isin(kinds)] if kinds else self.table
         if not query:
             return table
         exact = (table["text"] == query) | (table["id"].astype(str) == query.strip())
         found = exact | table["stored"].str.contains(query, regex=False)
-        for spelling in {query, query.replace(r"\n", "\n").replace(r"\t", "\t")}:
-            found |= table["text"].str.contains(spelling, case=False, regex=False)
+        for variant in {query, query.replace(r"\n", "\n").replace(r"\t", "\t")}:
+            found |= table["text"].str.contains(variant, case=False, regex=False)
         return table[found].iloc[np.argsort(~exact[found].to_numpy(), kind="stable")]
 
     def longest(self, count: int = 20) -> pd.DataFrame:
+        """List the learned tokens with the most bytes, longest first.
+
+        Args:
+            count: The most tokens to list.
+        """
         return self._learned.nlargest(count, "length")
 
     def rarest(self, count: int = 20) -> pd.DataFrame:
-        """Of the learned tokens that occur at all."""
+        """List the learned tokens that occur least, but at least once, rarest first.
+
+        Args:
+            count: The most tokens to list.
+        """
         return self._learned[self._learned["count"] > 0].nsmallest(count, "count")
 
     def unused(self) -> pd.DataFrame:
-        """Learned tokens that never occur, as when later merges absorb every use of one."""
+        """List the learned tokens that never occur, as when later merges absorb every use."""
         return self._learned[self._learned["count"] == 0]
 
     def plot(self) -> Figure:
-        """Occurrences against rank. Beyond the commonest tokens, only some are drawn."""
+        """Plot each token's count against its rank. Beyond the commonest, only some are drawn."""
         ranked = self.table[self.table["count"] > 0].sort_values(
             "count", ascending=False, kind="stable"
         )
@@ -86,10 +104,22 @@ class Survey:
         )
 
     def occurrences(self, token_id: int, count: int = 10) -> pd.DataFrame:
-        """Places in the corpus where encoding gives this token, with the text on both sides."""
+        """Find places in the corpus where encoding gives a token.
+
+        Args:
+            token_id: The token to look for.
+            count: The most places to list.
+
+        Returns:
+            A row for each place: the `document`'s name, the text `before`, the `token` and the
+            text `after`.
+
+        Raises:
+            TokenloomError: If the survey has no corpus, or the vocabulary has no such id.
+        """
         if self.corpus is None:
             raise TokenloomError("Occurrences need text to look in. Give survey a corpus.")
-        self.tokenizer.decode([token_id])
+        self.tokenizer.decode([token_id])  # Raises for an id outside the vocabulary.
         rows: list[tuple[str, ...]] = []
         for shard in self.corpus.shards:
             if len(rows) < count:
@@ -98,6 +128,7 @@ class Survey:
         return pl.DataFrame(rows, columns, orient="row").to_pandas()
 
     def to_csv(self) -> bytes:
+        """Give `table` as CSV in UTF-8, with an apostrophe before any formula-like text."""
         return to_csv(self.table)
 
     @property
@@ -106,7 +137,12 @@ class Survey:
 
 
 def survey(tokenizer: Tokenizer, corpus: Corpus | None = None) -> Survey:
-    """Counts are those of training where the tokenizer has them, and else those in `corpus`.
+    """Open a tokenizer's vocabulary for searching, ranking and finding tokens in real text.
+
+    Args:
+        tokenizer: The tokenizer to look at. If it has counts from training, those are used.
+        corpus: The documents to find occurrences in. The tokens are also counted in these if the
+            tokenizer has no counts from training.
 
     >>> from tokenloom import train
     >>> tokenizer = train(Corpus.from_texts(["the warp and the weft"]), vocab_size=300)
@@ -129,9 +165,10 @@ def survey(tokenizer: Tokenizer, corpus: Corpus | None = None) -> Survey:
 def _occurrences(
     tokenizer: Tokenizer, documents: pl.DataFrame, token_id: int, count: int
 ) -> Iterator[tuple[str, ...]]:
+    """Yield up to `count` rows of `Survey.occurrences` from one shard."""
     encoded = tokenizer.encode_documents(documents["text"])
     places = np.flatnonzero(encoded.ids == token_id)
-    # Spread out, they show more kinds of use than the first few would.
+    # Places spread over the shard show more kinds of use than the first few would.
     for place in places[np.linspace(0, len(places) - 1, min(count, len(places)), dtype=int)]:
         row = int(np.searchsorted(encoded.offsets, place, "right")) - 1
         at = int(place - encoded.offsets[row])
@@ -139,28 +176,36 @@ def _occurrences(
 
 
 def _in_context(tokenizer: Tokenizer, ids: Ids, at: int) -> tuple[str, str, str]:
-    """The token's part is what its neighbours leave, so it holds whole characters."""
-    start, end = max(at - _TOKENS_ROUND_IT, 0), at + 1 + _TOKENS_ROUND_IT
+    """Decode the token at `at` and its neighbours, as the texts before, of and after it.
+
+    The token's text is whatever its neighbours leave, so it holds whole characters.
+    """
+    start, end = max(at - _CONTEXT_TOKENS, 0), at + 1 + _CONTEXT_TOKENS
     whole = tokenizer.decode(ids[start:end])
-    before = _shared_start(whole, tokenizer.decode(ids[start:at]))
+    before = _common_prefix(whole, tokenizer.decode(ids[start:at]))
     rest = whole[len(before) :]
-    after = _shared_start(rest[:0:-1], tokenizer.decode(ids[at + 1 : end])[::-1])[::-1]
+    after = _common_prefix(rest[:0:-1], tokenizer.decode(ids[at + 1 : end])[::-1])[::-1]
     return before.lstrip("\ufffd"), rest.removesuffix(after), after.rstrip("\ufffd")
 
 
-def _shared_start(first: str, second: str) -> str:
+def _common_prefix(first: str, second: str) -> str:
     return commonprefix([first, second])  # noqa: RUF071 - These are texts, not paths.
+
+
+# Two tokenizers, and the documents that stand out
 
 
 @dataclass(frozen=True, eq=False)
 class Difference:
+    """How two tokenizers differ, in their vocabularies and on some documents."""
+
     summary: str
     shared: pd.DataFrame
-    """The `text` of each token, and its `first_id` and `second_id`."""
+    """The `text` of each token that both have, and its `first_id` and `second_id`."""
     only_first: pd.DataFrame
     only_second: pd.DataFrame
     documents: pd.DataFrame
-    """With their tokens under the `first` and the `second`, most different first."""
+    """The documents that differ most, with their token counts in `first` and `second`."""
 
     def _repr_html_(self) -> str:
         rows = self.documents[["name", "first", "second"]].head(_DOCUMENTS_DRAWN)
@@ -171,20 +216,23 @@ class Difference:
 
 
 def difference(first: Tokenizer, second: Tokenizer, corpus: Corpus) -> Difference:
-    """Tokens are matched by the bytes they stand for, however their files spell them."""
-    ours, theirs = _ordinary_tokens(first), _ordinary_tokens(second)
-    shared = ours.rename({"id": "first_id"}).join(
-        theirs.select("bytes", second_id="id"), on="bytes", maintain_order="left"
+    """Compare two tokenizers. Tokens are matched by their bytes, whatever their stored form."""
+    first_tokens, second_tokens = _ordinary_tokens(first), _ordinary_tokens(second)
+    shared = first_tokens.rename({"id": "first_id"}).join(
+        second_tokens.select("bytes", second_id="id"), on="bytes", maintain_order="left"
     )
     only_first, only_second = (
         tokens.join(other, on="bytes", how="anti", maintain_order="left")
-        for tokens, other in ((ours, theirs), (theirs, ours))
+        for tokens, other in ((first_tokens, second_tokens), (second_tokens, first_tokens))
     )
-    documents = _highest(
+    documents = _top_documents(
         corpus,
-        lambda texts: {"first": _lengths(first, texts), "second": _lengths(second, texts)},
+        lambda texts: {
+            "first": _token_counts(first, texts),
+            "second": _token_counts(second, texts),
+        },
         (pl.col("first").log1p() - pl.col("second").log1p()).abs(),
-        _MOST_DIFFERENT,
+        _DIFFERENT_DOCUMENTS,
     )
     return Difference(
         f"{first.name} and {second.name} share {len(shared):,} tokens. Only the first has "
@@ -197,15 +245,16 @@ def difference(first: Tokenizer, second: Tokenizer, corpus: Corpus) -> Differenc
 
 
 def worst_compressed(tokenizer: Tokenizer, corpus: Corpus, count: int = 10) -> pd.DataFrame:
-    """The documents with the fewest bytes per token."""
+    """List the documents with the fewest bytes per token."""
     bytes_per_token = pl.col("text").str.len_bytes() / pl.col("tokens")
-    worst = _highest(
-        corpus, lambda texts: {"tokens": _lengths(tokenizer, texts)}, -bytes_per_token, count
+    worst = _top_documents(
+        corpus, lambda texts: {"tokens": _token_counts(tokenizer, texts)}, -bytes_per_token, count
     )
     return worst.with_columns(bytes_per_token=bytes_per_token).to_pandas()
 
 
 def _ordinary_tokens(tokenizer: Tokenizer) -> pl.DataFrame:
+    """Tabulate the base and learned tokens, keeping the first of any with the same bytes."""
     rows = [
         (token.text, token.id, token.bytes)
         for token in tokenizer.tokens
@@ -217,19 +266,24 @@ def _ordinary_tokens(tokenizer: Tokenizer) -> pl.DataFrame:
     return tokens.unique("bytes", keep="first", maintain_order=True)
 
 
-def _lengths(tokenizer: Tokenizer, texts: pl.Series) -> pl.Series:
+def _token_counts(tokenizer: Tokenizer, texts: pl.Series) -> pl.Series:
     return pl.Series(np.diff(tokenizer.encode_documents(texts).offsets))
 
 
-def _highest(
+def _top_documents(
     corpus: Corpus,
     columns: Callable[[pl.Series], dict[str, pl.Series]],
     score: pl.Expr,
     count: int,
 ) -> pl.DataFrame:
+    """Find the `count` documents with the highest `score`, which may use the added `columns`.
+
+    Short documents come last, and empty ones are left out.
+    """
+
     def best(documents: pl.DataFrame) -> pl.DataFrame:
-        telling = pl.col("text").str.len_bytes() >= _TELLING_BYTES
-        ranked = documents.sort(telling, score, descending=True, maintain_order=True)
+        long_enough = pl.col("text").str.len_bytes() >= _LONG_ENOUGH_BYTES
+        ranked = documents.sort(long_enough, score, descending=True, maintain_order=True)
         return ranked.filter(pl.col("text") != "").head(count)
 
     def of_shard(documents: pl.DataFrame) -> pl.DataFrame:

@@ -1,20 +1,11 @@
-"""What the app's pages share. It is light to import, as the first screen waits for it."""
+"""The Streamlit app's widgets. The pages, `app.py` and `pages/`, only lay them out.
 
-from tokenloom.ui.loaders import (
-    keep_named_tokenizer,
-    keep_uploaded_tokenizer,
-    open_tokenizer,
-    tokenizer_choices,
-)
-from tokenloom.ui.messages import (
-    as_text,
-    errors_shown,
-    paths_allowed,
-    show_caption,
-    show_error,
-    show_note,
-    show_warning,
-)
+Each page has a module of its name here. This file exports what the pages share, and must stay
+quick to import, as the first screen waits for it.
+"""
+
+from tokenloom.ui.loaders import keep_named_tokenizer, open_tokenizer, tokenizer_choices
+from tokenloom.ui.messages import as_text, errors_shown
 from tokenloom.ui.page import start_page
 from tokenloom.ui.state import PAGES
 
@@ -23,13 +14,7 @@ __all__ = [
     "as_text",
     "errors_shown",
     "keep_named_tokenizer",
-    "keep_uploaded_tokenizer",
     "open_tokenizer",
-    "paths_allowed",
-    "show_caption",
-    "show_error",
-    "show_note",
-    "show_warning",
     "start_page",
     "tokenizer_choices",
 ]

@@ -1,4 +1,4 @@
-"""The row above an experiment: which one is open, and what can be done with it."""
+"""The parts of the Compare page that show a saved experiment. The form is in `forms.py`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from tokenloom.experiments.vocabulary import Difference
 from tokenloom.tokenizer import side_by_side
 from tokenloom.ui.corpus_picker import document_label, path_from
 from tokenloom.ui.explore.state import put_text
-from tokenloom.ui.forms import start_afresh, start_from
+from tokenloom.ui.forms import open_empty_form, open_filled_form
 from tokenloom.ui.loaders import open_experiment, problem_with
 from tokenloom.ui.messages import (
     as_text,
@@ -33,28 +33,29 @@ from tokenloom.ui.widgets import (
     show_code,
     show_metrics,
     show_plot,
-    visible,
+    with_visible_blanks,
 )
 from tokenloom.workspace import Entry, Workspace, reference_to
 from tokenloom.workspace.plans import Plan
 
 TOKENIZER_COLUMNS = {"label": "Tokenizer", "vocab_size": "Size"}
+_TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second_id": "Second's id"}
+
+_TARGET_PAGES = ("Explore", "Vocabulary", "Export")
+"""The pages that a tokenizer of the experiment can be opened on."""
 
 _CURVE_HEIGHT = 370
-
-_TARGETS = ("Explore", "Vocabulary", "Export")
-
 _MOST_GROUP_ROWS = 2000
-
 _CHARACTERS_SPLIT = 200_000
-
-_TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second_id": "Second's id"}
+"""The most characters of a document that the Side by side tab splits."""
 
 _ONE_CHARACTER_OR_BYTE = r"(?s).|\\x.."
 
+# Choosing an experiment
+
 
 def saved_experiments() -> list[Entry]:
-    """Those that open. The others are named, and left as they are."""
+    """List the saved experiments that can be opened, and show a warning for each of the others."""
     entries = Workspace().experiments.entries()
     problems = {entry.id: problem for entry in entries if (problem := problem_with(entry))}
     with st.container():
@@ -64,6 +65,7 @@ def saved_experiments() -> list[Entry]:
 
 
 def pick_experiment(entries: list[Entry]) -> Entry:
+    """Show the menu of experiments with its buttons, and give the chosen one."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         id = choose("Experiment", {entry.id: entry.name for entry in entries}, "experiment")
         entry = next(entry for entry in entries if entry.id == id)
@@ -71,22 +73,23 @@ def pick_experiment(entries: list[Entry]) -> Entry:
             "Repeat",
             icon=":material/replay:",
             type="tertiary",
-            on_click=start_from,
+            on_click=open_filled_form,
             args=(entry, open_experiment(entry)),
         )
         rename_and_delete(entry)
         offer_to_import()
-        st.button("New comparison", icon=":material/add:", on_click=start_afresh)
+        st.button("New comparison", icon=":material/add:", on_click=open_empty_form)
     return entry
 
 
 def offer_to_import() -> None:
+    """Show the button that copies an experiment's folder in, unless the app is shared."""
     if paths_allowed() and st.button("Open a folder", icon=":material/folder:", type="tertiary"):
-        _import()
+        _import_dialog()
 
 
 @st.dialog("Open an experiment's folder")
-def _import() -> None:
+def _import_dialog() -> None:
     with st.form("import", border=False):
         typed = st.text_input("A folder that was saved from the shell or a notebook")
         st.caption("It is copied into the workspace, and the original is left as it is.")
@@ -97,7 +100,11 @@ def _import() -> None:
                 st.rerun()
 
 
+# The recommendation, plots and table
+
+
 def show_recommendation(entry: Entry) -> None:
+    """Show the recommended size and any failures, and remember its tokenizer for other pages."""
     experiment = open_experiment(entry)
     chosen = experiment.recommendation
     reference = reference_to(entry, chosen.name if chosen else experiment.names[0])
@@ -108,15 +115,15 @@ def show_recommendation(entry: Entry) -> None:
             with st.container(gap=None):
                 st.header(f"Start from {size:,} entries", anchor=False)
                 st.markdown(as_text(chosen.reason))
-            link_to_pages(reference, *_TARGETS)
+            link_to_pages(reference, *_TARGET_PAGES)
         else:
             st.markdown("Only existing tokenizers were measured, so no size is recommended.")
     for name, reason in experiment.failures.items():
         show_warning(f"{name} failed, and the others were kept. {reason}")
 
 
-def read_for_model(entry: Entry) -> Experiment:
-    """The experiment under the user's context length and width, which need no new encoding."""
+def pick_model_settings(entry: Entry) -> Experiment:
+    """Show the controls for the model's settings, and give the experiment with those applied."""
     experiment = open_experiment(entry)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         context_length = _pick_number("Context length", experiment.context_length, entry)
@@ -128,8 +135,8 @@ def read_for_model(entry: Entry) -> Experiment:
         st.space("stretch")
         st.segmented_control(
             "Clicking a point opens it in",
-            _TARGETS,
-            default=_TARGETS[0],
+            _TARGET_PAGES,
+            default=_TARGET_PAGES[0],
             required=True,
             key="click-target",
             persist_state="session",
@@ -145,7 +152,10 @@ def _pick_number(label: str, saved: int, entry: Entry) -> int:
 
 
 def show_worst_off(experiment: Experiment) -> None:
-    """Bytes per token mislead across scripts, so parallel text leads with this."""
+    """On parallel text, plot each group's relative tokens.
+
+    That plot comes first, since bytes per token mislead across scripts.
+    """
     if experiment.worst_off:
         show_note(experiment.worst_off)
         show_plot(experiment.plot_groups(), "Tokens of each group, relative to the reference")
@@ -153,16 +163,23 @@ def show_worst_off(experiment: Experiment) -> None:
 
 
 def show_curves(entry: Entry, experiment: Experiment) -> None:
-    usual = ("tokens", "well_trained" if experiment.recommendation else "fits_context")
+    """Show two plots against vocabulary size, each with a menu of metrics."""
+    defaults = ("tokens", "well_trained" if experiment.recommendation else "fits_context")
     for at, column in enumerate(st.columns(2, gap="medium")):
         with column, errors_shown():
-            metric = experiment.metrics[pick_metric(experiment.metrics, usual[at], f"figure-{at}")]
+            metric = experiment.metrics[
+                pick_metric(experiment.metrics, defaults[at], f"figure-{at}")
+            ]
             figure = experiment.plot(metric.name).update_layout(height=_CURVE_HEIGHT)
             show_clickable(figure, [entry], f"curve-{at}")
             show_caption(metric.explanation)
 
 
 def show_clickable(figure: Figure, entries: Sequence[Entry], key: str) -> None:
+    """Show a plot in which a click on a point opens that tokenizer on another page.
+
+    `entries` are the plotted experiments, in order.
+    """
     if clicked := clicked_in_plot(figure, "A metric against vocabulary size", key):
         name, at = clicked
         page = PAGES[st.session_state["click-target"]]
@@ -171,6 +188,7 @@ def show_clickable(figure: Figure, entries: Sequence[Entry], key: str) -> None:
 
 
 def show_table(experiment: Experiment) -> None:
+    """Show the table of metrics, the notes and the download buttons."""
     chosen = experiment.recommendation
     marked = chosen.name if chosen else None
     show_metrics(experiment.table, TOKENIZER_COLUMNS, experiment.metrics, marked)
@@ -194,27 +212,16 @@ def show_table(experiment: Experiment) -> None:
         )
 
 
+# The tabs of details
+
+
 def show_details(entry: Entry, experiment: Experiment) -> None:
-    tabs = st.tabs(list(_DETAILS), key="details", on_change="rerun")
-    for tab, show in zip(tabs, _DETAILS.values(), strict=True):
+    """Show the tabs under the table. Only the open one is computed."""
+    tabs = st.tabs(list(_DETAIL_TABS), key="details", on_change="rerun")
+    for tab, show in zip(tabs, _DETAIL_TABS.values(), strict=True):
         if tab.open:
             with tab, errors_shown():
                 show(entry, experiment)
-
-
-def _labels(experiment: Experiment) -> dict[str, str]:
-    return {name: each.info.label for name, each in experiment.measurements.items()}
-
-
-def _pick_tokenizers(experiment: Experiment) -> list[str]:
-    labels = _labels(experiment)
-    return st.multiselect(
-        "Tokenizers",
-        labels,
-        format_func=labels.__getitem__,
-        placeholder="Choose the tokenizers to show",
-        label_visibility="collapsed",
-    )
 
 
 def _show_lengths(entry: Entry, experiment: Experiment) -> None:
@@ -237,6 +244,7 @@ def _show_groups(entry: Entry, experiment: Experiment) -> None:
 
 
 def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
+    """Compare two tokenizers: their vocabularies, and a document on which they differ."""
     labels = _labels(experiment)
     names = list(labels)
     if len(names) < 2:
@@ -262,7 +270,7 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
         table = table.sort_values(
             "text", key=lambda texts: texts.str.fullmatch(_ONE_CHARACTER_OR_BYTE), kind="stable"
         )
-        table = table.assign(text=visible(table["text"])).rename(columns=_TOKEN_COLUMNS)
+        table = table.assign(text=with_visible_blanks(table["text"])).rename(columns=_TOKEN_COLUMNS)
         column.caption(title)
         column.dataframe(table, hide_index=True, height=240)
 
@@ -287,18 +295,20 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
             st.html(side_by_side(*splits).to_html(), unsafe_allow_javascript=True)
     if to_explore:
         both = [reference_to(entry, first), reference_to(entry, second)]
-        place = {"tokenizer": both, "domain": [experiment.domain]}
-        st.switch_page(PAGES["Explore"].script, query_params=place)
+        query_params = {"tokenizer": both, "domain": [experiment.domain]}
+        st.switch_page(PAGES["Explore"].script, query_params=query_params)
 
 
 @st.cache_resource(max_entries=8, show_spinner="Encoding the held-out documents")
 def _difference(
     _experiment: Experiment, id: str, created: str, first: str, second: str
 ) -> Difference:
+    """Cache a difference. Streamlit skips `_experiment`, so `id` and `created` identify it."""
     return _experiment.difference(first, second)
 
 
 def _show_overlay(entry: Entry, experiment: Experiment) -> None:
+    """Plot and tabulate this experiment together with other saved ones."""
     saved = Workspace().experiments.entries()
     others = {
         other.id: other for other in saved if other.id != entry.id and not problem_with(other)
@@ -326,6 +336,7 @@ def _show_overlay(entry: Entry, experiment: Experiment) -> None:
 
 
 def _show_method(entry: Entry, experiment: Experiment) -> None:
+    """Show the method, what each metric means, and the code that repeats the experiment."""
     show_caption(f"{experiment.corpus_name} · {experiment.domain} · {experiment.created}")
     st.markdown(as_text(experiment.method))
     st.markdown(
@@ -344,7 +355,22 @@ def _show_method(entry: Entry, experiment: Experiment) -> None:
         show_code(replace(plan, name=entry.name, options={**plan.options, **model}), expanded=True)
 
 
-_DETAILS = {
+def _pick_tokenizers(experiment: Experiment) -> list[str]:
+    labels = _labels(experiment)
+    return st.multiselect(
+        "Tokenizers",
+        labels,
+        format_func=labels.__getitem__,
+        placeholder="Choose the tokenizers to show",
+        label_visibility="collapsed",
+    )
+
+
+def _labels(experiment: Experiment) -> dict[str, str]:
+    return {name: each.info.label for name, each in experiment.measurements.items()}
+
+
+_DETAIL_TABS = {
     "Document lengths": _show_lengths,
     "By group": _show_groups,
     "Side by side": _show_side_by_side,

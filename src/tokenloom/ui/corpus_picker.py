@@ -1,4 +1,4 @@
-"""Choosing a corpus, and seeing its prepared documents before anything is trained."""
+"""Choosing or reading a corpus, and previewing its prepared documents, for Train and Compare."""
 
 import os
 from dataclasses import dataclass
@@ -25,26 +25,33 @@ from tokenloom.workspace import Workspace
 from tokenloom.workspace.plans import Plan, Source
 
 _DOCUMENTS_SHOWN = 200
-_TELLING_CHARACTERS = 300
 _CHARACTERS_SHOWN = 20_000
+_LONG_ENOUGH_CHARACTERS = 300
+"""The preview opens on the first document with at least this many characters."""
 
-
-_KINDS = "Binaries, listings, LODA programs, text, CSV, JSON, Parquet, or archives of those."
+_KINDS_OF_FILE = (
+    "Binaries, listings, LODA programs, text, CSV, JSON, Parquet, or archives of those."
+)
 
 
 @dataclass(frozen=True)
 class ChosenCorpus:
+    """The corpus that the user chose: its name on the page, its source, and its documents."""
+
     name: str
     source: Source
     corpus: Corpus
 
 
 def pick_and_preview() -> ChosenCorpus | None:
-    """Nothing is chosen while the user is still bringing a corpus in."""
+    """Show the corpus picker and the preview. Give `None` until a corpus has been read."""
     st.subheader("Corpus", anchor=False)
     if chosen := _pick_corpus():
         _preview_corpus(chosen.corpus)
     return chosen
+
+
+# Choosing a corpus
 
 
 def _pick_corpus() -> ChosenCorpus | None:
@@ -65,13 +72,14 @@ def _pick_corpus() -> ChosenCorpus | None:
             case "Saved":
                 return _pick_saved()
             case "Path":
-                add_path()
+                _offer_path()
             case _:
-                add_uploads(folder=origin == "Upload a folder")
+                _offer_upload(folder=origin == "Upload a folder")
     return None
 
 
 def _pick_sample() -> ChosenCorpus | None:
+    """Choose a built-in sample. A small one opens at once, and a large one is read by a job."""
     name = choose("Sample", {name: sample.title for name, sample in samples().items()}, "sample")
     sample, source = samples()[name], Source([f"sample/{name}"])
     show_caption(sample.summary)
@@ -98,88 +106,29 @@ def _pick_saved() -> ChosenCorpus | None:
     return ChosenCorpus(entry.name, Source.of(entry), open_corpus(Source.of(entry)))
 
 
-def _preview_corpus(corpus: Corpus) -> None:
-    totals = {
-        "Domain": corpus.domain,
-        "Documents": f"{len(corpus):,}",
-        "Size": size_in_words(corpus.bytes),
-        "Groups": f"{len(corpus.groups):,}",
-        "Left out": f"{len(corpus.skipped):,}",
-    }
-    with st.container(horizontal=True, horizontal_alignment="distribute"):
-        for label, value in totals.items():
-            st.metric(label, value, width="content")
-    for note in corpus.notes:
-        show_caption(note)
-    documents, groups, skipped = st.tabs(
-        ["Prepared documents", "Groups", "Left out"], key="preview", on_change="rerun"
-    )
-    if documents.open:
-        with documents, errors_shown():
-            _show_documents(corpus)
-    elif groups.open:
-        table = pl.DataFrame({"Group": corpus.groups.keys(), "Bytes": corpus.groups.values()})
-        bytes_column = st.column_config.NumberColumn(format="localized")
-        groups.dataframe(table, column_config={"Bytes": bytes_column})
-    elif corpus.skipped:
-        skipped.dataframe(pl.DataFrame(corpus.skipped, schema=["Place", "Reason"], orient="row"))
-    else:
-        skipped.caption("Nothing was left out.")
+# Reading a new corpus
 
 
-def _show_documents(corpus: Corpus) -> None:
-    first = _first_documents(corpus).rows()
-    labels = [document_label(at, name, group) for at, (name, group, _) in enumerate(first)]
-    # A program's first functions are mostly stubs, which show little of how it was prepared.
-    telling = next((at for at, row in enumerate(first) if len(row[2]) >= _TELLING_CHARACTERS), 0)
-    label = st.selectbox("Document", labels, telling, label_visibility="collapsed")
-    text = first[labels.index(label)][2]
-    st.html(f'<div class="document" tabindex="0">{escape(text[:_CHARACTERS_SHOWN])}</div>')
-    if len(text) > _CHARACTERS_SHOWN:
-        st.caption(f"The first {_CHARACTERS_SHOWN:,} of its {len(text):,} characters.")
-
-
-@lru_cache(maxsize=8)
-def _first_documents(corpus: Corpus) -> pl.DataFrame:
-    return corpus.head(_DOCUMENTS_SHOWN).select("name", "group", "text")
-
-
-def document_label(at: int, name: str, group: str) -> str:
-    """
-    >>> document_label(0, "main", "bash"), document_label(1, "a.txt", "a.txt")
-    ('1. main · bash', '2. a.txt')
-    """
-    return f"{at + 1}. {name}" + ("" if group in name else f" · {group}")
-
-
-def size_in_words(size: float) -> str:
-    """
-    >>> [size_in_words(size) for size in (999, 12_345, 140_000_000)]
-    ['999 bytes', '12.3 kB', '140 MB']
-    """
-    for unit in ("bytes", "kB", "MB"):
-        if size < 999.5:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:,.1f} GB"
-
-
-def add_uploads(*, folder: bool) -> None:
+def _offer_upload(*, folder: bool) -> None:
+    """Show the uploader, and start a job that reads the files when Read is clicked."""
     files = st.file_uploader(
-        _KINDS, accept_multiple_files="directory" if folder else True, key=f"uploads-{folder}"
+        _KINDS_OF_FILE,
+        accept_multiple_files="directory" if folder else True,
+        key=f"uploads-{folder}",
     )
     options = _reading_options()
     if _read_clicked(ready=bool(files)):
         with errors_shown():
-            start_job(_keep(files, options, folder=folder))
+            start_job(_save_uploads(files, options, folder=folder))
 
 
-def add_path() -> None:
+def _offer_path() -> None:
+    """Show the box for a path, and start a job that reads it when Read is clicked."""
     typed = st.text_input(
-        "A file, folder or glob on this machine", placeholder="~/firmware/*.so", help=_KINDS
+        "A file, folder or glob on this machine", placeholder="~/firmware/*.so", help=_KINDS_OF_FILE
     )
     options = _reading_options()
-    # The text is sent along with the click, so the button cannot wait for it.
+    # The typed text arrives only with the click, so the button cannot be disabled until then.
     if _read_clicked(ready=True):
         with errors_shown():
             path = path_from(typed)
@@ -187,7 +136,10 @@ def add_path() -> None:
 
 
 def path_from(typed: str) -> Path:
-    """A path as it was typed or pasted: file managers put quotes round it."""
+    """Turn typed text into an absolute path, without the quotes that file managers add.
+
+    A shared app refuses every path.
+    """
     if not paths_allowed():
         raise TokenloomError("This app is shared, so it opens no paths. Upload the files instead.")
     if not (path := typed.strip().strip('"')):
@@ -195,13 +147,14 @@ def path_from(typed: str) -> Path:
     return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on ~nobody)
 
 
-def _keep(files: list[UploadedFile], options: dict[str, Any], *, folder: bool) -> Plan:
+def _save_uploads(files: list[UploadedFile], options: dict[str, Any], *, folder: bool) -> Plan:
+    """Save uploaded files in the workspace, and give the plan that reads them."""
     name = files[0].name.split("/")[0]
     if len(files) > 1 and not folder:
         name += f" and {len(files) - 1:,} more"
     upload, paths = Workspace().add_upload(name, ((file.name, file.getvalue()) for file in files))
     if folder:
-        # In a folder, what cannot be read is left out. A file that was chosen outright is an error.
+        # Read the folder: an unreadable file in it is left out, but one that is named is an error.
         paths = [Path(os.path.commonpath([path.parent for path in paths]))]
     return Plan("read", name, Source([str(path) for path in paths], options, upload=upload.id))
 
@@ -211,7 +164,7 @@ def _read_clicked(*, ready: bool) -> bool:
 
 
 def _reading_options() -> dict[str, Any]:
-    """The keywords of `read_corpus` that the user has set."""
+    """Show the reading options, and give the keywords of `read_corpus` that the user has set."""
     with st.expander("Reading options", icon=":material/tune:"), st.grid(3, min_column_width=160):
         options: dict[str, object] = {
             "column": st.text_input(
@@ -245,3 +198,77 @@ def _pick_option(option: DomainOption) -> object:
     return st.selectbox(
         label, option.choices, index=None, placeholder="Recognised", help=option.help
     )
+
+
+# The preview
+
+
+def _preview_corpus(corpus: Corpus) -> None:
+    """Show the totals and notes, with tabs for the documents, the groups and what was left out."""
+    totals = {
+        "Domain": corpus.domain,
+        "Documents": f"{len(corpus):,}",
+        "Size": size_in_words(corpus.bytes),
+        "Groups": f"{len(corpus.groups):,}",
+        "Left out": f"{len(corpus.skipped):,}",
+    }
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        for label, value in totals.items():
+            st.metric(label, value, width="content")
+    for note in corpus.notes:
+        show_caption(note)
+    documents, groups, skipped = st.tabs(
+        ["Prepared documents", "Groups", "Left out"], key="preview", on_change="rerun"
+    )
+    if documents.open:
+        with documents, errors_shown():
+            _show_documents(corpus)
+    elif groups.open:
+        table = pl.DataFrame({"Group": corpus.groups.keys(), "Bytes": corpus.groups.values()})
+        bytes_column = st.column_config.NumberColumn(format="localized")
+        groups.dataframe(table, column_config={"Bytes": bytes_column})
+    elif corpus.skipped:
+        skipped.dataframe(pl.DataFrame(corpus.skipped, schema=["Place", "Reason"], orient="row"))
+    else:
+        skipped.caption("Nothing was left out.")
+
+
+def _show_documents(corpus: Corpus) -> None:
+    first = _first_documents(corpus).rows()
+    labels = [document_label(at, name, group) for at, (name, group, _) in enumerate(first)]
+    # A program's first functions are mostly stubs, which show little of how it was prepared.
+    default = next(
+        (at for at, row in enumerate(first) if len(row[2]) >= _LONG_ENOUGH_CHARACTERS), 0
+    )
+    label = st.selectbox("Document", labels, default, label_visibility="collapsed")
+    text = first[labels.index(label)][2]
+    st.html(f'<div class="document" tabindex="0">{escape(text[:_CHARACTERS_SHOWN])}</div>')
+    if len(text) > _CHARACTERS_SHOWN:
+        st.caption(f"The first {_CHARACTERS_SHOWN:,} of its {len(text):,} characters.")
+
+
+@lru_cache(maxsize=8)
+def _first_documents(corpus: Corpus) -> pl.DataFrame:
+    return corpus.head(_DOCUMENTS_SHOWN).select("name", "group", "text")
+
+
+def document_label(at: int, name: str, group: str) -> str:
+    """Label a document in a menu, with its group unless its name already holds that.
+
+    >>> document_label(0, "main", "bash"), document_label(1, "a.txt", "a.txt")
+    ('1. main · bash', '2. a.txt')
+    """
+    return f"{at + 1}. {name}" + ("" if group in name else f" · {group}")
+
+
+def size_in_words(size: float) -> str:
+    """Write a number of bytes with a decimal unit.
+
+    >>> [size_in_words(size) for size in (999, 12_345, 140_000_000)]
+    ['999 bytes', '12.3 kB', '140 MB']
+    """
+    for unit in ("bytes", "kB", "MB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} GB"

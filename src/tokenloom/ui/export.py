@@ -1,4 +1,4 @@
-"""The parts of the Export page."""
+"""The parts of the Export page: choosing a format and size, and downloading a verified zip."""
 
 import io
 import tempfile
@@ -25,11 +25,13 @@ class Packed(NamedTuple):
     archive: bytes
     files: tuple[str, ...]
     card: str
+    """The tokenizer's card, in Markdown."""
     verified: str
+    """A sentence on how the files were verified."""
 
 
 def pick_size(tokenizer: Tokenizer) -> int | None:
-    """A smaller size for a BPE, if the user wants one."""
+    """Ask for a smaller size, if the tokenizer can be resized. `None` means the full size."""
     if not (sizes := tokenizer.resizable_range):
         return None
     return st.number_input(
@@ -44,7 +46,7 @@ def pick_size(tokenizer: Tokenizer) -> int | None:
 
 
 def pick_format(tokenizer: Tokenizer) -> str:
-    """Every format is listed. One that cannot hold this tokenizer says why."""
+    """Show every format, with the reason beside any that cannot hold this tokenizer."""
     refusals = {name: format.refusal(tokenizer) for name, format in FORMATS.items()}
     captions = [
         f":orange[Not for this tokenizer.] {as_text(reason)}" if reason else as_text(format.summary)
@@ -59,10 +61,11 @@ def show_export_code(reference: str, size: int | None, format: str) -> None:
 
 
 def offer_download(reference: str, size: int | None, format: str) -> None:
+    """Export and verify the tokenizer, then show the download button and its card."""
     tokenizer = open_tokenizer(reference)
     if reason := FORMATS[format].refusal(tokenizer):
-        able = ", ".join(formats_for(tokenizer))
-        show_warning(f"{reason} Formats that can hold this tokenizer: {able}.")
+        usable = ", ".join(formats_for(tokenizer))
+        show_warning(f"{reason} Formats that can hold this tokenizer: {usable}.")
         return
     corpus, phrase = documents_for(reference)
     with st.spinner("Writing the files, and loading them back"):
@@ -89,6 +92,7 @@ def offer_download(reference: str, size: int | None, format: str) -> None:
 
 @lru_cache(maxsize=4)
 def _pack(tokenizer: Tokenizer, corpus: Corpus, size: int | None, format: str) -> Packed:
+    """Export into a temporary folder, verify on `corpus`, and zip the files."""
     archive = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(archive, "w") as zipped:
         resized = tokenizer.resize(size) if size else tokenizer

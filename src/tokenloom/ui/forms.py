@@ -1,4 +1,7 @@
-"""The settings that training and comparing share."""
+"""The form that sets up a comparison, and the controls that the Train page shares with it.
+
+A parameter named `previous` holds what an experiment was run with, when the user repeats it.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,122 +25,27 @@ from tokenloom.ui.widgets import add_tokenizer, show_code
 from tokenloom.workspace import Entry, Workspace, reference_to
 from tokenloom.workspace.plans import Plan, Source
 
-LARGE_BYTES = 200_000_000
-_SAMPLE_MEGABYTES = 50
-_MOST_WEIGHTED_GROUPS = 1000
-
 ALGORITHM_HELP = "\n".join(f"- **{a.name}**: {as_text(a.summary)}" for a in ALGORITHMS.values())
 BOUNDARIES_HELP = "No token crosses these cuts. You can type a regular expression.\n\n" + "\n".join(
     f"- **{each.name}**: {as_text(each.summary)}" for each in BOUNDARIES.values()
 )
 
+_LARGE_BYTES = 200_000_000
+"""From this size up, a corpus comes with the offer to try a sample first."""
+_SAMPLE_MEGABYTES = 50
+_MOST_WEIGHTED_GROUPS = 1000
+_DEFAULT_HELD_OUT = 0.1
+"""The default of `compare`'s `held_out`, which the code shown therefore leaves out."""
 
-_USUAL_SHARE = 0.1
-
-
-def algorithms_for(domain: str) -> list[str]:
-    return [name for name, each in ALGORITHMS.items() if each.suits(domain_named(domain))]
-
-
-def default_boundaries(algorithm: str, domain: str) -> str:
-    return ALGORITHMS[algorithm].default_boundaries(domain_named(domain)).name
-
-
-def pick_sample_size(corpus: Corpus, before: int | None = None) -> int | None:
-    """For a very large corpus, offer to try a part of it first."""
-    if corpus.bytes < LARGE_BYTES and not before:
-        return None
-    with st.container(horizontal=True, vertical_alignment="center"):
-        wanted = st.toggle(f"Try a sample of the {size_in_words(corpus.bytes)} first", value=True)
-        megabytes = st.number_input(
-            "Megabytes",
-            min_value=1,
-            value=max(1, before // 10**6) if before else _SAMPLE_MEGABYTES,
-            step=10,
-            disabled=not wanted,
-            width=130,
-        )
-    return megabytes * 10**6 if wanted else None
-
-
-def pick_special_tokens(before: Sequence[str] = ()) -> list[str]:
-    typed = st.text_area(
-        "Special tokens, one a line",
-        "\n".join(before),
-        placeholder="<FUNC>",
-        help="Each is always one token. Pad, end-of-text and mask tokens are there already.",
-        height=68,
-    )
-    return [line.strip() for line in typed.split("\n") if line.strip()]
-
-
-def pick_group_weights(corpus: Corpus, before: Mapping[str, float]) -> dict[str, float]:
-    if not 1 < len(corpus.groups) <= _MOST_WEIGHTED_GROUPS:
-        return {}
-    st.caption("Group weights: how many times each group counts in training.")
-    groups = list(corpus.groups)
-    edited = st.data_editor(
-        pd.DataFrame({"Group": groups, "Weight": [float(before.get(g, 1)) for g in groups]}),
-        column_config={"Weight": st.column_config.NumberColumn(min_value=0, required=True)},
-        disabled=["Group"],
-        hide_index=True,
-        height=min(len(groups), 4) * 33 + 36,
-    )
-    weights = zip(groups, edited["Weight"].tolist(), strict=True)
-    return {group: weight for group, weight in weights if weight != 1}
-
-
-def offer_to_start(plan: Plan) -> None:
-    """The button that starts the job, and the code that would do the same."""
-    label, busy = plan.command.capitalize(), is_busy(plan.command)
-    if st.button(label, type="primary", width="stretch", disabled=busy, key="start"):
-        start_job(plan)
-    show_code(plan)
-
-
-def given(**options: object) -> dict[str, Any]:
-    """Without those that were left empty, so that the code shown is as short as it can be."""
-    return {keyword: value for keyword, value in options.items() if value}
-
-
-def start_afresh() -> None:
-    _open_form({})
-
-
-def start_from(entry: Entry, experiment: Experiment) -> None:
-    """Fill the form as this experiment had it. The user may change anything before starting."""
-    before = {
-        **experiment.options,
-        "baselines": [
-            reference_to(entry, name)
-            for name, each in experiment.measurements.items()
-            if each.info.is_baseline
-        ],
-    }
-    if entry.origin:
-        plan = Plan.from_dict(entry.origin)
-        before["sample"] = plan.sample
-        if plan.held_out:
-            before["second_corpus"] = plan.held_out.saved
-        st.session_state["corpus-origin"] = "Saved" if plan.corpus.saved else "Samples"
-        if plan.corpus.saved:
-            remember("corpus", plan.corpus.saved)
-        else:
-            remember("sample", plan.corpus.paths[0].removeprefix("sample/"))
-    _open_form(before)
-
-
-def _open_form(before: Mapping[str, Any]) -> None:
-    st.session_state["comparison-before"] = before
-    st.session_state.pop("baselines", None)
-    st.query_params.from_dict({"new": "1"})
+# The comparison form
 
 
 def plan_comparison(chosen: ChosenCorpus) -> Plan:
+    """Show the comparison form, and give the plan that it describes."""
     corpus = chosen.corpus
-    before = st.session_state.get("comparison-before", {})
+    previous = st.session_state.get("comparison-before", {})
     offered = algorithms_for(corpus.domain)
-    wanted = before.get("algorithms", default_algorithms(corpus.domain))
+    wanted = previous.get("algorithms", default_algorithms(corpus.domain))
     algorithms = st.multiselect(
         "Algorithms",
         offered,
@@ -147,32 +55,67 @@ def plan_comparison(chosen: ChosenCorpus) -> Plan:
     )
     sizes = st.text_input(
         "Vocabulary sizes",
-        " ".join(map(str, before.get("vocab_sizes") or ())),
+        " ".join(map(str, previous.get("vocab_sizes") or ())),
         placeholder=f"Powers of two, {DEFAULT_SIZES[0]} to {DEFAULT_SIZES[-1]}",
         help="For example 1000 4000 16000. All the sizes of a BPE come from one training run.",
         disabled=not algorithms,
     )
-    baselines = _pick_baselines(before)
+    baselines = _pick_baselines(previous)
     name = st.text_input("Name", placeholder=chosen.name, key="experiment-name") or chosen.name
-    sample = pick_sample_size(corpus, before.get("sample"))
+    sample = pick_sample_size(corpus, previous.get("sample"))
     with st.expander("More options", icon=":material/tune:"):
-        more = _pick_more(corpus, before)
-        share, second_corpus = _pick_held_out(chosen, before, trains=bool(algorithms))
-    options = {"algorithms": algorithms} | given(
+        more = _pick_more_options(corpus, previous)
+        share, second_corpus = _pick_held_out(chosen, previous, trains=bool(algorithms))
+    options = {"algorithms": algorithms} | without_empty(
         vocab_sizes=parse_sizes(sizes),
         baselines=baselines,
-        held_out=share != _USUAL_SHARE and share,
+        held_out=share != _DEFAULT_HELD_OUT and share,
         **more,
     )
     return Plan("compare", name, chosen.source, options, sample, second_corpus)
 
 
-def _pick_baselines(before: Mapping[str, Any]) -> list[str]:
+def open_empty_form() -> None:
+    """Turn to the comparison form, with its defaults."""
+    _open_form({})
+
+
+def open_filled_form(entry: Entry, experiment: Experiment) -> None:
+    """Turn to the comparison form, filled in with an experiment's corpus and settings."""
+    previous = {
+        **experiment.options,
+        "baselines": [
+            reference_to(entry, name)
+            for name, each in experiment.measurements.items()
+            if each.info.is_baseline
+        ],
+    }
+    if entry.origin:
+        plan = Plan.from_dict(entry.origin)
+        previous["sample"] = plan.sample
+        if plan.held_out:
+            previous["second_corpus"] = plan.held_out.saved
+        st.session_state["corpus-origin"] = "Saved" if plan.corpus.saved else "Samples"
+        if plan.corpus.saved:
+            remember("corpus", plan.corpus.saved)
+        else:
+            remember("sample", plan.corpus.paths[0].removeprefix("sample/"))
+    _open_form(previous)
+
+
+def _open_form(previous: Mapping[str, Any]) -> None:
+    st.session_state["comparison-before"] = previous
+    st.session_state.pop("baselines", None)
+    st.query_params.from_dict({"new": "1"})
+
+
+def _pick_baselines(previous: Mapping[str, Any]) -> list[str]:
+    """Show the menu of baselines, and give each chosen one as `load_tokenizer` takes it."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         menu = st.container()
         added = add_tokenizer()
     choices = tokenizer_choices()
-    wanted = [*st.session_state.get("baselines", before.get("baselines", ())), added]
+    wanted = [*st.session_state.get("baselines", previous.get("baselines", ())), added]
     st.session_state["baselines"] = [each for each in dict.fromkeys(wanted) if each in choices]
     references = menu.multiselect(
         "Baselines",
@@ -187,8 +130,8 @@ def _pick_baselines(before: Mapping[str, Any]) -> list[str]:
     return [source_of(reference) for reference in references]
 
 
-def _pick_more(corpus: Corpus, before: Mapping[str, Any]) -> dict[str, Any]:
-    earlier = before.get("boundaries", [])
+def _pick_more_options(corpus: Corpus, previous: Mapping[str, Any]) -> dict[str, Any]:
+    earlier = previous.get("boundaries", [])
     return {
         "boundaries": st.multiselect(
             "Boundaries",
@@ -198,18 +141,18 @@ def _pick_more(corpus: Corpus, before: Mapping[str, Any]) -> dict[str, Any]:
             accept_new_options=True,
             help=BOUNDARIES_HELP,
         ),
-        "special_tokens": pick_special_tokens(before.get("special_tokens", ())),
-        "group_weights": pick_group_weights(corpus, before.get("group_weights", {})),
+        "special_tokens": pick_special_tokens(previous.get("special_tokens", ())),
+        "group_weights": pick_group_weights(corpus, previous.get("group_weights", {})),
     }
 
 
 def _pick_held_out(
-    chosen: ChosenCorpus, before: Mapping[str, Any], *, trains: bool
+    chosen: ChosenCorpus, previous: Mapping[str, Any], *, trains: bool
 ) -> tuple[float | None, Source | None]:
-    """A share of the corpus, or else a second corpus."""
+    """Ask what to measure on. Give (share of the corpus, `None`) or (`None`, second corpus)."""
     others = {e.id: e for e in Workspace().corpora.entries() if e.id != chosen.source.saved}
     left, right = st.columns(2)
-    earlier = before.get("second_corpus")
+    earlier = previous.get("second_corpus")
     second = right.selectbox(
         "Or measure on",
         others,
@@ -217,7 +160,7 @@ def _pick_held_out(
         format_func=lambda id: others[id].name,
         placeholder="Another saved corpus",
     )
-    share = before.get("held_out")
+    share = previous.get("held_out")
     most = 90.0 if trains else 100.0
     percent = left.number_input(
         "Held out, in percent",
@@ -230,3 +173,74 @@ def _pick_held_out(
         disabled=second is not None,
     )
     return (None, Source.of(others[second])) if second else (round(percent / 100, 6), None)
+
+
+# What the Train page shares
+
+
+def offer_to_start(plan: Plan) -> None:
+    """Show the button that starts the plan's job, and the code that would do the same."""
+    label, busy = plan.command.capitalize(), is_busy(plan.command)
+    if st.button(label, type="primary", width="stretch", disabled=busy, key="start"):
+        start_job(plan)
+    show_code(plan)
+
+
+def pick_sample_size(corpus: Corpus, previous: int | None = None) -> int | None:
+    """For a very large corpus, offer to try a sample first. Give its size in bytes, or `None`."""
+    if corpus.bytes < _LARGE_BYTES and not previous:
+        return None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        wanted = st.toggle(f"Try a sample of the {size_in_words(corpus.bytes)} first", value=True)
+        megabytes = st.number_input(
+            "Megabytes",
+            min_value=1,
+            value=max(1, previous // 10**6) if previous else _SAMPLE_MEGABYTES,
+            step=10,
+            disabled=not wanted,
+            width=130,
+        )
+    return megabytes * 10**6 if wanted else None
+
+
+def pick_special_tokens(previous: Sequence[str] = ()) -> list[str]:
+    typed = st.text_area(
+        "Special tokens, one a line",
+        "\n".join(previous),
+        placeholder="<FUNC>",
+        help="Each is always one token. Pad, end-of-text and mask tokens are there already.",
+        height=68,
+    )
+    return [line.strip() for line in typed.split("\n") if line.strip()]
+
+
+def pick_group_weights(corpus: Corpus, previous: Mapping[str, float]) -> dict[str, float]:
+    """Show a table of the groups' weights, and give those that are not 1."""
+    if not 1 < len(corpus.groups) <= _MOST_WEIGHTED_GROUPS:
+        return {}
+    st.caption("Group weights: how many times each group counts in training.")
+    groups = list(corpus.groups)
+    edited = st.data_editor(
+        pd.DataFrame({"Group": groups, "Weight": [float(previous.get(g, 1)) for g in groups]}),
+        column_config={"Weight": st.column_config.NumberColumn(min_value=0, required=True)},
+        disabled=["Group"],
+        hide_index=True,
+        height=min(len(groups), 4) * 33 + 36,
+    )
+    weights = zip(groups, edited["Weight"].tolist(), strict=True)
+    return {group: weight for group, weight in weights if weight != 1}
+
+
+def algorithms_for(domain: str) -> list[str]:
+    """List the algorithms that suit a domain."""
+    return [name for name, each in ALGORITHMS.items() if each.suits(domain_named(domain))]
+
+
+def default_boundaries(algorithm: str, domain: str) -> str:
+    """Name the boundaries that an algorithm uses in a domain, unless others are chosen."""
+    return ALGORITHMS[algorithm].default_boundaries(domain_named(domain)).name
+
+
+def without_empty(**options: object) -> dict[str, Any]:
+    """Drop the options that were left empty, so that the code shown is as short as it can be."""
+    return {keyword: value for keyword, value in options.items() if value}

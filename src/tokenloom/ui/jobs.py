@@ -1,7 +1,7 @@
-"""Jobs on the screen: a card for each, in the corner of every page.
+"""Showing background jobs: a card for each, in the corner of every page.
 
-A tab sees every running job, so that closing a tab strands none. Only the tab that started a
-job is told how it ended, and the URL remembers which those are across a reload.
+A tab sees every running job, so a job stays in view when its own tab is closed. Only the tab that
+started a job is told how it ended, and the URL keeps that tab's jobs across a reload.
 """
 
 import time
@@ -20,28 +20,32 @@ _RESULT_PAGES = {"train": "Train", "extend": "Train", "compare": "Compare"}
 
 
 def start_job(plan: Plan) -> None:
+    """Start a job that belongs to this tab, and rerun the page to show its card."""
     with errors_shown():
         job = Job(plan, Workspace())
-        # Trying again answers any earlier failure.
-        st.session_state["jobs"] = [*(id for id in _own() if JOBS[id].state != "failed"), job.id]
+        # Starting a job dismisses the cards of earlier failures.
+        st.session_state["jobs"] = [
+            *(id for id in _own_job_ids() if JOBS[id].state != "failed"),
+            job.id,
+        ]
         st.rerun()
 
 
 def is_busy(*commands: str) -> bool:
-    """Whether this tab is waiting for a job of one of these kinds."""
-    return any(JOBS[id].active and JOBS[id].plan.command in commands for id in _own())
+    """Say whether this tab is waiting for a job with one of these commands."""
+    return any(JOBS[id].active and JOBS[id].plan.command in commands for id in _own_job_ids())
 
 
 def show_jobs(page: str) -> None:
-    """Draw the cards, and turn to any result that belongs on this page."""
-    own = _own()
+    """Draw the jobs' cards, and open the result of any finished job that belongs on this page."""
+    own = _own_job_ids()
     # Taken first, so that a job which ends while the page is drawn still causes a rerun.
     running = [job for job in list(JOBS.values()) if job.active]
     for job in [JOBS[id] for id in own]:
         arrived = job.state == "done" and _RESULT_PAGES.get(job.plan.command, page) == page
         if arrived:
             with errors_shown():
-                _turn_to_result(job)
+                _open_result(job)
         if arrived or job.state == "cancelled":
             own.remove(job.id)
     if own and own != st.query_params.get_all("job"):
@@ -50,16 +54,18 @@ def show_jobs(page: str) -> None:
         del st.query_params["job"]
 
     with st.container(key="jobs"):
-        st.fragment(_draw, run_every=_POLL_SECONDS if running else None)(running)
+        st.fragment(_draw_cards, run_every=_POLL_SECONDS if running else None)(running)
 
 
-def _own() -> list[str]:
+def _own_job_ids() -> list[str]:
+    """Give the ids of the jobs that this tab started. Changing the list changes the tab's state."""
     in_url = [id for id in st.query_params.get_all("job") if id in JOBS]
     own: list[str] = st.session_state.setdefault("jobs", in_url)
     return own
 
 
-def _turn_to_result(job: Job) -> None:
+def _open_result(job: Job) -> None:
+    """Make a finished job's result the page's current corpus, experiment or tokenizer."""
     if job.plan.command == "read":
         st.session_state["corpus-origin"] = "Saved"
         remember("corpus", job.saved)
@@ -70,8 +76,9 @@ def _turn_to_result(job: Job) -> None:
         st.query_params["tokenizer"] = reference_to(Workspace().tokenizers.entry(job.saved))
 
 
-def _draw(were_running: list[Job]) -> None:
-    own = _own()
+def _draw_cards(were_running: list[Job]) -> None:
+    """Draw the cards, or rerun the whole page if one of this tab's jobs has just ended."""
+    own = _own_job_ids()
     if any(job.id in own and not job.active for job in were_running):
         st.rerun()
     for job in list(JOBS.values()):
@@ -89,7 +96,7 @@ def _draw_card(job: Job) -> None:
         title.button("Cancel", key=f"cancel-{job.id}", on_click=job.cancel)
         return
     if title.button("Dismiss", key=f"dismiss-{job.id}", type="tertiary"):
-        _own().remove(job.id)
+        _own_job_ids().remove(job.id)
         st.rerun()
     if job.state == "failed" and job.error:
         show_error(job.error)

@@ -1,4 +1,4 @@
-"""Starting the app from the command line."""
+"""Serving the app, for the `tokenloom` command: the port, the allowed hosts and the warm-up."""
 
 import errno
 import os
@@ -28,6 +28,7 @@ from tokenloom.workspace.jobs import compile_in_background
 _SETTINGS = BUNDLE / ".streamlit" / "config.toml"
 _DEFAULT_PORTS = range(8501, 8601)
 _FIRST_SCREEN_SECONDS = 4
+"""How long the warm-up waits, so that it does not slow the first screen."""
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -42,7 +43,7 @@ def launch(
     stay_offline()
     # Pages and jobs find the workspace through the environment.
     os.environ["TOKENLOOM_HOME"] = str(Workspace(workspace).folder)
-    app = st.App(BUNDLE / "app.py", on_script_error=_explain)
+    app = st.App(BUNDLE / "app.py", on_script_error=_show_uncaught_error)
     settings = tomllib.loads(_SETTINGS.read_text(encoding="utf-8"))["server"]
     address = address or settings["address"]
     with _listen(address, port) as listener:
@@ -63,12 +64,13 @@ def launch(
             )
         )
         _announce(address, port, open_browser)
-        Thread(target=_get_ready, daemon=True).start()
+        Thread(target=_warm_up, daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.run(sockets=[listener])
 
 
 def _listen(address: str, port: int | None) -> socket.socket:
+    """Open a listening socket on `port`, or else on the first default port that is free."""
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     ports = _DEFAULT_PORTS if port is None else [port]
     for candidate in ports:
@@ -92,7 +94,7 @@ def _listen(address: str, port: int | None) -> socket.socket:
 
 
 def _host_names(address: str, local_names: list[str]) -> list[str]:
-    """The names that a browser may call this server by."""
+    """List the names that a browser may call this server by."""
     if address in _EVERY_INTERFACE:
         return ["*"]
     names = [*local_names, address]
@@ -100,10 +102,12 @@ def _host_names(address: str, local_names: list[str]) -> list[str]:
 
 
 def _in_url(host: str) -> str:
+    """Write a host as a URL does, with brackets round an IPv6 address."""
     return f"[{host}]" if ":" in host else host
 
 
 def _announce(address: str, port: int, open_browser: bool) -> None:
+    """Print the app's address and workspace, and open a browser if that is wanted."""
     url = f"http://{'localhost' if address in _EVERY_INTERFACE else _in_url(address)}:{port}"
     print(f"tokenloom is at {url}", flush=True)
     print(f"Your work is saved in {Workspace().folder}. Ctrl-C stops the app.", file=sys.stderr)
@@ -114,7 +118,8 @@ def _announce(address: str, port: int, open_browser: bool) -> None:
         Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
 
-def _get_ready() -> None:
+def _warm_up() -> None:
+    """Sweep the workspace, and import the other pages and compile the kernels ahead of use."""
     time.sleep(_FIRST_SCREEN_SECONDS)
     Workspace().sweep()
     # The other pages need pandas and Plotly, which take most of a second to import.
@@ -123,8 +128,8 @@ def _get_ready() -> None:
     compile_in_background()
 
 
-def _explain(error: Exception) -> bool:
-    """Stand in for Streamlit's traceback, which it has already written to the terminal."""
+def _show_uncaught_error(error: Exception) -> bool:
+    """Show a message instead of Streamlit's traceback, which is already on the terminal."""
     if isinstance(error, TokenloomError):
         show_error(error)
     else:

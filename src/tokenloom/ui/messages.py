@@ -1,4 +1,8 @@
-"""Messages that show users' text as text. Streamlit reads labels and alerts as Markdown."""
+"""Showing messages safely, and the checks that keep the server private.
+
+Streamlit reads labels and alerts as Markdown, so users' text is escaped first. On an app that is
+shared with other machines, messages hide the server's folders and no paths are accepted.
+"""
 
 import re
 import tempfile
@@ -18,9 +22,11 @@ _MARKUP = re.compile(r"[!-/:-@\[-`{-~\t\n\r]|^[\s\ufeff]|\s\Z")
 _REWRITTEN_AROUND = ":@.<>~-\n"
 _EMPTY_SPAN = ":small[]"
 
+# Messages
+
 
 def as_text(text: str) -> str:
-    """Markdown that displays as exactly `text`, for any label, caption, tooltip or alert.
+    """Escape `text` as Markdown that displays exactly it, in a label, caption, tooltip or alert.
 
     >>> as_text("mov $1,$0")
     'mov &#36;1&#44;&#36;0'
@@ -34,19 +40,20 @@ def as_text(text: str) -> str:
 
 
 def show_error(message: object) -> None:
-    st.error(as_text(_for_the_reader(message)), icon=":material/error:")
+    st.error(as_text(_worded_for_app(message)), icon=":material/error:")
 
 
 def show_warning(message: object) -> None:
-    st.warning(as_text(_for_the_reader(message)), icon=":material/warning:")
+    st.warning(as_text(_worded_for_app(message)), icon=":material/warning:")
 
 
 def show_note(message: object) -> None:
-    st.info(as_text(_for_the_reader(message)), icon=":material/info:")
+    st.info(as_text(_worded_for_app(message)), icon=":material/info:")
 
 
-def show_passing_error(message: object) -> None:
-    st.toast(as_text(_for_the_reader(message)), icon=":material/error:", duration="long")
+def show_error_toast(message: object) -> None:
+    """Show an error as a toast, which goes away by itself."""
+    st.toast(as_text(_worded_for_app(message)), icon=":material/error:", duration="long")
 
 
 def show_caption(text: str) -> None:
@@ -64,8 +71,26 @@ def errors_shown(*, stop: bool = False) -> Iterator[None]:
             st.stop()
 
 
+def _worded_for_app(message: object) -> str:
+    """Word a message's options as the app's controls. On a shared app, also hide its folders."""
+    text = worded(message, as_control)
+    if paths_allowed():
+        return text
+    for folder, name in ((Workspace().folder, "WORKSPACE"), (tempfile.gettempdir(), "TEMP")):
+        text = re.sub(rf"{re.escape(str(folder))}(?![\w-])", name, text)
+    return text
+
+
+# Keeping the server private
+
+
+def paths_allowed() -> bool:
+    """Say whether the app serves only this machine, so that its user may name files on it."""
+    return is_loopback(st.get_option("server.address"))
+
+
 def is_loopback(address: str | None) -> bool:
-    """Whether only this machine can connect. No address means every interface.
+    """Say whether only this machine can connect to an address. `None` means every interface.
 
     >>> [is_loopback(address) for address in ("localhost", "::1", "0.0.0.0", None)]
     [True, True, False, False]
@@ -74,21 +99,6 @@ def is_loopback(address: str | None) -> bool:
         return address == "localhost" or ip_address(address or "::").is_loopback
     except ValueError:
         return False
-
-
-def paths_allowed() -> bool:
-    """Whether the person at the browser owns the server's files, and so may name them."""
-    return is_loopback(st.get_option("server.address"))
-
-
-def _for_the_reader(message: object) -> str:
-    """Name options by their controls. On a shared app, also hide the server's folders."""
-    text = worded(message, as_control)
-    if paths_allowed():
-        return text
-    for folder, name in ((Workspace().folder, "WORKSPACE"), (tempfile.gettempdir(), "TEMP")):
-        text = re.sub(rf"{re.escape(str(folder))}(?![\w-])", name, text)
-    return text
 
 
 def stay_offline() -> None:

@@ -1,4 +1,7 @@
-"""What every page starts with. A page's own URL skips `app.py`, so each draws all of it."""
+"""The start of every page: its settings, the navigation and the jobs.
+
+Opening a page by its URL does not run `app.py`, so each page calls `start_page` itself.
+"""
 
 import gc
 from pathlib import Path
@@ -11,12 +14,13 @@ from tokenloom.ui.state import PAGES, enter, remember
 
 # Streamlit would fetch a Material icon for the tab from the internet.
 _TAB_ICON = "🧵"
-# More than one drawing makes. At Python's own 700, typing would stall on full collections.
+# The garbage collector's threshold, set above the objects that one render allocates. At Python's
+# default of 700, typing would stall on full collections.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def start_page(title: str) -> None:
-    """Set the page up, and draw the navigation."""
+    """Set the page up, and draw the navigation and the jobs. `title` is a key of `PAGES`."""
     stay_offline()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     enter(title)
@@ -27,5 +31,5 @@ def start_page(title: str) -> None:
         for name, page in PAGES.items():
             st.page_link(page.script, label=name, icon=page.icon)
     show_jobs(title)
-    if open_here := st.query_params.get_all("tokenizer"):
-        remember("tokenizer", open_here[0])
+    if in_url := st.query_params.get_all("tokenizer"):
+        remember("tokenizer", in_url[0])

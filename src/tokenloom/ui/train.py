@@ -1,4 +1,4 @@
-"""The parts of the Train page."""
+"""The parts of the Train page: the forms for training and extending, and the saved tokenizers."""
 
 from datetime import datetime
 
@@ -13,10 +13,10 @@ from tokenloom.ui.forms import (
     BOUNDARIES_HELP,
     algorithms_for,
     default_boundaries,
-    given,
     pick_group_weights,
     pick_sample_size,
     pick_special_tokens,
+    without_empty,
 )
 from tokenloom.ui.loaders import open_tokenizer, source_of, tokenizer_choices
 from tokenloom.ui.messages import as_text, errors_shown, show_caption
@@ -29,6 +29,7 @@ _TOKENIZERS_A_PAGE = 5
 
 
 def plan_training(chosen: ChosenCorpus) -> Plan:
+    """Show the form for a new tokenizer, and give the plan that it describes."""
     corpus = chosen.corpus
     left, right = st.columns(2)
     algorithm = left.selectbox("Algorithm", algorithms_for(corpus.domain), help=ALGORITHM_HELP)
@@ -54,11 +55,11 @@ def plan_training(chosen: ChosenCorpus) -> Plan:
     name = _pick_name(f"{algorithm}-{vocab_size} on {chosen.name}")
     sample = pick_sample_size(corpus)
     with st.expander("More options", icon=":material/tune:"):
-        more = given(
+        more = without_empty(
             special_tokens=pick_special_tokens(),
             group_weights=pick_group_weights(corpus, {}),
         )
-    options = given(
+    options = without_empty(
         vocab_size=vocab_size,
         algorithm=algorithm,
         boundaries=boundaries if boundaries != default else None,
@@ -67,6 +68,7 @@ def plan_training(chosen: ChosenCorpus) -> Plan:
 
 
 def plan_extension(chosen: ChosenCorpus) -> Plan:
+    """Show the form for extending a tokenizer, and give the plan that it describes."""
     st.caption("Adds tokens for this corpus to a byte-level BPE. Every old id keeps its meaning.")
     choices = tokenizer_choices()
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -84,12 +86,12 @@ def plan_extension(chosen: ChosenCorpus) -> Plan:
     return Plan("extend", name, chosen.source, options, sample, tokenizer=source_of(reference))
 
 
-def _pick_name(usual: str) -> str:
-    return st.text_input("Name", placeholder=usual, key="tokenizer-name") or usual
+def _pick_name(default: str) -> str:
+    return st.text_input("Name", placeholder=default, key="tokenizer-name") or default
 
 
 def show_trained() -> None:
-    """The tokenizer that this tab has just made, if any."""
+    """Announce the saved tokenizer that the URL names, as it does after a training job."""
     reference = st.query_params.get("tokenizer")
     entry = next(
         (e for e in Workspace().tokenizers.entries() if reference_to(e) == reference), None
@@ -110,6 +112,7 @@ def show_trained() -> None:
 
 
 def list_tokenizers() -> None:
+    """List the workspace's tokenizers a page at a time, each with its buttons."""
     if not (entries := Workspace().tokenizers.entries()):
         return
     st.subheader("Your tokenizers", anchor=False)

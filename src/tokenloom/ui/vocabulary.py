@@ -1,4 +1,4 @@
-"""The parts of the Vocabulary page."""
+"""The parts of the Vocabulary page: the table of tokens, their occurrences and health checks."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from tokenloom.experiments.health import check
 from tokenloom.experiments.vocabulary import Survey
 from tokenloom.ui.loaders import documents_for, open_part_of, open_tokenizer
 from tokenloom.ui.messages import as_text
-from tokenloom.ui.widgets import show_plot, visible
+from tokenloom.ui.widgets import show_plot, with_visible_blanks
 from tokenloom.views.html import escape, escape_controls
 from tokenloom.workspace import Workspace
 from tokenloom.workspace.plans import Source
@@ -43,10 +43,10 @@ _check = lru_cache(maxsize=8)(check)
 
 
 def pick_survey(reference: str) -> Survey:
-    """The vocabulary, together with the documents that the user wants to look in."""
+    """Ask which documents to look in, and give the tokenizer's survey with those."""
     with st.spinner("Opening the tokenizer"):
         tokenizer = open_tokenizer(reference)
-        nearest, phrase = documents_for(reference)
+        default_corpus, phrase = documents_for(reference)
     others = {entry.name: Source.of(entry) for entry in Workspace().corpora.entries()}
     for sample in (sample for sample in samples().values() if sample.is_small):
         title = sample.title
@@ -61,11 +61,11 @@ def pick_survey(reference: str) -> Survey:
         help="For occurrences and health checks. Of a large corpus, a part is used.",
     )
     with st.spinner("Reading the vocabulary"):
-        return _survey(tokenizer, open_part_of(others[label]) if label else nearest)
+        return _survey(tokenizer, open_part_of(others[label]) if label else default_corpus)
 
 
 def pick_token(survey: Survey) -> int | None:
-    """The searchable table. Gives the id of the row that is chosen, or else of the first."""
+    """Show the searchable table, and give the id in the chosen row, or else in the first."""
     with st.container(horizontal=True, vertical_alignment="center"):
         query = st.text_input(
             "Search",
@@ -93,7 +93,9 @@ def pick_token(survey: Survey) -> int | None:
         )
     shown = found.iloc[page * _MOST_ROWS : (page + 1) * _MOST_ROWS]
     chosen = rows.dataframe(
-        shown.assign(text=visible(shown["text"]), stored=visible(shown["stored"])),
+        shown.assign(
+            text=with_visible_blanks(shown["text"]), stored=with_visible_blanks(shown["stored"])
+        ),
         column_config=_COLUMNS,
         hide_index=True,
         height=400,
@@ -104,8 +106,9 @@ def pick_token(survey: Survey) -> int | None:
 
 
 def show_token(survey: Survey, id: int) -> None:
+    """Show a token, its count, and some places where it occurs."""
     row = survey.table.iloc[id]
-    st.html(f'<div class="document token"><mark>{_html(row["text"])}</mark></div>')
+    st.html(f'<div class="document token"><mark>{_line_html(row["text"])}</mark></div>')
     st.caption(
         f"Id {id} · {row['kind']} · counted {row['count']:,} times. Click a row for another."
     )
@@ -114,14 +117,15 @@ def show_token(survey: Survey, id: int) -> None:
         st.caption("It does not occur in the documents that are being looked in.")
         return
     lines = (
-        f"<p><small>{_html(place['document'])}</small>{_html(place['before'][-40:])}"
-        f"<mark>{_html(place['token'])}</mark>{_html(place['after'][:40])}</p>"
+        f"<p><small>{_line_html(place['document'])}</small>{_line_html(place['before'][-40:])}"
+        f"<mark>{_line_html(place['token'])}</mark>{_line_html(place['after'][:40])}</p>"
         for place in places
     )
     st.html(f'<div class="document occurrences" tabindex="0">{"".join(lines)}</div>')
 
 
-def _html(text: str) -> str:
+def _line_html(text: str) -> str:
+    """Escape text for one line of HTML, with signs for line ends and control characters."""
     return '<span class="line-end">↵</span>'.join(map(escape, escape_controls(text).split("\n")))
 
 
@@ -130,6 +134,7 @@ def show_ranks(survey: Survey) -> None:
 
 
 def show_health(survey: Survey) -> None:
+    """Run the health checks on the documents or on hard strings, and show the findings."""
     texts = {"These documents": survey.corpus, "Hard strings": None}
     chosen = st.segmented_control(
         "Check on",

@@ -1,4 +1,4 @@
-"""Choosing a tokenizer, and bringing in someone else's."""
+"""Widgets that several pages use: tokenizer menus, rename and delete, code, plots and tables."""
 
 from __future__ import annotations
 
@@ -27,14 +27,15 @@ if TYPE_CHECKING:
 _PLOT_CONFIG = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
 
 _MARKED = "background-color: rgba(99, 112, 230, 0.18); font-weight: 600"
-
+"""The style of a table's highlighted row."""
 _ROW_HEIGHT = 33
-
 _MOST_ROWS = 16
+
+# Choosing and adding a tokenizer
 
 
 def pick_tokenizer(label: str = "Tokenizer") -> str:
-    """The reference of the one that is chosen."""
+    """Show the menu of tokenizers and the Add button, and give the chosen one's reference."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         reference = choose(label, tokenizer_choices(), "tokenizer")
         if added := add_tokenizer():
@@ -44,20 +45,25 @@ def pick_tokenizer(label: str = "Tokenizer") -> str:
 
 
 def add_tokenizer() -> str | None:
-    """A button that takes a Hub name or files. Gives the reference of one that was just added."""
+    """Show the Add button, which takes a Hub name, a path or files.
+
+    Returns:
+        The reference of the tokenizer that was just added, if any.
+    """
     place = st.empty()
-    edition = st.session_state.setdefault("additions", 0)
-    if added := _ask_for_tokenizer(place, edition):
-        # Under new keys it is closed and empty, so an old file cannot pass for the next choice.
-        st.session_state["additions"] = edition + 1
-        _ask_for_tokenizer(place, edition + 1)
+    form_number = st.session_state.setdefault("additions", 0)
+    if added := _ask_for_tokenizer(place, form_number):
+        # New keys close and empty the form, so an old file cannot pass for the next choice.
+        st.session_state["additions"] = form_number + 1
+        _ask_for_tokenizer(place, form_number + 1)
     return added
 
 
-def _ask_for_tokenizer(place: DeltaGenerator, edition: int) -> str | None:
+def _ask_for_tokenizer(place: DeltaGenerator, form_number: int) -> str | None:
+    """Draw the Add form in `place`, and give the reference if a tokenizer was submitted."""
     with (
-        place.popover("Add", icon=":material/add:", key=f"add-{edition}"),
-        st.form(f"add-form-{edition}", border=False, width=380),
+        place.popover("Add", icon=":material/add:", key=f"add-{form_number}"),
+        st.form(f"add-form-{form_number}", border=False, width=380),
     ):
         source = st.text_input(
             "A name on the Hugging Face Hub" + (", or a path" if paths_allowed() else ""),
@@ -77,17 +83,20 @@ def _ask_for_tokenizer(place: DeltaGenerator, edition: int) -> str | None:
     return None
 
 
+# Renaming and deleting
+
+
 def rename_and_delete(entry: Entry) -> None:
-    """Two buttons, each of which asks before it acts."""
+    """Show an entry's Rename and Delete buttons, each of which opens a dialog."""
     key = f"{entry.folder.parent.name}-{entry.id}"
     if st.button("Rename", icon=":material/edit:", key=f"rename-{key}", type="tertiary"):
-        _rename(entry)
+        _rename_dialog(entry)
     if st.button("Delete", icon=":material/delete:", key=f"delete-{key}", type="tertiary"):
-        _delete(entry)
+        _delete_dialog(entry)
 
 
 @st.dialog("Rename")
-def _rename(entry: Entry) -> None:
+def _rename_dialog(entry: Entry) -> None:
     with st.form("rename", border=False):
         name = st.text_input("New name", entry.name)
         if st.form_submit_button("Save", type="primary"):
@@ -97,7 +106,7 @@ def _rename(entry: Entry) -> None:
 
 
 @st.dialog("Delete")
-def _delete(entry: Entry) -> None:
+def _delete_dialog(entry: Entry) -> None:
     st.markdown(f"This removes “{as_text(entry.name)}” from the workspace for good.")
     if st.button("Delete for good", type="primary"):
         with errors_shown():
@@ -108,16 +117,23 @@ def _delete(entry: Entry) -> None:
             st.rerun()
 
 
+# The code that repeats a click
+
+
 def show_code(plan: Plan, *, expanded: bool = False) -> None:
+    """Show the Python and the command that do what a plan describes."""
     show_snippets(as_python(plan), as_command(plan), expanded=expanded)
 
 
 def show_snippets(python: str, command: str, *, expanded: bool = False) -> None:
-    """They name the server's files, so visitors to a shared app are not shown them."""
+    """Show Python and a command, unless the app is shared: they name the server's files."""
     if paths_allowed():
         with st.expander("The same in Python, or from the shell", expanded, icon=":material/code:"):
             st.code(python, language="python", wrap_lines=True)
             st.code(command, language="bash", wrap_lines=True)
+
+
+# Plots and tables
 
 
 def show_plot(figure: Figure, description: str) -> None:
@@ -125,7 +141,7 @@ def show_plot(figure: Figure, description: str) -> None:
 
 
 def clicked_in_plot(figure: Figure, description: str, key: str) -> list[Any] | None:
-    """Draw it, and give the custom data of the point that was clicked."""
+    """Show a plot, and give the custom data of the point that was clicked, if any."""
     # A curve's dense samples would catch every click that is not on a point's very centre.
     figure.update_traces(hoverinfo="skip", hovertemplate=None, selector={"mode": "lines"})
     event = st.plotly_chart(
@@ -143,30 +159,17 @@ def clicked_in_plot(figure: Figure, description: str, key: str) -> list[Any] | N
     return None
 
 
-def pick_metric(metrics: Mapping[str, Metric], usual: str, key: str) -> str:
+def pick_metric(metrics: Mapping[str, Metric], default: str, key: str) -> str:
+    """Show a menu of metrics, and give the chosen one's name."""
     names = list(metrics)
     return st.selectbox(
         "Metric",
         names,
-        index=names.index(usual) if usual in names else 0,
+        index=names.index(default) if default in names else 0,
         format_func=lambda name: metrics[name].title,
         key=key,
         label_visibility="collapsed",
     )
-
-
-def visible(texts: pd.Series) -> list[str]:
-    """A table's cell would swallow blanks and control characters."""
-    signs = str.maketrans(" \n\t", "␣↵⇥")
-    return [
-        text if text.isalnum() else escape_controls(text.translate(signs))
-        for text in texts.tolist()
-    ]
-
-
-def _width(column: pd.Series) -> int:
-    """Streamlit sizes a column by its first rows, which cuts the longer names further down."""
-    return min(7 * max([8, *(len(str(value)) for value in column)]) + 22, 280)
 
 
 def show_metrics(
@@ -175,10 +178,10 @@ def show_metrics(
     metrics: Mapping[str, Metric],
     marked: str | None = None,
 ) -> None:
-    """The columns in `titles`, then the figures. The row with the name `marked` stands out."""
+    """Show the columns in `titles`, then the metrics. The row named `marked` is highlighted."""
     metrics = {name: metric for name, metric in metrics.items() if name in table}
     columns = {
-        name: st.column_config.Column(title, width=_width(table[name]), pinned=at == 0)
+        name: st.column_config.Column(title, width=_column_width(table[name]), pinned=at == 0)
         for at, (name, title) in enumerate(titles.items())
     } | {
         name: st.column_config.Column(metric.title, help=as_text(metric.explanation))
@@ -186,8 +189,8 @@ def show_metrics(
     }
     # Styled values sort as numbers, and a share that is nearly all is not shown as 100%.
     styled = table.style.format(thousands=",", na_rep="–", precision=0)
-    shows: dict[Any, Any] = {name: metric.show for name, metric in metrics.items()}
-    styled = styled.format(shows, subset=list(metrics))
+    formatters: dict[Any, Any] = {name: metric.show for name, metric in metrics.items()}
+    styled = styled.format(formatters, subset=list(metrics))
     styled = styled.apply(lambda row: [_MARKED * (row["name"] == marked)] * len(row), axis=1)
     st.dataframe(
         styled,
@@ -198,3 +201,20 @@ def show_metrics(
         row_height=_ROW_HEIGHT,
         height=_ROW_HEIGHT * (min(len(table), _MOST_ROWS) + 1) + 3,
     )
+
+
+def _column_width(column: pd.Series) -> int:
+    """Estimate the pixels that a column's longest value needs.
+
+    Streamlit sizes a column by its first rows, which cuts the longer names further down.
+    """
+    return min(7 * max([8, *(len(str(value)) for value in column)]) + 22, 280)
+
+
+def with_visible_blanks(texts: pd.Series) -> list[str]:
+    """Put signs in place of blanks and control characters, which a table's cell would swallow."""
+    signs = str.maketrans(" \n\t", "␣↵⇥")
+    return [
+        text if text.isalnum() else escape_controls(text.translate(signs))
+        for text in texts.tolist()
+    ]

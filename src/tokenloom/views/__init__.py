@@ -1,1 +1,1 @@
-"""Drawings made from plain data: one rendering for the app, notebooks, reports and terminals."""
+"""HTML, plots and text made from plain data, for the app, notebooks, reports and terminals."""

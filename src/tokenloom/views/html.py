@@ -1,4 +1,7 @@
-"""HTML that carries its own style, so that it looks the same in any page and needs no network."""
+"""The building blocks of our HTML: escaped text, cards, tables and the tree of a token's merges.
+
+The HTML carries its own style, so that it looks the same in any page and needs no network.
+"""
 
 from __future__ import annotations
 
@@ -11,47 +14,6 @@ from numbers import Integral, Real
 from typing import NamedTuple
 
 import regex
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """HTML that a notebook shows as it is."""
-
-    html: str = field(repr=False)
-
-    def to_html(self) -> str:
-        return self.html
-
-    def _repr_html_(self) -> str:
-        return self.html
-
-
-def escape(text: str) -> str:
-    r"""Text for an element or an attribute. A parser would read a bare return as a line feed.
-
-    >>> escape("<s>\r")
-    '&lt;s&gt;&#13;'
-    """
-    return html.escape(text).replace("\r", "&#13;")
-
-
-@cache
-def asset(name: str) -> str:
-    return files("tokenloom.views").joinpath(name).read_text(encoding="utf-8")
-
-
-def standalone(body: str, *, linked: bool = False) -> str:
-    """`body` with its style and, if its tokens are `linked`, the script for hover and keys."""
-    style = asset("cards.css") + asset("tokens.css")
-    script = ""
-    if linked:
-        once = "if (!window.tokenloomLinked) linkTokens(document); window.tokenloomLinked = true;"
-        script = f"<script>(() => {{{asset('tokens.js')}{once}}})()</script>"
-    # Without the two "ignore" classes, MathJax typesets whatever lies between two dollar signs.
-    return (
-        f'<div class="tl tex2jax_ignore mathjax_ignore"><style>{style}</style>{body}{script}</div>'
-    )
-
 
 _CHARACTER_NAMES = {
     "\x00": "NUL",
@@ -84,22 +46,74 @@ _CONTROLS = regex.compile(f"({_CONTROL})")
 _CONTROLS_AND_WHITESPACE = regex.compile(rf"({_CONTROL}|\s)")
 
 
-def _character_name(character: str) -> str:
-    return _CHARACTER_NAMES.get(character) or f"U+{ord(character):04X}"
+@dataclass(frozen=True)
+class Drawing:
+    """HTML that a notebook shows as it is."""
+
+    html: str = field(repr=False)
+
+    def to_html(self) -> str:
+        return self.html
+
+    def _repr_html_(self) -> str:
+        return self.html
 
 
-def _sign(character: str) -> str:
-    if character in _BLANKS:
-        return f'<span class="{_BLANKS[character]}">{character}</span>'
-    # HTML has no way to hold a NUL, nor UTF-8 a surrogate.
-    held = "" if character == "\0" or "\ud800" <= character <= "\udfff" else escape(character)
+class DisplayTable(NamedTuple):
+    """A table to show in a card, a report or a terminal."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    marked: int | None = None
+    """The index of a row to highlight."""
+
+
+class Node(NamedTuple):
+    """A token in a tree of merges, with the tokens that it was merged from."""
+
+    id: int
+    text: str
+    parts: tuple[Node, ...] = ()
+
+
+# Styles and scripts
+
+
+def standalone(body: str, *, linked: bool = False) -> str:
+    """Wrap `body` with its style and, if its tokens are `linked`, the script for hover and keys."""
+    style = asset("cards.css") + asset("tokens.css")
+    script = ""
+    if linked:
+        once = "if (!window.tokenloomLinked) linkTokens(document); window.tokenloomLinked = true;"
+        script = f"<script>(() => {{{asset('tokens.js')}{once}}})()</script>"
+    # Without the two "ignore" classes, MathJax typesets whatever lies between two dollar signs.
     return (
-        f'<span class="tl-sign" data-sign="{_character_name(character)}"><span>{held}</span></span>'
+        f'<div class="tl tex2jax_ignore mathjax_ignore"><style>{style}</style>{body}{script}</div>'
     )
 
 
+@cache
+def asset(name: str) -> str:
+    """Read one of the style sheets, scripts or templates in this package."""
+    return files("tokenloom.views").joinpath(name).read_text(encoding="utf-8")
+
+
+# Text
+
+
+def escape(text: str) -> str:
+    r"""Escape text for an element or an attribute.
+
+    A carriage return is escaped too, since a parser would read a bare one as a line feed.
+
+    >>> escape("<s>\r")
+    '&lt;s&gt;&#13;'
+    """
+    return html.escape(text).replace("\r", "&#13;")
+
+
 def text_html(text: str, *, whitespace: bool = False) -> str:
-    r"""Text as HTML, with a sign on each control character and, if asked, on whitespace.
+    r"""Give text as HTML, with a sign on each control character and, if asked, on whitespace.
 
     The style draws the signs, so they cannot be mistaken for text and are not copied with it.
 
@@ -111,7 +125,7 @@ def text_html(text: str, *, whitespace: bool = False) -> str:
 
 
 def escape_controls(text: str) -> str:
-    r"""Text that cannot command a terminal or turn the rest of its line round.
+    r"""Replace control characters by their names, so they cannot drive a terminal or reorder text.
 
     >>> escape_controls("\x1b[31mred")
     '‹ESC›[31mred'
@@ -119,48 +133,59 @@ def escape_controls(text: str) -> str:
     return _CONTROLS.sub(lambda match: f"‹{_character_name(match[0])}›", text)
 
 
-class DisplayTable(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    marked: int | None = None
-    """A row to stand out."""
+def _sign(character: str) -> str:
+    """Wrap a blank or a control character in the element that the style draws its sign on."""
+    if character in _BLANKS:
+        return f'<span class="{_BLANKS[character]}">{character}</span>'
+    # HTML has no way to hold a NUL, nor UTF-8 a surrogate.
+    escaped = "" if character == "\0" or "\ud800" <= character <= "\udfff" else escape(character)
+    name = _character_name(character)
+    return f'<span class="tl-sign" data-sign="{name}"><span>{escaped}</span></span>'
+
+
+def _character_name(character: str) -> str:
+    return _CHARACTER_NAMES.get(character) or f"U+{ord(character):04X}"
+
+
+# Cards
 
 
 def card(
     title: str,
-    facts: Mapping[str, object],
+    totals: Mapping[str, object],
     *,
     kind: str = "",
     notes: Iterable[str] = (),
     table: DisplayTable | None = None,
 ) -> str:
-    """A card that stands alone. All that it is given is shown as text, and numbers are formatted.
+    """Draw a standalone card. Every argument is shown as text, and numbers are formatted.
 
     >>> "<dd>12,000</dd>" in card("firmware", {"documents": 12000}, kind="Corpus")
     True
     """
-    body = facts_html(facts) + notes_html(notes) + (_table_html(table) if table else "")
+    body = totals_html(totals) + notes_html(notes) + (_table_html(table) if table else "")
     return standalone(card_html(title, body, kind=kind))
 
 
 def card_html(title: str, body: str, *, kind: str = "") -> str:
-    """The frame of a card round `body`, which is HTML."""
+    """Put the frame and header of a card round `body`, which is HTML."""
     return (
         f'<section class="tl-card"><header><span class="tl-title">{text_html(title)}</span>'
         f'<span class="tl-kind">{text_html(kind)}</span></header>{body}</section>'
     )
 
 
-def facts_html(facts: Mapping[str, object]) -> str:
+def totals_html(totals: Mapping[str, object]) -> str:
+    """Draw a row of short labelled values, such as a card's totals."""
     pairs = "".join(
         f"<div><dt>{text_html(label)}</dt><dd>{_value_html(value)}</dd></div>"
-        for label, value in facts.items()
+        for label, value in totals.items()
     )
     return f'<dl class="tl-facts">{pairs}</dl>' if pairs else ""
 
 
 def fields_html(fields: Mapping[str, str]) -> str:
-    """Like facts, but a line each and in small print, for long values."""
+    """Draw long labelled values, a line each and in small print."""
     pairs = "".join(
         f"<dt>{text_html(label)}</dt><dd>{text_html(value)}</dd>" for label, value in fields.items()
     )
@@ -207,13 +232,11 @@ def _value_html(value: object) -> str:
     return text_html(str(value))
 
 
-class Node(NamedTuple):
-    id: int
-    text: str
-    parts: tuple[Node, ...] = ()
+# The tree of a token's merges
 
 
 def tree_html(root: Node) -> str:
+    """Draw a token above the parts that it was merged from, and so on down."""
     return f'<div class="tl-tree" role="group" aria-label="Merges">{_node_html(root, 0)}</div>'
 
 

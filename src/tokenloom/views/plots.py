@@ -1,4 +1,4 @@
-"""A figure of merit against vocabulary size."""
+"""The four plots, drawn with Plotly: by vocabulary size, group, document length and token rank."""
 
 from __future__ import annotations
 
@@ -13,8 +13,44 @@ import numpy as np
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+_MOST_GROUPS = 40
+_LONGEST_LABEL = 60
+
+# The app's accent, then Okabe and Ito's colours for colour-blind readers. A symbol and a dash go
+# with each, so that colour never carries meaning alone.
+_COLOURS = ("#6470e6", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8890a0")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "bowtie")
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+
+_GREY = "#7a818c"
+"""A grey that reads on white and on near-black, for pages that set no text colour."""
+_GRID = "rgba(128, 134, 146, 0.2)"
+_CLEAR = "rgba(0, 0, 0, 0)"
+_GUIDE = {"color": _GREY, "dash": "dash", "width": 1}
+"""The style of a line that marks a value."""
+
+_AXIS = {
+    "gridcolor": _GRID,
+    "linecolor": _GRID,
+    "zeroline": False,
+    "automargin": True,
+    "ticklabelstandoff": 5,
+    "title": {"standoff": 12},
+}
+# In a template, these yield to a theme such as Streamlit's.
+_TEMPLATE = {
+    "layout": {
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": _GREY},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "modebar": {"bgcolor": _CLEAR, "color": _GREY, "activecolor": _COLOURS[0]},
+    }
+}
+
 
 class Point(NamedTuple):
+    """One tokenizer on the plot against vocabulary size."""
+
     label: str
     size: int
     value: float
@@ -26,7 +62,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Series:
-    """Tokenizers that differ only in size, or one baseline."""
+    """One line on the plot against size: tokenizers that differ only in size, or one baseline."""
 
     label: str
     points: Sequence[Point]
@@ -36,92 +72,30 @@ class Series:
 
 
 def size_plot(
-    families: Sequence[Series], *, title: str, number_format: str, aim: float | None = None
+    all_series: Sequence[Series], *, title: str, number_format: str, aim: float | None = None
 ) -> Figure:
-    """`aim` is a value to mark with a line."""
-    sizes = [point.size for family in families for point in family.points]
-    sizes += [size for family in families for size, _ in family.curve]
-    lossy = any(point.loses_text for family in families for point in family.points)
+    """Plot a metric against vocabulary size. `aim` is a value to mark with a line."""
+    sizes = [point.size for series in all_series for point in series.points]
+    sizes += [size for series in all_series for size, _ in series.curve]
+    lossy = any(point.loses_text for series in all_series for point in series.points)
     axis_title = "Vocabulary size" + (" (a hollow symbol loses text)" if lossy else "")
     figure = _new_plot(
         x=_powers_axis(axis_title, min(sizes), max(sizes), base=2),
         y=_value_axis(title, number_format),
     )
     hover = f"%{{x:,}} entries<br>{title}: %{{y:{number_format}}}<extra></extra>"
-    for index, family in enumerate(families):
-        if family.curve:
-            _add_curve(figure, family, index, hover)
+    for index, series in enumerate(all_series):
+        if series.curve:
+            _add_curve(figure, series, index, hover)
     # The points come last, so that a click finds them and not the curve below.
-    for index, family in enumerate(families):
-        _add_points(figure, family, index, hover)
-        for point in family.points:
+    for index, series in enumerate(all_series):
+        _add_points(figure, series, index, hover)
+        for point in series.points:
             if point.recommended:
                 _mark_recommended(figure, point, index)
     if aim is not None:
         figure.add_hline(y=aim, line=_GUIDE, layer="below")
     return figure
-
-
-def _add_curve(figure: Figure, family: Series, index: int, hover: str) -> None:
-    sizes, values = zip(*family.curve, strict=True)
-    figure.add_scatter(
-        x=sizes,
-        y=values,
-        mode="lines",
-        line={"color": _colour(index), "width": 2.5},
-        legendgroup=str(index),
-        showlegend=False,
-        hovertemplate=hover,
-    )
-
-
-def _add_points(figure: Figure, family: Series, index: int, hover: str) -> None:
-    points, marker = family.points, _marker(index)
-    mode = "markers"
-    if family.is_baseline:
-        mode, marker = "markers+text", marker | {"symbol": "star", "size": 14}
-    elif not family.curve and len(points) > 1:
-        mode = "markers+lines"
-    marker["symbol"] = [marker["symbol"] + ("-open" if p.loses_text else "") for p in points]
-    marker["line"] = {"width": [2 if point.loses_text else 0 for point in points]}
-    figure.add_scatter(
-        name=_literal(family.label),
-        x=[point.size for point in points],
-        y=[point.value for point in points],
-        text=[_literal(point.label) for point in points],
-        textposition="top center",
-        customdata=[point.customdata for point in points],
-        mode=mode,
-        marker=marker,
-        # Dotted, because nothing was measured between the points.
-        line={"color": _colour(index), "dash": "dot", "width": 1.5},
-        legendgroup=str(index),
-        cliponaxis=False,
-        hovertemplate=f"<b>%{{text}}</b><br>{hover}",
-    )
-
-
-def _mark_recommended(figure: Figure, point: Point, index: int) -> None:
-    colour = _colour(index)
-    figure.add_vline(
-        x=point.size, line={"color": colour, "width": 1, "dash": "dash"}, layer="below"
-    )
-    figure.add_annotation(
-        text=f"Recommended: <b>{point.size:,}</b>",
-        # On a logarithmic axis, Plotly places annotations by the logarithm.
-        x=math.log10(point.size),
-        y=0,
-        yref="paper",
-        yshift=8 + 26 * len(figure.layout.annotations),
-        yanchor="bottom",
-        showarrow=False,
-        font={"color": "white"},
-        bgcolor=colour,
-        borderpad=4,
-    )
-
-
-_MOST_GROUPS = 40
 
 
 def group_plot(
@@ -131,9 +105,13 @@ def group_plot(
     number_format: str,
     reference: float | None = None,
 ) -> Figure:
-    """A row for each group, a symbol for each tokenizer. `values` is by tokenizer, then group."""
-    leading = next(iter(values.values()))
-    groups = sorted(leading, key=leading.__getitem__)
+    """Plot a metric with a row for each group and a symbol for each tokenizer.
+
+    `values` is by tokenizer, then by group. The first tokenizer's values order the rows, and
+    `reference` is a value to mark with a line.
+    """
+    first = next(iter(values.values()))
+    groups = sorted(first, key=first.__getitem__)
     axis_title = title = _literal(title)
     if len(groups) > _MOST_GROUPS:
         half = _MOST_GROUPS // 2
@@ -175,7 +153,10 @@ def group_plot(
 
 
 def length_plot(lengths: Mapping[str, Mapping[int, int]], *, context_length: int) -> Figure:
-    """The share of documents up to each length. `lengths` counts documents by their tokens."""
+    """Plot the share of documents that fit in each number of tokens.
+
+    `lengths` gives, for each tokenizer, how many documents take each number of tokens.
+    """
     longest = max(context_length, *(max(counts) for counts in lengths.values()))
     figure = _new_plot(
         x=_powers_axis("Tokens in a document", 1, longest, base=2 if longest < 4096 else 4),
@@ -216,7 +197,7 @@ def rank_plot(
     texts: Sequence[str],
     enough: int | None,
 ) -> Figure:
-    """How often tokens occur, from the commonest down. `enough` is a count to mark."""
+    """Plot how often tokens occur, from the commonest down. `enough` is a count to mark."""
     figure = _new_plot(
         x=_powers_axis("Rank", 1, max(ranks, default=1), base=10),
         y=_powers_axis("Occurrences", 1, max(counts, default=1), base=10),
@@ -248,69 +229,73 @@ def rank_plot(
     return figure
 
 
-# The app's accent, then Okabe and Ito's colours for colour-blind readers. A symbol and a dash go
-# with each, so that colour never carries meaning alone.
-_COLOURS = ("#6470e6", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8890a0")
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "bowtie")
-_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
-
-_GREY = "#7a818c"
-"""Readable on white and on near-black, for pages that do not set their own text colour."""
-_GRID = "rgba(128, 134, 146, 0.2)"
-_CLEAR = "rgba(0, 0, 0, 0)"
-_LONGEST_LABEL = 60
-_GUIDE = {"color": _GREY, "dash": "dash", "width": 1}
-"""A line that marks a value."""
-
-_AXIS = {
-    "gridcolor": _GRID,
-    "linecolor": _GRID,
-    "zeroline": False,
-    "automargin": True,
-    "ticklabelstandoff": 5,
-    "title": {"standoff": 12},
-}
-# In a template, these yield to a theme such as Streamlit's.
-_TEMPLATE = {
-    "layout": {
-        "font": {"family": "system-ui, sans-serif", "size": 13, "color": _GREY},
-        "xaxis": _AXIS,
-        "yaxis": _AXIS,
-        "modebar": {"bgcolor": _CLEAR, "color": _GREY, "activecolor": _COLOURS[0]},
-    }
-}
+# The parts of the plot against size
 
 
-def _colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+def _add_curve(figure: Figure, series: Series, index: int, hover: str) -> None:
+    sizes, values = zip(*series.curve, strict=True)
+    figure.add_scatter(
+        x=sizes,
+        y=values,
+        mode="lines",
+        line={"color": _colour(index), "width": 2.5},
+        legendgroup=str(index),
+        showlegend=False,
+        hovertemplate=hover,
+    )
 
 
-def _marker(index: int, size: int = 10) -> dict[str, Any]:
-    return {"color": _colour(index), "symbol": _SYMBOLS[index % len(_SYMBOLS)], "size": size}
+def _add_points(figure: Figure, series: Series, index: int, hover: str) -> None:
+    points, marker = series.points, _marker(index)
+    mode = "markers"
+    if series.is_baseline:
+        mode, marker = "markers+text", marker | {"symbol": "star", "size": 14}
+    elif not series.curve and len(points) > 1:
+        mode = "markers+lines"
+    marker["symbol"] = [marker["symbol"] + ("-open" if p.loses_text else "") for p in points]
+    marker["line"] = {"width": [2 if point.loses_text else 0 for point in points]}
+    figure.add_scatter(
+        name=_literal(series.label),
+        x=[point.size for point in points],
+        y=[point.value for point in points],
+        text=[_literal(point.label) for point in points],
+        textposition="top center",
+        customdata=[point.customdata for point in points],
+        mode=mode,
+        marker=marker,
+        # Dotted, because nothing was measured between the points.
+        line={"color": _colour(index), "dash": "dot", "width": 1.5},
+        legendgroup=str(index),
+        cliponaxis=False,
+        hovertemplate=f"<b>%{{text}}</b><br>{hover}",
+    )
 
 
-def _line(index: int) -> dict[str, Any]:
-    return {"color": _colour(index), "dash": _DASHES[index % len(_DASHES)], "width": 2.5}
+def _mark_recommended(figure: Figure, point: Point, index: int) -> None:
+    colour = _colour(index)
+    figure.add_vline(
+        x=point.size, line={"color": colour, "width": 1, "dash": "dash"}, layer="below"
+    )
+    figure.add_annotation(
+        text=f"Recommended: <b>{point.size:,}</b>",
+        # On a logarithmic axis, Plotly places annotations by the logarithm.
+        x=math.log10(point.size),
+        y=0,
+        yref="paper",
+        yshift=8 + 26 * len(figure.layout.annotations),
+        yanchor="bottom",
+        showarrow=False,
+        font={"color": "white"},
+        bgcolor=colour,
+        borderpad=4,
+    )
 
 
-def _band(low: float, high: float) -> dict[str, Any]:
-    """A faint stripe across the plot, which keeps the eye on one row."""
-    across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": low, "y1": high}
-    return across | {"fillcolor": _GRID, "opacity": 0.5, "line": {"width": 0}, "layer": "below"}
-
-
-def _literal(text: str) -> str:
-    """Text that Plotly draws as it is, and not as HTML, a formula or a hover field.
-
-    >>> _literal("<s>$1,$0")
-    '&lt;s&gt;&#36;1,&#36;0'
-    """
-    if len(text) > _LONGEST_LABEL:
-        text = text[: _LONGEST_LABEL - 1] + "…"
-    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+# The shared style
 
 
 def _new_plot(*, x: dict[str, Any], y: dict[str, Any], height: int = 440) -> Figure:
+    """Make an empty plot with these axes. Importing Plotly is slow, so it waits until here."""
     from plotly.graph_objects import Figure
 
     return Figure(
@@ -330,7 +315,7 @@ def _new_plot(*, x: dict[str, Any], y: dict[str, Any], height: int = 440) -> Fig
 
 
 def _powers_axis(title: str, low: float, high: float, *, base: int) -> dict[str, Any]:
-    """A logarithmic axis whose ticks are powers of `base`, written out in full."""
+    """Make a logarithmic axis whose ticks are powers of `base`, written out in full."""
     ticks = [base**power for power in range(32) if low / base < base**power < high * base]
     return {
         "title": {"text": title},
@@ -341,6 +326,35 @@ def _powers_axis(title: str, low: float, high: float, *, base: int) -> dict[str,
 
 
 def _value_axis(title: str, number_format: str) -> dict[str, Any]:
-    """An axis from zero, so that a small difference looks small."""
+    """Make an axis that starts at zero, so that a small difference looks small."""
     ticks = ".3~%" if number_format.endswith("%") else ",.3~f"
     return {"title": {"text": title}, "rangemode": "tozero", "tickformat": ticks}
+
+
+def _colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def _marker(index: int, size: int = 10) -> dict[str, Any]:
+    return {"color": _colour(index), "symbol": _SYMBOLS[index % len(_SYMBOLS)], "size": size}
+
+
+def _line(index: int) -> dict[str, Any]:
+    return {"color": _colour(index), "dash": _DASHES[index % len(_DASHES)], "width": 2.5}
+
+
+def _band(low: float, high: float) -> dict[str, Any]:
+    """Make a faint stripe across the plot, which keeps the eye on one row."""
+    across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": low, "y1": high}
+    return across | {"fillcolor": _GRID, "opacity": 0.5, "line": {"width": 0}, "layer": "below"}
+
+
+def _literal(text: str) -> str:
+    """Shorten and escape a label, so Plotly does not read it as HTML, a formula or a hover field.
+
+    >>> _literal("<s>$1,$0")
+    '&lt;s&gt;&#36;1,&#36;0'
+    """
+    if len(text) > _LONGEST_LABEL:
+        text = text[: _LONGEST_LABEL - 1] + "…"
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")

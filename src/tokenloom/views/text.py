@@ -1,4 +1,4 @@
-"""Numbers as they read in a sentence or a table."""
+"""Plain text: counts with their nouns, formatted metrics, and CSV that is safe in a spreadsheet."""
 
 from __future__ import annotations
 
@@ -9,13 +9,19 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
+# What a spreadsheet formula can start with. The apostrophe is here too, so that taking one off
+# the front of a cell always gives the text back.
+_NEEDS_APOSTROPHE = tuple("=+-@＝＋－＠'")
+
 
 def noun(count: int, singular: str) -> str:
+    """Give the form of a noun that goes with a count."""
     return singular if count == 1 else f"{singular}s"
 
 
 def counted(count: int, singular: str) -> str:
-    """
+    """Write a count with its noun.
+
     >>> counted(1, "row"), counted(1200, "unknown token")
     ('1 row', '1,200 unknown tokens')
     """
@@ -23,7 +29,7 @@ def counted(count: int, singular: str) -> str:
 
 
 def format_metric(value: float | None, number_format: str) -> str:
-    """A share is never rounded to all or nothing.
+    """Format a metric's value. A share is never rounded to 0% or 100%.
 
     >>> [format_metric(share, ".1%") for share in (1, 0.9999, 0.5, 0.0001, None)]
     ['100.0%', '>99.9%', '50.0%', '<0.1%', '–']
@@ -35,12 +41,8 @@ def format_metric(value: float | None, number_format: str) -> str:
     return format(value, number_format)
 
 
-# The apostrophe is here too, so that taking one off the front always gives the text back.
-_NEEDS_APOSTROPHE = tuple("=+-@＝＋－＠'")
-
-
 def to_csv(table: pd.DataFrame) -> bytes:
-    """The table in UTF-8, with an apostrophe before any text that could run as a formula.
+    """Give a table as CSV in UTF-8, with an apostrophe before text that could run as a formula.
 
     >>> import pandas as pd
     >>> to_csv(pd.DataFrame({"text": ["=A1", "mov"], "n": [-1, 2]})).decode("utf-8-sig").split()
@@ -48,14 +50,14 @@ def to_csv(table: pd.DataFrame) -> bytes:
     """
     safe = table.copy()
     for column in table.select_dtypes(exclude="number"):
-        safe[column] = table[column].map(_as_text)
+        safe[column] = table[column].map(_guard_against_formula)
     # Quoted, a cell stays whole in a spreadsheet that also cuts at semicolons or tabs.
     text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
     # Excel reads a file without a byte-order mark in the system's own encoding.
     return text.encode("utf-8-sig")
 
 
-def _as_text(cell: object) -> object:
+def _guard_against_formula(cell: object) -> object:
     if isinstance(cell, str) and cell.lstrip().startswith(_NEEDS_APOSTROPHE):
         return f"'{cell}"
     return cell

@@ -1,4 +1,7 @@
-// Unlike scrollIntoView, this never moves the page under the pointer.
+// Hover and keyboard behaviour for the panels that tokens.py draws.
+
+// Scrolls a token or an id into view within its own box. Unlike scrollIntoView, this never moves
+// the page under the pointer.
 function reveal(element) {
   const MARGIN = 10;
   const box = element.closest(".tl-text, .tl-ids");
@@ -70,7 +73,7 @@ function linkTokens(root) {
   }
 
   root.addEventListener("pointerover", light);
-  // So that the keys go on from a token that was clicked.
+  // A clicked token takes the focus, so that the arrow keys go on from there.
   root.addEventListener("pointerdown", ({ target }) => {
     target.closest?.(ITEMS)?.setAttribute("tabindex", "-1");
   });

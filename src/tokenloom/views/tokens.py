@@ -1,4 +1,4 @@
-"""Tokens as HTML: a panel for each tokenizer, with its counts, its text and its ids."""
+"""Drawing a split text: as an HTML panel with its counts, tokens and ids, or for a terminal."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,46 +14,55 @@ from tokenloom.views.html import (
     card_html,
     escape,
     escape_controls,
-    facts_html,
     notes_html,
     text_html,
+    totals_html,
 )
 
-# As boxes of their own, tokens would lose their right-to-left order and their joined letters.
+# Lines in these scripts are drawn as flowing text. As separate boxes, their tokens would lose
+# their right-to-left order and their joined letters.
 _FLOWING = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{Mongolian}]")
 _IDS_IN_A_RUN = 120
-"""A browser can leave out a whole run that is scrolled out of sight."""
+"""Ids are drawn in blocks of this many, so a browser can skip the blocks that are out of sight."""
 _END = itemgetter(1)
+
+# Black on pale backgrounds of the 256-colour palette reads on light and dark terminals alike.
+_TONES = [f"\x1b[38;5;16;48;5;{background}m" for background in (153, 223, 158, 225, 229)]
+_FAULT = "\x1b[38;5;231;48;5;160m"
+_RESET = "\x1b[0m"
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 _stretch_html = lru_cache(maxsize=1 << 14)(text_html)
 
 
 class Chip(NamedTuple):
-    """A stretch of text that is drawn as one, and the tokens that spell it."""
+    """A stretch of text that is drawn as one coloured box, and the ids of its tokens."""
 
     text: str
     ids: Sequence[int]
     fault: Literal["unknown", "lost"] | None = None
     tone: str = ""
-    """Its classes in `tokens.css`."""
+    """The chip's classes in `tokens.css`."""
     place: tuple[int, int] = (0, 0)
-    """Where it starts and ends in the text that all the panels share."""
+    """Where the chip starts and ends in the text that all the panels share."""
 
 
 @dataclass(frozen=True)
 class Panel:
-    """What one tokenizer made of one page of text."""
+    """One page of text as one tokenizer split it, with all that is needed to draw it."""
 
     title: str
     subtitle: str
     counts: Mapping[str, object]
     chips: Sequence[Chip]
     line_ends: Sequence[int]
-    """The offset after each line of the chips' text, the last one too."""
+    """The offset after each line of the chips' text, including the last line."""
     first_line: int | None = None
-    """For code, whose lines are numbered and show their cost: the first one's, from 0."""
+    """The first line's number, from 0, for code. Its lines show their number and token count."""
     unread: Mapping[int, str] = field(default_factory=dict)
+    """The reason for each line that could not be prepared, by line number."""
     roles: Sequence[tuple[int, int, str]] = ()
+    """The start, end and name of each stretch with a role, such as a register, in order."""
     legend: Mapping[str, str] = field(default_factory=dict)
     """The meaning of each tone or role."""
     notes: Sequence[str] = ()
@@ -62,12 +71,15 @@ class Panel:
 
 
 _Part = tuple[int, int, int]
-"""As much of a chip as lies on one line: the chip's number, and a start and an end in the text."""
+"""The part of a chip that lies on one line: the chip's number, and a start and end in the text."""
+
+# HTML
 
 
 def panel_html(panel: Panel) -> str:
+    """Draw a panel as a card: its counts, warnings, tokens, legend, notes and ids."""
     body = (
-        facts_html(panel.counts)
+        totals_html(panel.counts)
         + notes_html(panel.warnings, warning=True)
         + _text_html(panel)
         + _legend_html(panel.legend)
@@ -77,26 +89,14 @@ def panel_html(panel: Panel) -> str:
     return f'<div class="tl-panel">{card_html(panel.title, body, kind=panel.subtitle)}</div>'
 
 
-def _lines(line_ends: Sequence[int], edges: Sequence[int]) -> list[list[_Part]]:
-    lines: list[list[_Part]] = [[] for _ in line_ends]
-    line, last = 0, len(lines) - 1
-    for number, (start, end) in enumerate(pairwise(edges)):
-        if start >= line_ends[line] and line < last:
-            line += 1
-        while end > line_ends[line]:
-            lines[line].append((number, start, line_ends[line]))
-            start, line = line_ends[line], line + 1
-        lines[line].append((number, start, end))
-    return lines
-
-
 def _text_html(panel: Panel) -> str:
+    """Draw the panel's text as lines of chips."""
     if not panel.chips:
         return '<p class="tl-empty">There is no text to split yet.</p>'
     text = "".join(chip.text for chip in panel.chips)
     edges = [0, *accumulate(len(chip.text) for chip in panel.chips)]
     rows = []
-    for number, parts in enumerate(_lines(panel.line_ends, edges), panel.first_line or 0):
+    for number, parts in enumerate(_parts_by_line(panel.line_ends, edges), panel.first_line or 0):
         chips = "".join([_part_html(panel, part, text, edges) for part in parts])
         margins = remark = ""
         if panel.first_line is not None:
@@ -116,13 +116,28 @@ def _text_html(panel: Panel) -> str:
     )
 
 
+def _parts_by_line(line_ends: Sequence[int], edges: Sequence[int]) -> list[list[_Part]]:
+    """Distribute the chips over the lines. `edges` has each chip's start, then the text's end."""
+    lines: list[list[_Part]] = [[] for _ in line_ends]
+    line, last = 0, len(lines) - 1
+    for number, (start, end) in enumerate(pairwise(edges)):
+        if start >= line_ends[line] and line < last:
+            line += 1
+        while end > line_ends[line]:
+            lines[line].append((number, start, line_ends[line]))
+            start, line = line_ends[line], line + 1
+        lines[line].append((number, start, end))
+    return lines
+
+
 def _part_html(panel: Panel, part: _Part, text: str, edges: Sequence[int]) -> str:
+    """Draw one part of a chip. The last part gets the badge for a fault or for several ids."""
     number, start, end = part
     _, ids, fault, tone, place = panel.chips[number]
     # A token of line ends alone would have no width without its sign.
     whitespace = panel.whitespace or not text[start:end].strip("\r\n")
     inside = ""
-    for first, last, role in _stretches(panel.roles, start, end):
+    for first, last, role in _stretches_by_role(panel.roles, start, end):
         stretch = _stretch_html(text[first:last], whitespace=whitespace)
         inside += f'<span class="tl-{role}">{stretch}</span>' if role else stretch
     marks = f'data-chip="{number}" data-place="{place[0]} {place[1]}"'
@@ -132,19 +147,19 @@ def _part_html(panel: Panel, part: _Part, text: str, edges: Sequence[int]) -> st
         if end == edges[number + 1]:
             marks += f' data-badge="{badge}"'
     tone = f"tl-{fault}" if fault else tone
-    return f'<span class="tl-chip {tone}" {marks} title="{_hint(ids)}">{inside}</span>'
+    return f'<span class="tl-chip {tone}" {marks} title="{_tooltip(ids)}">{inside}</span>'
 
 
-def _hint(ids: Sequence[int]) -> str:
+def _tooltip(ids: Sequence[int]) -> str:
     if len(ids) == 1:
         return f"id {ids[0]}"
     return f"ids {', '.join(map(str, ids))}" if ids else "lost: no token holds this text"
 
 
-def _stretches(
+def _stretches_by_role(
     roles: Sequence[tuple[int, int, str]], start: int, end: int
 ) -> Iterator[tuple[int, int, str]]:
-    """Cut from `start` to `end` wherever the role changes. Between roles, it is empty."""
+    """Cut from `start` to `end` wherever the role changes. Text with no role gets `""`."""
     for index in range(bisect_right(roles, start, key=_END), len(roles)):
         role_start, role_end, role = roles[index]
         if role_start >= end:
@@ -173,15 +188,11 @@ def _ids_html(chips: Sequence[Chip]) -> str:
     return f'<div class="tl-ids" tabindex="0" role="group" aria-label="Ids">{blocks}</div>'
 
 
-# Black on pale backgrounds of the 256-colour palette reads on light and dark terminals alike.
-_TONES = [f"\x1b[38;5;16;48;5;{background}m" for background in (153, 223, 158, 225, 229)]
-_FAULT = "\x1b[38;5;231;48;5;160m"
-_RESET = "\x1b[0m"
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+# Terminals
 
 
 def chips_ansi(chips: Iterable[Chip], *, colour: bool = True) -> str:
-    r"""Each token on a colour of its own or, without colour, followed by a bar.
+    r"""Draw chips for a terminal: each on a coloured background, or else followed by a bar.
 
     >>> chips_ansi([Chip("織", [163, 117, 242]), Chip("る\n", [9])], colour=False)
     '織³│る↵│\n'
@@ -193,7 +204,7 @@ def chips_ansi(chips: Iterable[Chip], *, colour: bool = True) -> str:
         ends_line = bool(lines) and not last
         if ends_line:
             last = lines.pop()
-        last += str(len(chip.ids)).translate(_RAISED) if len(chip.ids) > 1 else ""
+        last += str(len(chip.ids)).translate(_SUPERSCRIPTS) if len(chip.ids) > 1 else ""
         last += f"‹{chip.fault}›" if chip.fault else "" if chip.text else "∅"
         last += "" if colour else "│"
         # A colour that is still on at a line feed would fill the rest of the row.

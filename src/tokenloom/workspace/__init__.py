@@ -1,4 +1,4 @@
-"""What the app keeps between runs, and the background jobs that make it."""
+"""The app's saved work, and the background jobs that produce it."""
 
 from tokenloom.workspace.workspace import Entry, Workspace, reference_to
 

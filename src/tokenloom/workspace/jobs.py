@@ -1,4 +1,4 @@
-"""Long work in a process of its own, so that it outlives the page that asked for it."""
+"""Background jobs. Each runs a plan in a child process, so it outlives the page that started it."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ JOBS: dict[str, Job] = {}
 
 
 class Job:
-    """One plan being run. It starts at once, and any thread may read its attributes."""
+    """One plan being run. It starts as soon as its turn comes, and any thread may read it."""
 
     def __init__(self, plan: Plan, workspace: Workspace) -> None:
         workspace.check_writable()
@@ -42,9 +42,10 @@ class Job:
         self.state: State = "waiting"
         self.stage = "Waiting for other jobs to finish"
         self.share = 0.0
+        """How much of the current stage is done, from 0 to 1."""
         self.started = time.monotonic()
         self.saved = ""
-        """The id of the result, once it is done."""
+        """The id of the result in the workspace, once the job is done."""
         self.error: TokenloomError | None = None
         self._workspace = workspace
         self._worker: Child | None = None
@@ -57,6 +58,7 @@ class Job:
         return self.state in ("waiting", "running")
 
     def cancel(self) -> None:
+        """End the job and its processes, unless it has already ended."""
         with self._lock:
             if self.active:
                 self.state = "cancelled"
@@ -64,6 +66,7 @@ class Job:
                     end_process_tree(self._worker.pid)
 
     def _run(self) -> None:
+        """Wait for a turn, do the work, and record any failure. This runs in the job's thread."""
         with _TURNS:
             try:
                 self._work()
@@ -86,18 +89,21 @@ class Job:
                 self.state = "failed"
 
     def _work(self) -> None:
+        """Run the plan in a child process, unless the job was cancelled while it waited."""
         with self._lock:
             if not self.active:
                 return
             self._worker = worker = Child(in_background=True)
             self.state, self.stage = "running", "Starting"
         try:
-            entry = worker.call(partial(run_plan, self.plan, self._workspace), self._follow)
+            entry = worker.call(
+                partial(run_plan, self.plan, self._workspace), self._record_progress
+            )
             self.saved, self.state = entry.id, "done"
         finally:
             worker.finish()
 
-    def _follow(self, stage: str, share: float) -> None:
+    def _record_progress(self, stage: str, share: float) -> None:
         self.stage, self.share = stage, min(share, 1.0)
 
     def _delete_upload(self) -> None:

@@ -1,4 +1,8 @@
-"""What was clicked, as plain data: enough to do the work, to repeat it, and to write it as code."""
+"""Plans: what the user asked the app for, as plain data.
+
+A plan can be run by a job, saved beside its result to be repeated, and written out as the Python
+or the shell command that does the same.
+"""
 
 from __future__ import annotations
 
@@ -19,46 +23,56 @@ if TYPE_CHECKING:
 
 Command = Literal["read", "train", "extend", "compare"]
 
+_LINE_WIDTH = 80
+
 
 @dataclass(frozen=True)
 class Source:
-    """A corpus, as `read_corpus` takes it."""
+    """Where a corpus comes from: the arguments of `read_corpus`, and any saved copy."""
 
     paths: Sequence[str]
     options: Mapping[str, Any] = field(default_factory=dict)
     saved: str | None = None
-    """The id of its prepared copy in the workspace, which saves reading it again."""
+    """The id of the prepared copy in the workspace, which saves reading the files again."""
     upload: str | None = None
     """The id of the upload that holds `paths`."""
 
     @classmethod
     def of(cls, corpus: Entry) -> Source:
+        """Give the source of a corpus that is saved in the workspace."""
         return cls(**{"paths": (), **corpus.origin, "saved": corpus.id})
 
 
 @dataclass(frozen=True)
 class Plan:
+    """One piece of work: reading a corpus, or training, extending or comparing on one."""
+
     command: Command
     name: str
-    """Of the result."""
+    """The name of the result."""
     corpus: Source
     options: Mapping[str, Any] = field(default_factory=dict)
     """Keywords for the function that `command` names."""
     sample: int | None = None
     """Use only about this many bytes of the corpus."""
     held_out: Source | None = None
+    """A second corpus to measure on."""
     tokenizer: str | None = None
-    """The one to extend, as `load_tokenizer` takes it."""
+    """The tokenizer to extend, as `load_tokenizer` takes it."""
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Plan:
+        """Rebuild a plan from the `origin` that was saved with its result."""
         sources = {key: Source(**saved[key]) for key in ("corpus", "held_out") if saved.get(key)}
         return cls(**{**saved, **sources})
 
     def reading(self, source: Source) -> dict[str, Any]:
-        """The keywords for reading `source`, which must leave special tokens as they are."""
+        """Give the keywords of `read_corpus` for `source`, with the plan's special tokens."""
         special_tokens = self.options.get("special_tokens")
         return {**source.options, **({"special_tokens": special_tokens} if special_tokens else {})}
+
+
+# Running a plan
 
 
 def run_plan(plan: Plan, workspace: Workspace) -> Entry:
@@ -69,7 +83,7 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
     from tokenloom.training.extend import extend
     from tokenloom.training.train import train
 
-    corpus = _open(plan.corpus, plan, workspace)
+    corpus = _open_corpus(plan.corpus, plan, workspace)
     if plan.command == "read":
         # Notes are saved as plain text, and it is the app that will show them.
         named = replace(corpus.worded(as_control), name=plan.name)
@@ -78,7 +92,7 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
         corpus = corpus.sample(plan.sample)
     options = dict(plan.options)
     if plan.held_out:
-        options["held_out"] = _open(plan.held_out, plan, workspace)
+        options["held_out"] = _open_corpus(plan.held_out, plan, workspace)
     if plan.command == "compare":
         experiment = compare(corpus, name=plan.name, **options).worded(as_control)
         with save_or_fall_back(experiment.save):
@@ -92,7 +106,7 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
         return workspace.add_tokenizer(tokenizer, origin=asdict(plan))
 
 
-def _open(source: Source, plan: Plan, workspace: Workspace) -> Corpus:
+def _open_corpus(source: Source, plan: Plan, workspace: Workspace) -> Corpus:
     """Open the saved copy of a corpus, unless a special token needs its files read again."""
     from tokenloom.corpus import Corpus, read_corpus
 
@@ -113,23 +127,24 @@ def _open(source: Source, plan: Plan, workspace: Workspace) -> Corpus:
         ) from error
 
 
-_LINE_WIDTH = 80
+# Writing a plan as code
 
 
 def as_python(plan: Plan) -> str:
-    """
+    """Write a plan as a Python script.
+
     >>> print(as_python(Plan("train", "", Source(["it's/"]), {"vocab_size": 512})))
     import tokenloom as tl
     <BLANKLINE>
     corpus = tl.read_corpus("it's/")
     tokenizer = tl.train(corpus, vocab_size=512)
     """
-    lines = ["import tokenloom as tl", "", _reading("corpus", plan.corpus, plan)]
+    lines = ["import tokenloom as tl", "", _read_statement("corpus", plan.corpus, plan)]
     if plan.sample:
         lines.append(f"corpus = corpus.sample({plan.sample:_})")
     arguments = ["corpus", *_keywords(_options(plan))]
     if plan.held_out:
-        lines.append(_reading("held_out", plan.held_out, plan))
+        lines.append(_read_statement("held_out", plan.held_out, plan))
         arguments.append("held_out=held_out")
     if plan.tokenizer:
         arguments.insert(0, f"tl.load_tokenizer({plan.tokenizer!r})")
@@ -138,7 +153,7 @@ def as_python(plan: Plan) -> str:
 
 
 def as_command(plan: Plan) -> str:
-    """For the shell of this machine: PowerShell on Windows.
+    """Write a plan as a command for this machine's shell, which on Windows is PowerShell.
 
     >>> as_command(Plan("train", "", Source(["$0"], {"lines": True}), {"vocab_size": 512}))
     "tokenloom train '$0' --lines --vocab-size 512 -o tokenizer"
@@ -153,12 +168,13 @@ def as_command(plan: Plan) -> str:
         if value is True:
             words.append(flag)
         elif value is not None:
-            words += [word for text in _values(keyword, value) for word in (flag, text)]
+            words += [word for text in _flag_values(keyword, value) for word in (flag, text)]
     words += ["-o", "experiment" if plan.command == "compare" else "tokenizer"]
     return " ".join(map(_quoted, words))
 
 
 def export_as_python(source: str, size: int | None, format: str) -> str:
+    """Write an export as a Python script."""
     resize = f".resize({size})" if size else ""
     return (
         f"import tokenloom as tl\n\ntokenizer = tl.load_tokenizer({source!r}){resize}\n"
@@ -167,15 +183,18 @@ def export_as_python(source: str, size: int | None, format: str) -> str:
 
 
 def export_as_command(source: str, size: int | None, format: str) -> str:
+    """Write an export as a shell command."""
     resize = f" --vocab-size {size}" if size else ""
     return f"tokenloom export {_quoted(source)}{resize} --format {format} -o export"
 
 
 def _options(plan: Plan) -> dict[str, Any]:
+    """Give the keywords of the plan's function. Only `compare` takes the result's name."""
     return {**plan.options, **({"name": plan.name} if plan.command == "compare" else {})}
 
 
-def _reading(variable: str, source: Source, plan: Plan) -> str:
+def _read_statement(variable: str, source: Source, plan: Plan) -> str:
+    """Write the statement that reads `source` into `variable`."""
     paths = source.paths[0] if len(source.paths) == 1 else list(source.paths)
     return _call(f"{variable} = tl.read_corpus", [repr(paths), *_keywords(plan.reading(source))])
 
@@ -185,14 +204,15 @@ def _keywords(options: Mapping[str, Any]) -> list[str]:
 
 
 def _call(function: str, arguments: list[str]) -> str:
+    """Write a call on one line if it fits, and otherwise with an argument on each line."""
     call = f"{function}({', '.join(arguments)})"
     if len(call) <= _LINE_WIDTH:
         return call
     return "\n".join([f"{function}(", *(f"    {argument}," for argument in arguments), ")"])
 
 
-def _values(keyword: str, value: object) -> Iterator[str]:
-    """One for each time that the flag is given."""
+def _flag_values(keyword: str, value: object) -> Iterator[str]:
+    """Yield the value for each time that a keyword's flag is given."""
     if isinstance(value, Mapping):
         yield from (f"{name}={weight}" for name, weight in value.items())
     elif not isinstance(value, list | tuple):
@@ -204,6 +224,7 @@ def _values(keyword: str, value: object) -> Iterator[str]:
 
 
 def _quoted(word: str) -> str:
+    """Quote a word for this machine's shell, if it needs that."""
     if os.name != "nt":
         return shlex.quote(word)
     # PowerShell takes typographic single quotes for quotes too.

@@ -1,4 +1,8 @@
-"""A folder of saved things of one kind, each in a folder of its own."""
+"""The workspace: the folder where the app keeps uploads, corpora, tokenizers and experiments.
+
+Each of those four kinds has a `Store`. Each saved thing is an `Entry`: a folder in its store, with
+a label file that holds its name and how it was made.
+"""
 
 from __future__ import annotations
 
@@ -27,9 +31,15 @@ if TYPE_CHECKING:
     from tokenloom.experiments.experiment import Experiment
     from tokenloom.tokenizer import Tokenizer
 
-
 LABEL_FILE = "workspace.json"
+FILES = "files"
+"""The folder inside an upload that holds its files, which keeps them apart from its label."""
+
 _ABANDONED_AFTER_SECONDS = 24 * 60 * 60
+
+# What Windows forbids in a file's name. Other systems keep the name, since it becomes a group's.
+_FORBIDDEN_ON_WINDOWS = r'[\x00-\x1f<>:"|?*]|[. ]$|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))'
+_LONGEST_NAME_BYTES = 240
 
 
 @dataclass(frozen=True)
@@ -39,9 +49,9 @@ class Entry:
     folder: Path
     name: str
     saved: float
-    """Seconds since the epoch."""
+    """When it was saved, in seconds since the epoch."""
     origin: Mapping[str, Any]
-    """How the app made it, so that it can be repeated. Empty for what came from elsewhere."""
+    """How the app made it, so that it can be repeated. Empty if it came from elsewhere."""
 
     @property
     def id(self) -> str:
@@ -49,99 +59,29 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Store:
-    folder: Path
-    kind: str
-
-    def entries(self) -> list[Entry]:
-        """Newest first, under distinct names. Only labels are read, so damage hides nothing."""
-        by_name: dict[str, Entry] = {}
-        found = (_read_label(path) for path in self.folder.glob("[!.]*") if path.is_dir())
-        for entry in sorted(filter(None, found), key=lambda entry: (entry.saved, entry.id)):
-            numbered = (f"{entry.name} ({n})" if n > 1 else entry.name for n in count(1))
-            name = next(name for name in numbered if name not in by_name)
-            by_name[name] = replace(entry, name=name)
-        return list(reversed(by_name.values()))
-
-    def entry(self, id: str) -> Entry:
-        """Looked up and never joined to a path, so no id can lead out of the workspace."""
-        for entry in self.entries():
-            if entry.id == id:
-                return entry
-        raise TokenloomError(
-            f'The workspace has no {self.kind} "{id}". It may have been deleted: choose another.'
-        )
-
-    def add(
-        self,
-        name: str,
-        write: Callable[[Path], object],
-        *,
-        origin: Mapping[str, Any] | None = None,
-    ) -> Entry:
-        """Have `write` fill a new folder, which appears whole or not at all."""
-        readable = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40].strip("-") or self.kind
-        entry = Entry(
-            self.folder / f"{readable}-{secrets.token_hex(3)}", name, time.time(), origin or {}
-        )
-        with new_folder(entry.folder) as draft:
-            write(draft)
-            _write_label(entry, draft)
-        return entry
-
-    def rename(self, id: str, name: str) -> None:
-        entry = self.entry(id)
-        _write_label(replace(entry, name=name), entry.folder)
-
-    def delete(self, id: str) -> None:
-        folder = self.entry(id).folder
-        try:
-            # Renaming first means that an interruption never leaves half of it on the store.
-            hidden = folder.rename(self.folder / f"{UNFINISHED_PREFIX}{secrets.token_hex(4)}")
-            hidden.unlink() if hidden.is_symlink() else shutil.rmtree(hidden)
-        except OSError as error:
-            raise TokenloomError(f"{folder} cannot be deleted: {error.strerror}.") from error
-
-    def sweep(self) -> None:
-        """Remove the drafts of killed processes. A recent one may still be in use."""
-        for draft in self.folder.glob(f"{UNFINISHED_PREFIX}*"):
-            with suppress(OSError):
-                if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(draft)
-
-
-def _read_label(folder: Path) -> Entry | None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        label = json.loads((folder / LABEL_FILE).read_bytes())
-        return Entry(folder, str(label["name"]), float(label["saved"]), dict(label["origin"]))
-    # A folder that was saved or copied here by hand has no label.
-    with suppress(FileNotFoundError):  # Another tab has just deleted it.
-        return Entry(folder, folder.name, folder.stat().st_mtime, {})
-    return None
-
-
-def _write_label(entry: Entry, folder: Path) -> None:
-    label = {"name": entry.name, "saved": entry.saved, "origin": entry.origin}
-    with new_file(folder / LABEL_FILE, overwrite=True) as draft:
-        draft.write_text(json.dumps(label, indent=2), encoding="utf-8")
-
-
-@dataclass(frozen=True)
 class SavedTokenizer:
     """A tokenizer in the workspace: on its own, or as part of an experiment."""
 
     reference: str
-    """Names it in a URL."""
+    """The tokenizer's name in a URL, from `reference_to`."""
     label: str
     folder: Path
     entry: Entry
-    """Its own, or its experiment's."""
+    """The tokenizer's own entry, or that of its experiment."""
 
 
 class Workspace:
-    """By default `TOKENLOOM_HOME`, or else a folder in the platform's data directory.
+    """The app's saved work. What is added here shows up in the app.
 
-    Nothing is created until something is saved.
+    Nothing is created on disk until something is saved.
+
+    Args:
+        folder: Where the work is kept. By default `TOKENLOOM_HOME`, or else `tokenloom` in the
+            platform's data directory.
+
+    Attributes:
+        folder: That folder, as an absolute path.
+        uploads, corpora, tokenizers, experiments: The store for each kind of saved thing.
     """
 
     def __init__(self, folder: AnyPath | None = None) -> None:
@@ -157,11 +97,27 @@ class Workspace:
     def add_experiment(
         self, experiment: Experiment, *, origin: Mapping[str, Any] | None = None
     ) -> Entry:
-        """Save an experiment where the app lists it."""
+        """Save an experiment where the app lists it.
+
+        Args:
+            experiment: The experiment, which is listed under its name.
+            origin: The app's record of how it was made, so that it can be repeated.
+
+        Returns:
+            The new entry.
+        """
         return self.experiments.add(experiment.name, experiment.save, origin=origin)
 
     def add_upload(self, name: str, files: Iterable[tuple[str, bytes]]) -> tuple[Entry, list[Path]]:
-        """Keep files that came through the browser, and give where they now lie."""
+        """Keep files that came through the browser.
+
+        Args:
+            name: The name of the upload as a whole.
+            files: Each file's name, which may include folders, and its contents.
+
+        Returns:
+            The new entry, and the path of each file in it.
+        """
         written: list[Path] = []
 
         def write(draft: Path) -> None:
@@ -173,11 +129,26 @@ class Workspace:
     def add_tokenizer(
         self, tokenizer: Tokenizer, *, origin: Mapping[str, Any] | None = None
     ) -> Entry:
-        """Save a tokenizer where the app lists it."""
+        """Save a tokenizer where the app lists it.
+
+        Args:
+            tokenizer: The tokenizer, which is listed under its name.
+            origin: The app's record of how it was made or where it was downloaded from.
+
+        Returns:
+            The new entry.
+        """
         return self.tokenizers.add(tokenizer.name, tokenizer.save, origin=origin)
 
     def rename(self, entry: Entry, name: str) -> None:
-        """A tokenizer takes its name along to plots and exports, so its own files change too."""
+        """Rename a saved thing. Its id and folder stay the same.
+
+        A tokenizer's own files change too, since plots and exports show the name that they hold.
+
+        Args:
+            entry: An entry of this workspace.
+            name: The new name, which must not be blank.
+        """
         store = self._store_of(entry)
         if not name.strip():
             raise TokenloomError(f"The {store.kind} needs a name. Type one.")
@@ -188,13 +159,18 @@ class Workspace:
         store.rename(entry.id, name)
 
     def delete(self, entry: Entry) -> None:
-        """A corpus takes with it the upload that it was read from."""
+        """Delete a saved thing for good. For a corpus, delete the upload it was read from too.
+
+        Args:
+            entry: An entry of this workspace.
+        """
         self._store_of(entry).delete(entry.id)
         for upload in self.uploads.entries():
             if upload.id == entry.origin.get("upload"):
                 self.uploads.delete(upload.id)
 
     def saved_tokenizers(self) -> Iterator[SavedTokenizer]:
+        """Yield every saved tokenizer: those on their own, then those inside experiments."""
         for entry in self.tokenizers.entries():
             yield SavedTokenizer(reference_to(entry), entry.name, entry.folder, entry)
         for entry in self.experiments.entries():
@@ -215,6 +191,7 @@ class Workspace:
             ) from error
 
     def sweep(self) -> None:
+        """Remove the unfinished folders that killed processes left more than a day ago."""
         for store in self._stores:
             store.sweep()
 
@@ -223,21 +200,107 @@ class Workspace:
 
 
 def reference_to(entry: Entry, *inside: str) -> str:
-    """What names a saved tokenizer, or one inside an experiment, in a URL."""
+    """Give the name by which a URL refers to a saved tokenizer, or one `inside` an experiment."""
     parts = (entry.folder.parent.name, entry.id, *inside)
     return "/".join(quote(os.fsencode(part), safe="") for part in parts)
 
 
-FILES = "files"
-"""The folder of an upload that holds its files, apart from its label."""
+# One kind of saved thing
 
-# What Windows allows in no name. Elsewhere a name is kept as it is, since it becomes a group.
-_FORBIDDEN = r'[\x00-\x1f<>:"|?*]|[. ]$|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))'
-_LONGEST_NAME_BYTES = 240
+
+@dataclass(frozen=True)
+class Store:
+    """A folder of saved things of one kind, each in a folder of its own."""
+
+    folder: Path
+    kind: str
+
+    def entries(self) -> list[Entry]:
+        """List the entries, newest first, numbering any names that are alike.
+
+        Only the labels are read, so a damaged entry is listed too.
+        """
+        by_name: dict[str, Entry] = {}
+        found = (_read_label(path) for path in self.folder.glob("[!.]*") if path.is_dir())
+        for entry in sorted(filter(None, found), key=lambda entry: (entry.saved, entry.id)):
+            numbered = (f"{entry.name} ({n})" if n > 1 else entry.name for n in count(1))
+            name = next(name for name in numbered if name not in by_name)
+            by_name[name] = replace(entry, name=name)
+        return list(reversed(by_name.values()))
+
+    def entry(self, id: str) -> Entry:
+        """Look up an entry. The id is never joined to a path, so it cannot lead outside."""
+        for entry in self.entries():
+            if entry.id == id:
+                return entry
+        raise TokenloomError(
+            f'The workspace has no {self.kind} "{id}". It may have been deleted: choose another.'
+        )
+
+    def add(
+        self,
+        name: str,
+        write: Callable[[Path], object],
+        *,
+        origin: Mapping[str, Any] | None = None,
+    ) -> Entry:
+        """Save a new entry. `write` fills its folder, which appears whole or not at all."""
+        readable = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40].strip("-") or self.kind
+        entry = Entry(
+            self.folder / f"{readable}-{secrets.token_hex(3)}", name, time.time(), origin or {}
+        )
+        with new_folder(entry.folder) as draft:
+            write(draft)
+            _write_label(entry, draft)
+        return entry
+
+    def rename(self, id: str, name: str) -> None:
+        """Change the name in an entry's label. Its id stays the same."""
+        entry = self.entry(id)
+        _write_label(replace(entry, name=name), entry.folder)
+
+    def delete(self, id: str) -> None:
+        folder = self.entry(id).folder
+        try:
+            # Renaming first means that an interruption never leaves half an entry in the store.
+            hidden = folder.rename(self.folder / f"{UNFINISHED_PREFIX}{secrets.token_hex(4)}")
+            hidden.unlink() if hidden.is_symlink() else shutil.rmtree(hidden)
+        except OSError as error:
+            raise TokenloomError(f"{folder} cannot be deleted: {error.strerror}.") from error
+
+    def sweep(self) -> None:
+        """Remove the drafts of killed processes. A recent one may still be in use."""
+        for draft in self.folder.glob(f"{UNFINISHED_PREFIX}*"):
+            with suppress(OSError):
+                if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    shutil.rmtree(draft)
+
+
+def _read_label(folder: Path) -> Entry | None:
+    """Make the entry for a folder, or give `None` if the folder is gone."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        label = json.loads((folder / LABEL_FILE).read_bytes())
+        return Entry(folder, str(label["name"]), float(label["saved"]), dict(label["origin"]))
+    # A folder that was saved or copied here by hand has no label.
+    with suppress(FileNotFoundError):  # Another tab has just deleted it.
+        return Entry(folder, folder.name, folder.stat().st_mtime, {})
+    return None
+
+
+def _write_label(entry: Entry, folder: Path) -> None:
+    label = {"name": entry.name, "saved": entry.saved, "origin": entry.origin}
+    with new_file(folder / LABEL_FILE, overwrite=True) as draft:
+        draft.write_text(json.dumps(label, indent=2), encoding="utf-8")
+
+
+# Uploaded files
 
 
 def write_uploads(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
-    """Write each (name, contents) inside `folder`, keeping the folders that the names hold."""
+    """Write each (name, contents) inside `folder`, and give the paths.
+
+    Folders in a name are kept, but none can lead outside. Files with the same name are numbered.
+    """
     written = []
     for name, contents in files:
         parts = [_storable(part) for part in re.split(r"[/\\]", name) if part.strip(".")]
@@ -251,6 +314,7 @@ def write_uploads(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path
 
 
 def _storable(name: str) -> str:
-    name = re.sub(_FORBIDDEN if os.name == "nt" else "\0", "_", name)
+    """Make one part of a path legal and short enough for this system."""
+    name = re.sub(_FORBIDDEN_ON_WINDOWS if os.name == "nt" else "\0", "_", name)
     # The end is kept, because the suffix says how to read the file.
     return name.encode(errors="replace")[-_LONGEST_NAME_BYTES:].decode(errors="ignore")

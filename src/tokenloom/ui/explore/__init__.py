@@ -1,4 +1,4 @@
-"""The parts of the Explore page."""
+"""The parts of the Explore page: its controls, its state, and the viewer that draws tokens."""
 
 from tokenloom.ui.explore.controls import offer_examples, pick_domain, pick_options, pick_tokenizers
 from tokenloom.ui.explore.viewer import show_tokens

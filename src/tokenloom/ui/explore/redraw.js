@@ -22,7 +22,7 @@ function patch(node, wanted) {
   }
   for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
     const value = wanted.getAttribute(name);
-    // A token gets its tabindex on being chosen, and would lose the focus with it.
+    // A token gets a tabindex when it is chosen. Removing that would take away its focus.
     if (value === null && name !== "tabindex") node.removeAttribute(name);
     if (value !== null && value !== node.getAttribute(name)) node.setAttribute(name, value);
   }

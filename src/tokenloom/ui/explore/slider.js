@@ -1,8 +1,9 @@
-// A tokenizer's size: a slider with a tick for each merge that the text uses, and buttons that
-// step from one such merge to the next. Most of them come early, so the scale is logarithmic.
+// The control for a tokenizer's size: a slider with a tick for each merge that the text uses, and
+// buttons that step between those merges. Most of them come early, so the scale is logarithmic.
 class SizeSlider {
   static POSITIONS = 1000;
 
+  // `resize(size, how)` is called for each choice. The full size is given as `undefined`.
   constructor(element, resize) {
     this.element = element;
     this.range = element.querySelector("[type=range]");
@@ -32,11 +33,12 @@ class SizeSlider {
     return Math.round(share * SizeSlider.POSITIONS);
   }
 
+  // Counts the text's merges that exist at the current size. Each step is [size, id].
   taken() {
     return this.steps.findLastIndex(([size]) => size <= this.size) + 1;
   }
 
-  // An answer to an earlier position must not pull the thumb back.
+  // Shows the server's answer. An answer to an earlier position must not pull the thumb back.
   show({ limits, steps, size }, isCurrent) {
     this.element.classList.toggle("one-size", !limits);
     if (!limits) return;
@@ -47,6 +49,7 @@ class SizeSlider {
     this.place(isCurrent ? size : (this.size ?? size));
   }
 
+  // Sets the thumb, the number box and the step buttons to a size.
   place(size) {
     const position = this.positionOf(size);
     if (!this.range.matches(":active")) this.range.value = position;

@@ -1,10 +1,12 @@
-// The browser owns the state (see state.py) while the user works, and the server answers each change
-// with a payload. Only one change is on its way at a time, so fast typing never builds a queue.
+// The browser's half of the Explore viewer. It owns the state (see state.py) while the user works,
+// and the server answers each change with a payload (see viewer.py). Only one change is on its way
+// at a time, so fast typing never builds a queue.
 const PLACEHOLDERS = {
   text: "Type or paste here. The tokens follow as you type.",
   ids: "Paste ids to decode them, such as [512, 77, 1033].",
 };
-const NO_DETAILS = `<p class="tl-empty">Choose a token to see its bytes and the merges that built it.</p>`;
+const NO_DETAILS =
+  `<p class="tl-empty">Choose a token to see its bytes and the merges that built it.</p>`;
 const RESEND_MS = 5000;
 
 class Viewer {
@@ -32,6 +34,7 @@ class Viewer {
     };
   }
 
+  // Applies a change, and sends it unless an answer is awaited that is not yet overdue.
   change(changes) {
     this.state = { ...this.state, ...changes, serial: this.state.serial + 1 };
     this.find(".source").textContent = this.state.decoding ? "" : this.state.source;
@@ -62,15 +65,20 @@ class Viewer {
     this.editor.placeholder = PLACEHOLDERS[open];
     this.editor.ariaLabel = this.state.decoding ? "Ids to decode" : "Text to split";
     this.find(".source").textContent = this.state.decoding ? "" : this.state.source;
-    for (const tab of this.root.querySelectorAll(".tab")) tab.ariaPressed = tab.dataset.tab === open;
+    for (const tab of this.root.querySelectorAll(".tab")) {
+      tab.ariaPressed = tab.dataset.tab === open;
+    }
   }
 
+  // Draws the server's answer, and sends the state again if it has changed in the meantime.
   show(payload) {
     this.payload = payload;
     if (payload.state.edition !== this.state?.edition) {
       const { edition, session, serial } = payload.state;
       const forgotten = this.state && session !== this.state.session;
-      this.state = forgotten ? { ...this.state, edition, session, serial: serial + 1 } : payload.state;
+      this.state = forgotten
+        ? { ...this.state, edition, session, serial: serial + 1 }
+        : payload.state;
       this.fillEditor();
     }
     const isCurrent = payload.state.serial === this.state.serial;
@@ -99,7 +107,9 @@ class Viewer {
       const column = Object.assign(this.columns.get(shown.reference), { ids: shown.ids });
       const before = drawnText(column.element);
       redraw(column.element.querySelector(".drawn"), shown.html);
-      if (this.payload.pages === 1 && this.editor.matches(":focus")) showEdit(column.element, before);
+      if (this.payload.pages === 1 && this.editor.matches(":focus")) {
+        showEdit(column.element, before);
+      }
       column.slider.show(shown, isCurrent);
       column.element.querySelector(".copy").hidden = !shown.ids.length;
       markTokens(column.element, shown.reference === chosenIn ? chosenIds : []);
@@ -150,7 +160,8 @@ class Viewer {
 const chipsIn = (column) => [...column.querySelectorAll(".tl-chip")];
 const drawnText = (column) => chipsIn(column).map((chip) => chip.textContent).join("");
 
-// Preparing moves text about, so the caret is looked for where the drawn text stops differing.
+// Scrolls a column to the edit. Preparing moves text about, so the caret's position is of no use:
+// the edit ends where the drawn text stops differing from `before`.
 function showEdit(column, before) {
   const after = drawnText(column);
   if (after === before) return;
@@ -170,7 +181,7 @@ function markTokens(column, ids) {
   for (const item of items) item.classList.toggle("chosen", chips.has(item.dataset.chip));
 }
 
-// navigator.clipboard is missing when the app is shared over plain HTTP.
+// Copies without navigator.clipboard, which is missing when the app is shared over plain HTTP.
 function copyText(text) {
   const fill = (event) => {
     event.clipboardData.setData("text/plain", text);
@@ -180,6 +191,7 @@ function copyText(text) {
   document.execCommand("copy");
 }
 
+// Streamlit calls this with each new payload.
 export default function ({ parentElement, data, setStateValue }) {
   const root = parentElement.querySelector(".viewer");
   root.viewer ??= new Viewer(root);
