@@ -11,7 +11,7 @@ import os, signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 import polars
 from tokenloom.corpus.cluster import map_in_order, stop_if_abandoned
-from tokenloom.processes import run_alone
+from tokenloom.processes import run_in_new_child
 threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 
 def endless(_):
@@ -21,7 +21,9 @@ def endless(_):
 """
 
 
-@pytest.mark.parametrize("work", ["run_alone(time.sleep, 600)", "list(map_in_order(endless, [0]))"])
+@pytest.mark.parametrize(
+    "work", ["run_in_new_child(time.sleep, 600)", "list(map_in_order(endless, [0]))"]
+)
 def test_ctrl_c_ends_work_in_a_child_and_in_threads(work):
     done = subprocess.run([sys.executable, "-c", START + work], capture_output=True, timeout=120)
     assert done.returncode == -signal.SIGINT

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from recorded import DATA
 
-from tokenloom.processes import Child, CrashError, run_alone, run_isolated
+from tokenloom.processes import Child, CrashError, run_in_new_child, run_in_pooled_child
 
 CRASH = partial(os._exit, 1)
 
@@ -19,20 +19,20 @@ KEEPING_A_FOLDER = "globals().setdefault('kept', __import__('tempfile').Temporar
 
 
 def isolated(call):
-    return run_isolated(call, seconds=120)
+    return run_in_pooled_child(call, seconds=120)
 
 
 def test_results_and_errors_come_back_and_printing_is_harmless():
-    assert run_alone(int, "ff", base=16) == 255
-    assert run_alone(os.write, 1, b"noise") == 5
+    assert run_in_new_child(int, "ff", base=16) == 255
+    assert run_in_new_child(os.write, 1, b"noise") == 5
     with pytest.raises(ValueError, match="invalid literal"):
-        run_alone(int, "x")
+        run_in_new_child(int, "x")
     with pytest.raises(CrashError):
-        run_alone(CRASH)
+        run_in_new_child(CRASH)
 
 
 def test_a_lone_process_is_gone_afterwards():
-    assert not psutil.pid_exists(run_alone(os.getpid))
+    assert not psutil.pid_exists(run_in_new_child(os.getpid))
 
 
 def test_a_shared_process_is_used_again_until_it_crashes():
@@ -52,7 +52,7 @@ def test_a_crash_takes_no_other_call_with_it():
 
 def test_a_hung_call_is_given_up():
     with pytest.raises(CrashError):
-        run_isolated(partial(time.sleep, 600), seconds=0.2)
+        run_in_pooled_child(partial(time.sleep, 600), seconds=0.2)
 
 
 def test_progress_comes_back_before_the_result():
@@ -75,8 +75,8 @@ def test_a_child_that_is_let_finish_removes_its_temporary_files():
 def test_a_script_needs_no_guard_and_leaves_nothing_behind(tmp_path, ending):
     script = tmp_path / "script.py"
     script.write_text(
-        "import os\nfrom tokenloom.processes import run_isolated\n"
-        f"print(run_isolated(os.getpid, seconds=120), flush=True)\n{ending}\n",
+        "import os\nfrom tokenloom.processes import run_in_pooled_child\n"
+        f"print(run_in_pooled_child(os.getpid, seconds=120), flush=True)\n{ending}\n",
         encoding="utf-8",
     )
     child = int(subprocess.check_output([sys.executable, script]))

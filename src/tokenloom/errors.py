@@ -139,6 +139,9 @@ class TokenloomError(Exception):
     def message_at(self, place: str | None) -> Message:
         """Give the message with another name for its place.
 
+        Args:
+            place: The name to use, or `None` to leave the place out.
+
         >>> TokenloomError("it is not JSON.", line=7).message_at("a.json")
         'a.json, line 7: it is not JSON.'
         """

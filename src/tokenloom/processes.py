@@ -44,7 +44,7 @@ class _Progress(NamedTuple):
     share: float
 
 
-def run_alone(
+def run_in_new_child(
     function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result:
     """Call `function` in a new child process, which Ctrl-C ends at once."""
@@ -55,7 +55,7 @@ def run_alone(
         child.end()
 
 
-def run_isolated(call: Callable[[], Result], *, seconds: float) -> Result:
+def run_in_pooled_child(call: Callable[[], Result], *, seconds: float) -> Result:
     """Make a call in a pooled child process, and kill the child if it takes over `seconds`.
 
     A child serves one call at a time, so a crash never takes another thread's work with it.

@@ -132,3 +132,8 @@ def test_parallel_text_holds_out_the_same_sections_in_every_language(test_data):
 def test_when_nothing_can_be_held_out_it_says_why(texts, held_out, cause):
     with pytest.raises(tl.TokenloomError, match=cause):
         hold_out(tl.Corpus.from_texts(texts), held_out)
+
+
+def test_one_special_token_needs_no_list():
+    corpus = tl.Corpus.from_texts(["CALL Foo"], domain="assembly", special_tokens="Foo")
+    assert (corpus.preparation.special_tokens, corpus.texts()) == (("Foo",), ["call Foo\n"])

@@ -21,7 +21,7 @@ def test_a_flat_dataset_gives_back_its_programs(trained, sample, tmp_path, algor
         programs = [
             "".join(line for line in text.splitlines(True) if line[0] != "#") for text in programs
         ]
-    assert (valid, rejected) == (list(map(LODA.print_program, programs)), [])
+    assert (valid, rejected) == (list(map(LODA.format_program, programs)), [])
 
 
 def test_a_padded_batch_says_which_sample_was_rejected(trained):

@@ -205,7 +205,7 @@ def test_any_name_gives_a_safe_folder_and_stays_as_the_label(bpe_with):
     "pool", [ThreadPoolExecutor, partial(ProcessPoolExecutor, mp_context=get_context("spawn"))]
 )
 def test_figures_do_not_depend_on_shards_or_workers(functions, pool, monkeypatch):
-    monkeypatch.setattr("tokenloom.experiments.measure._ROWS_WORTH_ADDING", 0)
+    monkeypatch.setattr("tokenloom.experiments.measure._ROWS_BEFORE_ADDING", 0)
     parts = hold_out(functions, 0.3)
     documents = parts.held_out.head(len(parts.held_out)).reverse()
     sharded = replace(parts.held_out, shards=tuple(map(Shard.of, documents.iter_slices(15))))

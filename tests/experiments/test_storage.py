@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tokenloom import TokenloomError, load_experiment, load_tokenizer
-from tokenloom.experiments.storage import held_out_beside
+from tokenloom.experiments.storage import held_out_texts_of
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +41,8 @@ def test_the_held_out_sample_is_found_from_any_of_its_tokenizers(experiment, fol
         folder / "tokenizers/bpe-290",
         folder / "tokenizers/bpe-290/tokenizer.json",
     ):
-        assert held_out_beside(source) == experiment.held_out.texts()
-    assert held_out_beside("starter/text") == []
+        assert held_out_texts_of(source) == experiment.held_out.texts()
+    assert held_out_texts_of("starter/text") == []
 
 
 def test_nothing_is_overwritten_unless_asked(folder):

@@ -158,7 +158,7 @@ def test_the_opennn_export_is_the_folder_that_opennn_was_recorded_with(tmp_path)
             assert files[name] == (TINY / name).read_bytes()
 
 
-def test_qwen3_fits_opennn_but_not_the_formats_with_no_normaliser(qwen3, tmp_path):
+def test_qwen3_fits_opennn_but_not_the_formats_with_no_normalizer(qwen3, tmp_path):
     assert "NFC" in FORMATS["tiktoken"].refusal(qwen3)
     small = qwen3.resize(3000)
     assert "skips merges that start with `#`" in small.export(tmp_path, format="opennn").card

@@ -1,11 +1,13 @@
 from collections import Counter
 
+import polars as pl
 import pytest
 from recorded import HARD_STRINGS
 
 from tokenloom import Corpus, load_tokenizer
 from tokenloom.tokenizer.backends.huggingface import Engine
-from tokenloom.tokenizer.pipeline import AddedToken, Pipeline
+from tokenloom.tokenizer.pipeline import BYTE_LEVEL, NORMALIZERS, AddedToken, Pipeline
+from tokenloom.tokenizer.spec import ALPHABET, bpe_model
 from tokenloom.training import ALGORITHMS
 from tokenloom.training.counting import count_chunks
 
@@ -46,3 +48,12 @@ def test_counting_sees_the_chunks_that_encoding_does(small_qwen):
     )
     found = Counter(id for text in texts for id in engine.encode(text))
     assert found == {vocab[text]: count for text, count in expected.items()}
+
+
+@pytest.mark.parametrize("kind", NORMALIZERS)
+def test_counting_normalizes_as_tokenizers_does(kind):
+    pipeline = Pipeline(({"type": kind},))
+    bytes_only = bpe_model({stored: byte for byte, stored in enumerate(ALPHABET)}, [])
+    engine = Engine(pipeline.then(BYTE_LEVEL).write(bytes_only))
+    theirs = [bytes(engine.encode(text)).decode() for text in TEXTS]
+    assert pipeline.normalize(pl.Series(TEXTS)).to_list() == theirs != TEXTS

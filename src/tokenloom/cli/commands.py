@@ -224,10 +224,10 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a tokenizer for another library, once that library gives the same ids."""
-    from tokenloom.experiments.storage import held_out_beside
+    from tokenloom.experiments.storage import held_out_texts_of
 
     loaded = _load(tokenizer, boundaries, vocab_size)
-    texts = held_out_beside(tokenizer)
+    texts = held_out_texts_of(tokenizer)
     if verify_on:
         texts += ReadOptions().suited_to(loaded).corpus(verify_on, None).texts()
     exported = loaded.export(output, format=format, verify_on=texts, overwrite=overwrite)
@@ -335,12 +335,12 @@ def decode(
 ) -> None:
     """Turn ids into text. For LODA, print the valid programs and explain the rejects."""
     from tokenloom.domains import domain_named
-    from tokenloom.tokenizer.ids import samples_in
+    from tokenloom.tokenizer.ids import parse_ids
 
     loaded = tl.load_tokenizer(tokenizer, boundaries=boundaries)
-    if not (samples := samples_in(" ".join(ids) if ids else standard_input())):
+    if not (samples := parse_ids(" ".join(ids) if ids else standard_input())):
         raise tl.TokenloomError("There are no ids. Give them as arguments or on standard input.")
-    if domain_named(loaded.domain).print_program and not raw:
+    if domain_named(loaded.domain).format_program and not raw:
         _print_programs(tl.decode_programs(loaded, samples), json)
         return
     texts = [text if raw else loaded.form.from_form(text) for text in map(loaded.decode, samples)]

@@ -99,7 +99,7 @@ class Corpus:
         if isinstance(texts, str):
             raise TokenloomError("from_texts takes a list of strings. Put the one text in a list.")
         domain_named(domain)
-        preparation = Preparation(architecture, mask_addresses, tuple(special_tokens))
+        preparation = Preparation.of(architecture, mask_addresses, special_tokens)
         column = strings(list(texts), (f"Document {number}" for number in count(1)))
         numbered = pl.format("document {}", pl.int_range(1, pl.len() + 1))
         raw = column.to_frame("text").with_columns(
@@ -194,7 +194,7 @@ class Corpus:
         ]
         return replace(self, shards=where(self.shards, first), skipped=[*self.skipped, *copies])
 
-    def require_intact(self, special_tokens: Iterable[str]) -> None:
+    def check_special_tokens(self, special_tokens: Iterable[str]) -> None:
         """Check that preparing this corpus has not rewritten, and so hidden, any special token.
 
         Args:

@@ -140,10 +140,11 @@ def _paired(training: Corpus, held_out: Corpus) -> HeldOut:
     """Use a second corpus as the held-out text, without the documents that are in training."""
     if held_out.domain != training.domain:
         raise TokenloomError(
-            f"{training.name} is {training.domain}, but the held-out {held_out.name} is "
+            f"is {training.domain}, but the held-out {held_out.name} is "
             f"{held_out.domain}. Read both with the same ",
             Option("domain"),
             ".",
+            place=training.name,
         )
     domain = domain_named(training.domain)
     for option in domain.differing_options(training.preparation, held_out.preparation):

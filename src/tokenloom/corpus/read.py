@@ -41,9 +41,9 @@ from tokenloom.corpus.samples import sample_named
 from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Shard, prepare_rows
 from tokenloom.corpus.tables import FileInfo, ReadResult, as_result, read_batches, read_table, spill
 from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, domain_named, recognise
-from tokenloom.domains.domain import Contents, Domain, Preparation, Skipped
+from tokenloom.domains.domain import Domain, FileContents, Preparation, Skipped
 from tokenloom.errors import Message, Option, TokenloomError
-from tokenloom.processes import run_isolated
+from tokenloom.processes import run_in_pooled_child
 from tokenloom.progress import track
 
 if TYPE_CHECKING:
@@ -128,8 +128,7 @@ def read_corpus(
     ('loda', True)
     """
     check_encoding(encoding := encoding or "UTF-8")
-    special = (special_tokens,) if isinstance(special_tokens, str) else tuple(special_tokens)
-    preparation = Preparation(architecture, mask_addresses, special)
+    preparation = Preparation.of(architecture, mask_addresses, special_tokens)
     settings = ReadSettings(
         domain and domain_named(domain).name, column, group_column, encoding, lines, preparation
     )
@@ -262,7 +261,9 @@ def _read_files(settings: ReadSettings, files: Sequence[File]) -> list[ReadResul
 
 
 def _read_in_a_child(settings: ReadSettings, files: Sequence[File]) -> list[ReadResult]:
-    return run_isolated(partial(_read_files, settings, files), seconds=_CHILD_TIMEOUT_SECONDS)
+    return run_in_pooled_child(
+        partial(_read_files, settings, files), seconds=_CHILD_TIMEOUT_SECONDS
+    )
 
 
 @dataclass
@@ -379,7 +380,9 @@ class _Reader:
         if self.settings.domain not in (None, found.name):
             raise TokenloomError(f"is {found.name}, not {self.settings.domain}.", place=member.name)
 
-    def _add_all(self, domain: Domain, member: Member, contents: Contents) -> Iterator[ReadResult]:
+    def _add_all(
+        self, domain: Domain, member: Member, contents: FileContents
+    ) -> Iterator[ReadResult]:
         self.files.append(FileInfo(member.name, domain.name, member.explicit))
         self.skipped += contents.skipped
         self.notes += contents.notes

@@ -173,11 +173,12 @@ def strings(values: Sequence[object], names: Iterable[object]) -> pl.Series:
     except (TypeError, ValueError) as error:
         for name, value in zip(names, values, strict=False):
             if not isinstance(value, str | None):
-                raise TokenloomError(f"{name} is {type(value).__name__}, not text.") from error
+                raise TokenloomError(f"is {type(value).__name__}, not text.", place=name) from error
             if value and not is_unicode(value):
                 raise TokenloomError(
-                    f"{name} holds half of a surrogate pair, which is not a character. "
-                    "Remove it, or read the text again with its real encoding."
+                    "holds half of a surrogate pair, which is not a character. "
+                    "Remove it, or read the text again with its real encoding.",
+                    place=name,
                 ) from error
         raise
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from tokenloom.corpus import limits
 from tokenloom.corpus.columns import NESTED, TableRow, key_of, text_columns
 from tokenloom.domains.domain import Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, is_unicode
 
 Cells = Sequence[str]
 
@@ -37,7 +37,6 @@ _DIGITS = re.compile(r"\d+")
 
 # Numbers stay as they are written, as they do in a CSV.
 _parse_json = json.JSONDecoder(parse_int=str, parse_float=str).decode
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class CsvLayout(NamedTuple):
@@ -346,7 +345,7 @@ def _row(place: str, record: object) -> TableRow | Skipped:
         return Skipped(place, "It is neither a string nor an object.")
     cells = {key: _cell(value) for key, value in fields.items()}
     for text in filter(None, (*cells, *cells.values())):
-        if not text.isascii() and _SURROGATE.search(text):
+        if not text.isascii() and not is_unicode(text):
             return Skipped(place, "It holds half of a surrogate pair, which is not a character.")
     return TableRow(place, cells)
 

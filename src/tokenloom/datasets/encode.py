@@ -108,13 +108,14 @@ class DatasetFormat:
         pad_id = end_id if pad_id is None else pad_id
         if pad and pad_id is None:
             raise TokenloomError(
-                f"{tokenizer.name} has no token to pad with. Leave out ", _PAD, "."
+                "has no token to pad with. Leave out ", _PAD, ".", place=tokenizer.name
             )
         if self.is_flat and end_id is None:
             raise TokenloomError(
-                f"{tokenizer.name} has no end-of-text token to put between documents. Use ",
+                "has no end-of-text token to put between documents. Use ",
                 _PARQUET,
                 ".",
+                place=tokenizer.name,
             )
         length = None if max_length is None else int(max_length)
         return RowShape(
@@ -284,10 +285,11 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
     domain = domain_named(tokenizer.domain)
     if not domain.accepts(corpus.domain):
         raise TokenloomError(
-            f"{tokenizer.name} is for {tokenizer.domain}, but {corpus.name} was read as "
+            f"is for {tokenizer.domain}, but {corpus.name} was read as "
             f"{corpus.domain}. Read it with ",
             Option("domain", tokenizer.domain),
             ", or use another tokenizer.",
+            place=tokenizer.name,
         )
     trained = tokenizer.facts.preparation
     differing = domain.differing_options(trained, corpus.preparation)
@@ -295,11 +297,12 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
         keyword = differing[0].keyword
         how = "with" if getattr(trained, keyword) else "without"
         raise TokenloomError(
-            f"{tokenizer.name} was trained {how} ",
+            f"was trained {how} ",
             Option(keyword, True),
             f". Read {corpus.name} {how} it too.",
+            place=tokenizer.name,
         )
-    corpus.require_intact(tokenizer.facts.preparation.special_tokens)
+    corpus.check_special_tokens(tokenizer.facts.preparation.special_tokens)
 
 
 def _label_digest(documents: pl.DataFrame) -> bytes:

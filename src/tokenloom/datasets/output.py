@@ -107,7 +107,9 @@ class Output:
 
     def __init__(self, folder: Path, keys: Sequence[str], *, is_flat: bool) -> None:
         if folder.exists() and not folder.is_dir():
-            raise TokenloomError(f"{folder} is a file, and a dataset is a folder. Choose another.")
+            raise TokenloomError(
+                "is a file, and a dataset is a folder. Choose another.", place=folder
+            )
         self._folder, self._keys, self._is_flat = folder, keys, is_flat
         beside = folder if folder.is_dir() else folder.parent
         self._waiting = beside / f"{atomic.UNFINISHED_PREFIX}parts-of-{folder.name}"
@@ -146,10 +148,11 @@ class Output:
         """Raise if the folder holds any visible file that is not part of this dataset."""
         if others := sorted(self._found.keys() - self._in_place):
             raise TokenloomError(
-                f"{self._folder} already exists, and its {others[0]} is not of this corpus, "
+                f"already exists, and its {others[0]} is not of this corpus, "
                 "tokenizer and options. Choose another name, or replace it with ",
                 Option("overwrite", True),
                 ".",
+                place=self._folder,
             )
 
     def lacks(self, key: str) -> bool:

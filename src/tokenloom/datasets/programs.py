@@ -54,8 +54,8 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     if not isinstance(tokenizer, Tokenizer):
         raise TokenloomError("decode_programs takes a tokenizer from load_tokenizer, and then ids.")
     domain = domain_named(tokenizer.domain)
-    printers = (each.print_program for each in DOMAINS.values() if domain.accepts(each.name))
-    if not (print_program := next(filter(None, printers), None)):
+    printers = (each.format_program for each in DOMAINS.values() if domain.accepts(each.name))
+    if not (format_program := next(filter(None, printers), None)):
         raise TokenloomError(
             f"is for {domain.name}, not LODA. Use its decode method.", place=tokenizer.name
         )
@@ -63,7 +63,7 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     for number, text, problem in _decoded_programs(tokenizer, _as_samples(ids)):
         if not problem:
             try:
-                programs.valid.append(print_program(text))
+                programs.valid.append(format_program(text))
             except TokenloomError as error:
                 problem = str(error)
         if problem:

@@ -20,9 +20,8 @@ from tokenloom.domains.domain import place_of
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.merges import Integers
 from tokenloom.tokenizer.spec import as_json
-
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,9 +143,10 @@ class RowMaker:
             row = documents.row(int(np.searchsorted(offsets, places[0], "right")) - 1, named=True)
             place = place_of(row["name"], row["group"])
             raise TokenloomError(
-                f"{place} holds the text {self.tokenizer.tokens[int(ids[places[0]])].text}, which "
+                f"holds the text {self.tokenizer.tokens[int(ids[places[0]])].text}, which "
                 f"{self.tokenizer.name} can only encode as that control token. Remove it from "
-                "the document, or use a bpe tokenizer, which reads it as text."
+                "the document, or use a bpe tokenizer, which reads it as text.",
+                place=place,
             )
 
 

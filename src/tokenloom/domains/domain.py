@@ -50,6 +50,14 @@ class Preparation:
             require_unicode(str(token), "special token")
 
     @classmethod
+    def of(
+        cls, architecture: str | None, mask_addresses: bool, special_tokens: Sequence[str]
+    ) -> Preparation:
+        """Take a user's keywords. One string in place of a list is one token, not its letters."""
+        special = (special_tokens,) if isinstance(special_tokens, str) else tuple(special_tokens)
+        return cls(architecture, mask_addresses, special)
+
+    @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Preparation:
         """Read what `dataclasses.asdict` wrote into a manifest."""
         return cls(**{**stored, "special_tokens": tuple(map(str, stored["special_tokens"]))})
@@ -93,7 +101,7 @@ class Skipped(NamedTuple):
     reason: str
 
 
-class Contents(NamedTuple):
+class FileContents(NamedTuple):
     """The prepared documents of one file, and the parts of the file that could not be used."""
 
     documents: list[Document]
@@ -165,13 +173,13 @@ class Domain:
     """The usual name of the table column that holds each document's group."""
     is_in_collection: Callable[[str], bool] = lambda _: False
     """Says whether a path is in a well-known collection, whose other files are not documents."""
-    read_listing: Callable[[str, str, Preparation], Contents] | None = None
+    read_listing: Callable[[str, str, Preparation], FileContents] | None = None
     """Reads a text file's documents from its name and text. If `None`, a file is one document."""
     recognises_binary: Callable[[bytes], bool] | None = None
     """Says whether the first bytes of a file are those of a binary of this domain."""
-    read_binary: Callable[[str, bytes, Preparation], Contents] | None = None
+    read_binary: Callable[[str, bytes, Preparation], FileContents] | None = None
     """Reads a binary's documents from its name and bytes."""
-    print_program: Callable[[str], str] | None = None
+    format_program: Callable[[str], str] | None = None
     """Formats a sampled program as the domain's tools do, or raises an error if it is invalid."""
 
     def accepts(self, other: str) -> bool:

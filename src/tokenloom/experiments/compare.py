@@ -357,7 +357,7 @@ def _describe_method(division: HeldOut) -> str:
     sentences = [division.method]
     if division.dropped:
         sentences.append(f"Documents dropped as they also occur in training: {division.dropped:,}.")
-    sentences.append(f"The figures come from {division.held_out.bytes:,} bytes.")
+    sentences.append(f"The metrics come from {division.held_out.bytes:,} bytes.")
     return " ".join(sentences)
 
 
@@ -417,5 +417,5 @@ def _notes_on_tokenizer(
         elif metadata.corpus_fingerprint == corpus.fingerprint:
             yield (
                 f"{subject} was trained on this whole corpus. If the held-out text is part of it, "
-                "its figures are flattered."
+                "its metrics are flattered."
             )

@@ -298,9 +298,9 @@ def _warnings(first: Experiment, other: Experiment) -> Iterator[str]:
     """Yield a warning if two experiments were not measured on the same text."""
     both = f'"{first.name}" and "{other.name}"'
     if gap := preparation_gap(first.held_out, other.held_out):
-        yield f"{both} were prepared differently ({gap}), so their figures cannot be compared."
+        yield f"{both} were prepared differently ({gap}), so their metrics cannot be compared."
     elif first.held_out_fingerprint != other.held_out_fingerprint:
         yield (
             f"{both} were measured on different held-out text. Their token counts cannot be "
-            "compared, and their other figures only roughly."
+            "compared, and their other metrics only roughly."
         )

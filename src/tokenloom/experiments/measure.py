@@ -38,7 +38,7 @@ FAILURES = (TokenloomError, MemoryError, OSError)
 
 _SUMMED_COLUMNS = ("documents", "bytes", "characters", "units", "exact", "edges", "operand_edges")
 """The fields of `Counts` that are sums over documents."""
-_ROWS_WORTH_ADDING = 200_000
+_ROWS_BEFORE_ADDING = 200_000
 """How many rows of the shards' counts may wait before they are added up."""
 _WHOLE_TEXT = -1
 """The group number that stands for the whole held-out text."""
@@ -232,8 +232,8 @@ class _Totals:
     """One tokenizer's counts, added up over shards."""
 
     def __init__(self) -> None:
-        self._by_length = RunningTotal("group", "length", most_waiting=_ROWS_WORTH_ADDING)
-        self._by_token = RunningTotal("group", "id", most_waiting=_ROWS_WORTH_ADDING)
+        self._by_length = RunningTotal("group", "length", most_waiting=_ROWS_BEFORE_ADDING)
+        self._by_token = RunningTotal("group", "id", most_waiting=_ROWS_BEFORE_ADDING)
         self._seconds = 0.0
 
     def add(self, counts: ShardCounts) -> None:
@@ -318,7 +318,7 @@ class Words:
         """Count in each document the places where two tokens meet, and those between words.
 
         Both are 0 for a document whose tokens' lengths do not add up to its length, as happens
-        with an unknown token.
+        with an unknown token. Each part of a memory operand is a word of its own.
 
         >>> words = Words.of(pl.Series(["mov $1,$20", "lpe"]))
         >>> words.edges(np.array([3, 2, 2, 1, 2]), np.array([0, 4, 5]))  # mov| $1,|$2|0 and pe

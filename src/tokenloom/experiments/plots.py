@@ -55,7 +55,7 @@ def groups(
     experiment: ExperimentData, metric_name: str | None = None, names: Sequence[str] | None = None
 ) -> Figure:
     """Plot one metric for each group, for the named tokenizers."""
-    metrics = {metric.name: metric for metric in experiment.metrics.values() if metric.per_group}
+    metrics = experiment.group_metrics
     metric = choose(metrics, metric_name or usual_group_metric(experiment), "metric by group")
     values = {
         each.info.label: {

@@ -119,6 +119,11 @@ class ExperimentData:
         return metrics_for(self.measurements.values(), self.settings, self.unit)
 
     @property
+    def group_metrics(self) -> dict[str, Metric]:
+        """The metrics that have a value for each group, by name."""
+        return {name: metric for name, metric in self.metrics.items() if metric.per_group}
+
+    @property
     def groups(self) -> list[str]:
         """The names of the groups that were measured, such as binaries or languages."""
         return list(next(iter(self.measurements.values())).groups)
@@ -139,7 +144,7 @@ def tokenizer_rows(experiment: ExperimentData) -> list[Record]:
 
 def group_rows(experiment: ExperimentData) -> list[Record]:
     """Compute the rows of `Experiment.by_group`, one for each tokenizer and group."""
-    metrics = [metric for metric in experiment.metrics.values() if metric.per_group]
+    metrics = experiment.group_metrics.values()
     return [
         {"name": name, "group": group, "documents": counts.documents, "bytes": counts.bytes}
         | _metric_values(metrics, MetricInput(each, counts, experiment.settings))

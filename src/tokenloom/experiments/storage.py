@@ -65,8 +65,9 @@ def read_experiment(folder: Path) -> ExperimentData:
     """Read a saved experiment, and raise a `TokenloomError` if it is missing or damaged."""
     if not (folder / EXPERIMENT_MANIFEST).is_file():
         raise TokenloomError(
-            f"{folder} is not a saved experiment: it has no {EXPERIMENT_MANIFEST}. "
-            "Name a folder that experiment.save or tokenloom compare -o wrote."
+            f"is not a saved experiment: it has no {EXPERIMENT_MANIFEST}. "
+            "Name a folder that experiment.save or tokenloom compare -o wrote.",
+            place=folder,
         )
     try:
         experiment = ExperimentData(**_read_fields(folder))
@@ -81,7 +82,7 @@ def read_experiment(folder: Path) -> ExperimentData:
     return experiment
 
 
-def held_out_beside(source: AnyPath) -> list[str]:
+def held_out_texts_of(source: AnyPath) -> list[str]:
     """Give the held-out sample of the experiment that `source` is, or is a tokenizer of.
 
     For any other source the list is empty.
@@ -105,8 +106,9 @@ def _refuse_to_replace_other_folders(folder: Path) -> None:
     for name in (EXPERIMENT_TOKENIZERS, _HELD_OUT):
         if (folder / name).exists() and not (folder / EXPERIMENT_MANIFEST).exists():
             raise TokenloomError(
-                f"{folder / name} is not part of an experiment, and saving one in {folder} would "
-                "replace it. Choose another folder."
+                f"is not part of an experiment, and saving one in {folder} would "
+                "replace it. Choose another folder.",
+                place=folder / name,
             )
 
 

@@ -159,8 +159,8 @@ def _cannot_export(tokenizer: TokenizerData, format: str, reason: str) -> Tokenl
     """Make the error for a refused export, which names the formats that would work."""
     others = [name for name in formats_for(tokenizer) if name != format]
     return TokenloomError(
-        f"{tokenizer.name} cannot be exported as {format}. {reason} "
-        f"Formats that can hold it: {', '.join(others)}."
+        f"cannot be exported as {format}. {reason} Formats that can hold it: {', '.join(others)}.",
+        place=tokenizer.name,
     )
 
 

@@ -75,4 +75,4 @@ def _fetch(name: str, file: str, online: bool) -> Path | None:
     except errors.EntryNotFoundError:
         return None
     except Exception as error:
-        raise TokenloomError(f"{file} of {name} could not be downloaded: {error}") from error
+        raise TokenloomError(f"of {name} could not be downloaded: {error}", place=file) from error

@@ -58,12 +58,12 @@ class Encoded(Sequence[Ids]):
         return f"<Encoded: {len(self):,} texts, {self.offsets[-1]:,} tokens>"
 
 
-def samples_in(typed: str) -> list[list[int]]:
+def parse_ids(typed: str) -> list[list[int]]:
     r"""Parse typed or pasted ids, such as a printed tensor, into a list for each sample.
 
     A sample is a line of ids, or a list in brackets however many lines it takes.
 
-    >>> samples_in("5 6\n7, 8\n"), samples_in("tensor([[5,\n 6], [7, 8]], device='cuda:0')")
+    >>> parse_ids("5 6\n7, 8\n"), parse_ids("tensor([[5,\n 6], [7, 8]], device='cuda:0')")
     ([[5, 6], [7, 8]], [[5, 6], [7, 8]])
     """
     samples: list[str] = []
@@ -107,14 +107,17 @@ def refuse_bad_texts(texts: Sequence[object]) -> None:
 
     for number, text in enumerate(texts, start=1):
         if not isinstance(text, str):
-            raise TokenloomError(f"{place(number)} is of type {type(text).__name__}, not a string.")
+            raise TokenloomError(
+                f"is of type {type(text).__name__}, not a string.", place=place(number)
+            )
         try:
             text.encode()
         except UnicodeEncodeError as error:
             raise TokenloomError(
-                f"{place(number)} has half a character (U+{ord(text[error.start]):04X}, a lone "
+                f"has half a character (U+{ord(text[error.start]):04X}, a lone "
                 f"surrogate) at position {error.start:,}. Remove it, or read the source in its "
-                "real encoding."
+                "real encoding.",
+                place=place(number),
             ) from error
 
 
@@ -130,6 +133,6 @@ def checked_ids(ids: Iterable[int] | Ids, name: str, vocab_size: int) -> Ids:
         raise TokenloomError(_NOT_IDS)
     if (missing := array[(array < 0) | (array >= vocab_size)]).size:
         raise TokenloomError(
-            f"{name} has no id {missing[0]}. Its ids run from 0 to {vocab_size - 1}."
+            f"has no id {missing[0]}. Its ids run from 0 to {vocab_size - 1}.", place=name
         )
     return array.astype(np.int64, copy=False)

@@ -51,8 +51,8 @@ def load_tokenizer(source: AnyPath, *, boundaries: str | None = None) -> Tokeniz
     tokenizer = _find_and_read(source, boundaries)
     if boundaries and find_boundaries(boundaries).name != tokenizer.facts.boundaries:
         raise TokenloomError(
-            f"{tokenizer.name} cuts text in its own way, which its ids depend on. "
-            "Leave the boundaries out."
+            "cuts text in its own way, which its ids depend on. Leave the boundaries out.",
+            place=tokenizer.name,
         )
     return tokenizer
 

@@ -11,7 +11,7 @@ A domain's preparation is no part of this: it happens before, and exported files
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -43,8 +43,18 @@ BYTE_LEVEL: Step = {
 """Rewrites text in the byte alphabet, and cuts nothing. As a decoder, it undoes that."""
 NFC: Step = {"type": "NFC"}
 
+NORMALIZERS: dict[str, Callable[[pl.Series], pl.Series]] = {
+    "NFC": lambda texts: texts.str.normalize("NFC"),
+    "NFD": lambda texts: texts.str.normalize("NFD"),
+    "NFKC": lambda texts: texts.str.normalize("NFKC"),
+    "NFKD": lambda texts: texts.str.normalize("NFKD"),
+}
+"""The normalizers that counting can follow, by their type in `tokenizer.json`.
+
+Each function must change a column of texts exactly as tokenizers does.
+"""
+
 _WHITESPACE_SPLIT: Step = {"type": "WhitespaceSplit"}
-_NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _UNCUT = find_boundaries(r"[\s\S]+")
 # These act on the ends of a whole text or on how it is stored, not on what a character is.
 _NOT_BY_CHARACTER = ("Prepend", "Strip", "ByteLevel")
@@ -185,9 +195,9 @@ class Pipeline:
     def normalize(self, texts: pl.Series) -> pl.Series:
         """Do to many texts what the normalizers do, or raise if training cannot follow one."""
         for step in self.normalizers:
-            if step["type"] not in _NORMAL_FORMS:
+            if step["type"] not in NORMALIZERS:
                 raise _cannot_follow(step)
-            texts = texts.str.normalize(step["type"])
+            texts = NORMALIZERS[step["type"]](texts)
         return texts
 
     def boundaries(self) -> list[Boundaries]:

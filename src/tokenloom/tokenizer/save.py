@@ -76,8 +76,9 @@ def tokenizer_folder(folder: AnyPath, *, overwrite: bool) -> Iterator[Path]:
         # An export can be made again, but a saved tokenizer may be the only copy of a training.
         if stale and was_saved and (draft / CARD_FILE).exists():
             raise TokenloomError(
-                f"{target} holds a saved tokenizer, whose {stale[0].name} this export would "
-                "remove. Export to another folder."
+                f"holds a saved tokenizer, whose {stale[0].name} this export would "
+                "remove. Export to another folder.",
+                place=target,
             )
         for path in stale:
             path.unlink()

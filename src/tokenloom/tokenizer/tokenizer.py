@@ -175,13 +175,15 @@ class Tokenizer(TokenizerData):
             return self
         if not (sizes := self.resizable_range):
             raise TokenloomError(
-                f"{self.name} cannot be resized, as its tokens are not one ordered list of "
-                "merges. Train at the size that you want."
+                "cannot be resized, as its tokens are not one ordered list of "
+                "merges. Train at the size that you want.",
+                place=self.name,
             )
         if vocab_size not in sizes:
             raise TokenloomError(
-                f"{self.name} can be resized to between {sizes[0]:,} and {sizes[-1]:,} entries, "
-                f"not to {vocab_size}."
+                f"can be resized to between {sizes[0]:,} and {sizes[-1]:,} entries, "
+                f"not to {vocab_size}.",
+                place=self.name,
             )
         backend, counts = ResizedBackend.of(self.backend, int(vocab_size)), self.facts.token_counts
         first_new = self.facts.extended_from

@@ -122,8 +122,9 @@ def _extended_metadata(tokenizer: Tokenizer, corpus: Corpus) -> Metadata:
         return tokenizer.facts
     if not domain_named(tokenizer.domain).accepts(corpus.domain):
         raise TokenloomError(
-            f"{tokenizer.name} is for {tokenizer.domain}, but {corpus.name} is {corpus.domain}. "
-            "Extend another tokenizer, or train a new one."
+            f"is for {tokenizer.domain}, but {corpus.name} is {corpus.domain}. "
+            "Extend another tokenizer, or train a new one.",
+            place=tokenizer.name,
         )
     special = tokenizer.facts.preparation.special_tokens
     preparation = replace(corpus.preparation, special_tokens=special)

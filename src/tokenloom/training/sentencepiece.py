@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from tokenloom.errors import TokenloomError
-from tokenloom.processes import run_alone
+from tokenloom.processes import run_in_new_child
 from tokenloom.progress import stage
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.spec import SPACE_MARK
@@ -122,8 +122,9 @@ class _TrainerItems:
         items = pre_tokenize(chunks.with_columns(_WITHOUT_BYTE_PIECES), _ITEM_PATTERN)
         if items.is_empty():
             raise TokenloomError(
-                f"{inputs.corpus.name} holds only characters that sentencepiece cannot learn from. "
-                "Choose another algorithm."
+                "holds only characters that sentencepiece cannot learn from. "
+                "Choose another algorithm.",
+                place=inputs.corpus.name,
             )
         seen = set(items["text"].str.join().item())
         unused = (chr(code) for code in count(_FIRST_PRIVATE_CHARACTER) if chr(code) not in seen)
@@ -240,7 +241,7 @@ def train_model(
         folder: The working directory. sentencepiece opens only names in UTF-8, so files can be
             named from here whatever the folder is called.
     """
-    return run_alone(_train, sentences, options, folder)
+    return run_in_new_child(_train, sentences, options, folder)
 
 
 def _train(sentences: Sequence[str] | None, options: Mapping[str, object], folder: str) -> bytes:

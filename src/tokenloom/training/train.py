@@ -250,7 +250,7 @@ def _checked_special_tokens(asked: Sequence[str], corpus: Corpus) -> tuple[str, 
                 f"{token!r} cannot be added as a special token. It must hold more than whitespace, "
                 f"and be none of the control tokens ({', '.join(CONTROL_AND_UNKNOWN)})."
             )
-    corpus.require_intact(tokens)
+    corpus.check_special_tokens(tokens)
     return tuple(dict.fromkeys(tokens))
 
 

@@ -25,7 +25,7 @@ from tokenloom.ui.messages import (
     show_note,
     show_warning,
 )
-from tokenloom.ui.state import PAGES, choose, link_to_pages, remember
+from tokenloom.ui.state import PAGES, link_to_pages, pick_from_menu, remember
 from tokenloom.ui.widgets import (
     clicked_in_plot,
     pick_metric,
@@ -67,7 +67,7 @@ def saved_experiments() -> list[Entry]:
 def pick_experiment(entries: list[Entry]) -> Entry:
     """Show the menu of experiments with its buttons, and give the chosen one."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        id = choose("Experiment", {entry.id: entry.name for entry in entries}, "experiment")
+        id = pick_from_menu("Experiment", {entry.id: entry.name for entry in entries}, "experiment")
         entry = next(entry for entry in entries if entry.id == id)
         st.button(
             "Repeat",
@@ -230,7 +230,7 @@ def _show_lengths(entry: Entry, experiment: Experiment) -> None:
 
 
 def _show_groups(entry: Entry, experiment: Experiment) -> None:
-    metrics = {name: metric for name, metric in experiment.metrics.items() if metric.per_group}
+    metrics = experiment.group_metrics
     with st.container(horizontal=True):
         metric = pick_metric(metrics, usual_group_metric(experiment), "group-figure")
         names = _pick_tokenizers(experiment)

@@ -18,7 +18,7 @@ from tokenloom.errors import TokenloomError, control_label
 from tokenloom.ui.jobs import is_busy, start_job
 from tokenloom.ui.loaders import open_corpus
 from tokenloom.ui.messages import errors_shown, paths_allowed, show_caption
-from tokenloom.ui.state import choose
+from tokenloom.ui.state import pick_from_menu
 from tokenloom.ui.widgets import rename_and_delete
 from tokenloom.views.html import escape
 from tokenloom.workspace import Workspace
@@ -80,7 +80,9 @@ def _pick_corpus() -> ChosenCorpus | None:
 
 def _pick_sample() -> ChosenCorpus | None:
     """Choose a built-in sample. A small one opens at once, and a large one is read by a job."""
-    name = choose("Sample", {name: sample.title for name, sample in samples().items()}, "sample")
+    name = pick_from_menu(
+        "Sample", {name: sample.title for name, sample in samples().items()}, "sample"
+    )
     sample, source = samples()[name], Source([f"sample/{name}"])
     show_caption(sample.summary)
     for entry in Workspace().corpora.entries():
@@ -100,7 +102,7 @@ def _pick_saved() -> ChosenCorpus | None:
         return None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         entry = entries[
-            choose("Corpus", {id: entry.name for id, entry in entries.items()}, "corpus")
+            pick_from_menu("Corpus", {id: entry.name for id, entry in entries.items()}, "corpus")
         ]
         rename_and_delete(entry)
     return ChosenCorpus(entry.name, Source.of(entry), open_corpus(Source.of(entry)))

@@ -38,7 +38,7 @@ def just_arrived() -> bool:
     return bool(st.session_state["just-arrived"])
 
 
-def choose(label: str, choices: Mapping[str, str], kind: str) -> str:
+def pick_from_menu(label: str, choices: Mapping[str, str], kind: str) -> str:
     """Show a menu of ids under their labels, and give the chosen id.
 
     The choice goes into the URL as the parameter `kind`, and is remembered for other pages.

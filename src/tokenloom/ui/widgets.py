@@ -11,7 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.ui.loaders import keep_named_tokenizer, keep_uploaded_tokenizer, tokenizer_choices
 from tokenloom.ui.messages import as_text, errors_shown, paths_allowed
-from tokenloom.ui.state import choose
+from tokenloom.ui.state import pick_from_menu
 from tokenloom.views.html import escape_controls
 from tokenloom.workspace import Entry, Workspace
 from tokenloom.workspace.plans import Plan, as_command, as_python
@@ -37,7 +37,7 @@ _MOST_ROWS = 16
 def pick_tokenizer(label: str = "Tokenizer") -> str:
     """Show the menu of tokenizers and the Add button, and give the chosen one's reference."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        reference = choose(label, tokenizer_choices(), "tokenizer")
+        reference = pick_from_menu(label, tokenizer_choices(), "tokenizer")
         if added := add_tokenizer():
             st.query_params["tokenizer"] = added
             st.rerun()

@@ -266,7 +266,7 @@ class Store:
             hidden = folder.rename(self.folder / f"{UNFINISHED_PREFIX}{secrets.token_hex(4)}")
             hidden.unlink() if hidden.is_symlink() else shutil.rmtree(hidden)
         except OSError as error:
-            raise TokenloomError(f"{folder} cannot be deleted: {error.strerror}.") from error
+            raise TokenloomError(f"cannot be deleted: {error.strerror}.", place=folder) from error
 
     def sweep(self) -> None:
         """Remove the drafts of killed processes. A recent one may still be in use."""

@@ -10,9 +10,9 @@ from functools import partial
 
 from tokenloom.domains.assembly.architectures import Architecture, chosen_architecture
 from tokenloom.domains.assembly.functions import Function, FunctionText, as_documents
-from tokenloom.domains.domain import Contents, Preparation, Skipped
+from tokenloom.domains.domain import FileContents, Preparation, Skipped
 from tokenloom.errors import TokenloomError
-from tokenloom.processes import CrashError, run_isolated
+from tokenloom.processes import CrashError, run_in_pooled_child
 
 _SIGNATURES = re.compile(
     rb"""
@@ -37,12 +37,14 @@ def format_of(start: bytes) -> str | None:
     return signature.lastgroup if signature else None
 
 
-def read_binary(file: str, data: bytes, preparation: Preparation) -> Contents:
+def read_binary(file: str, data: bytes, preparation: Preparation) -> FileContents:
     """Read the functions of a binary, in a child process since a damaged file can crash LIEF."""
     chosen_architecture(preparation.architecture)  # Refuses an unknown name before any work.
     time_limit = 60 + 5 * len(data) / 1e6
     try:
-        return run_isolated(partial(_read_in_child, file, data, preparation), seconds=time_limit)
+        return run_in_pooled_child(
+            partial(_read_in_child, file, data, preparation), seconds=time_limit
+        )
     except CrashError as error:
         raise TokenloomError(
             "cannot be read: it crashed or hung the parser, so it is probably damaged. "
@@ -51,7 +53,7 @@ def read_binary(file: str, data: bytes, preparation: Preparation) -> Contents:
         ) from error
 
 
-def _read_in_child(file: str, data: bytes, preparation: Preparation) -> Contents:
+def _read_in_child(file: str, data: bytes, preparation: Preparation) -> FileContents:
     """Find and decode the functions of a binary. This runs in the child process."""
     # Imported here, so that only the child process loads capstone.
     from tokenloom.domains.assembly.disassemble import decode_functions

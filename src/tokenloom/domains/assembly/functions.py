@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from tokenloom.domains.assembly.architectures import ARM, THUMB, Architecture, looks_like_arm
 from tokenloom.domains.assembly.syntax import masked
-from tokenloom.domains.domain import Contents, Document, Preparation, Skipped
+from tokenloom.domains.domain import Document, FileContents, Preparation, Skipped
 
 STUB_SECTION = re.compile(r"\.i?plt(?:\..*)?|(?:__TEXT,)?__(?:auth_|objc_|symbol_)?stub.*")
 """The names of sections that hold only the linker's jumps into other libraries."""
@@ -108,7 +108,7 @@ def find_functions_in(section: Section) -> tuple[list[Function], list[Skipped]]:
 
 def as_documents(
     file: str, functions: Sequence[FunctionText], preparation: Preparation
-) -> Contents:
+) -> FileContents:
     """Make a document of each function that could be read, and list the others as skipped."""
     documents, skipped = [], []
     for name, text, problem in functions:
@@ -119,7 +119,7 @@ def as_documents(
     if preparation.mask_addresses and documents:
         names, texts = zip(*documents, strict=True)
         documents = list(map(Document, names, masked(pl.Series(texts), preparation.special_tokens)))
-    return Contents(documents, skipped)
+    return FileContents(documents, skipped)
 
 
 def unnamed(address: int) -> str:

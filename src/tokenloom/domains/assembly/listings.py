@@ -43,7 +43,7 @@ from tokenloom.domains.assembly.syntax import (
     without_comment,
     without_padding,
 )
-from tokenloom.domains.domain import Contents, Preparation, Prepared, Skipped
+from tokenloom.domains.domain import FileContents, Preparation, Prepared, Skipped
 from tokenloom.errors import Option, TokenloomError
 
 PRINTED_TEXT_NOTE = (
@@ -69,7 +69,7 @@ _STARTS_CANONICAL = rf"\A(?:(?:{_LINE}){{8}}|(?:{_LINE})*\z)"
 # Listing files
 
 
-def read_listing(file: str, text: str, preparation: Preparation) -> Contents:
+def read_listing(file: str, text: str, preparation: Preparation) -> FileContents:
     """Read the functions in a disassembler's listing or a compiler's output."""
     text = plain_text(text)
     notes: tuple[str, ...]
@@ -83,7 +83,7 @@ def read_listing(file: str, text: str, preparation: Preparation) -> Contents:
         texts = [_function_text(name or PurePath(file).stem, lines) for name, lines in functions]
         notes = (PRINTED_TEXT_NOTE,)
     if not texts:
-        return Contents([], [Skipped(file, "it holds no instructions")])
+        return FileContents([], [Skipped(file, "it holds no instructions")])
     return as_documents(file, texts, preparation)._replace(notes=notes)
 
 

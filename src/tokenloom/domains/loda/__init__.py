@@ -36,10 +36,10 @@ _SPAN = re.compile(
 )
 
 
-def _print_program(text: str) -> str:
+def _format_program(text: str) -> str:
     r"""Check a sampled program, and indent the bodies of its loops as LODA does.
 
-    >>> _print_program("lpb $0\nsub $0,1\nlpe\n")
+    >>> _format_program("lpb $0\nsub $0,1\nlpe\n")
     'lpb $0\n  sub $0,1\nlpe\n'
     """
     if reason := why_invalid(text):
@@ -99,5 +99,5 @@ LODA = Domain(
     forms=(TRIPLES,),
     text_column="program",
     is_in_collection=lambda path: bool(_IN_A_CHECKOUT.search(path)),
-    print_program=_print_program,
+    format_program=_format_program,
 )

@@ -86,7 +86,7 @@ def read_bytes(path: Path) -> bytes:
             data = file.read(MAX_FILE_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
-        raise TokenloomError(f"{path.name} cannot be read: {cause}.") from error
+        raise TokenloomError(f"cannot be read: {cause}.", place=path.name) from error
     if len(data) > MAX_FILE_BYTES:
         raise _too_large(path)
     return data
@@ -96,7 +96,9 @@ def read_text(path: Path) -> str:
     try:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise TokenloomError(f"{path.name} is not UTF-8 text (byte {error.start:,}).") from error
+        raise TokenloomError(
+            f"is not UTF-8 text (byte {error.start:,}).", place=path.name
+        ) from error
 
 
 def read_lines(path: Path) -> list[str]:
@@ -110,9 +112,9 @@ def read_object(path: Path) -> dict[str, Any]:
     try:
         value = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise TokenloomError(f"{path.name} is not valid JSON: {error}.") from error
+        raise TokenloomError(f"is not valid JSON: {error}.", place=path.name) from error
     if not isinstance(value, dict):
-        raise TokenloomError(f"{path.name} is not a JSON object.")
+        raise TokenloomError("is not a JSON object.", place=path.name)
     return value
 
 
@@ -135,7 +137,7 @@ def unzipped(archive: Path) -> Iterator[Path]:
                     raise _too_large(archive)
                 zipped.extractall(folder)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise TokenloomError(f"{archive.name} cannot be unzipped: {error}.") from error
+            raise TokenloomError(f"cannot be unzipped: {error}.", place=archive.name) from error
         # A file manager zips the folder itself, and not only what is in it.
         tops = list(folder.glob("[!._]*"))
         yield tops[0] if len(tops) == 1 and tops[0].is_dir() else folder
@@ -143,23 +145,24 @@ def unzipped(archive: Path) -> Iterator[Path]:
 
 def _too_large(path: Path) -> TokenloomError:
     return TokenloomError(
-        f"{path.name} holds over {MAX_FILE_BYTES // 2**20} MB, the limit for one file."
+        f"holds over {MAX_FILE_BYTES // 2**20} MB, the limit for one file.", place=path.name
     )
 
 
-def check_ids(ids: Collection[object], path: Path) -> None:
+def check_file_ids(ids: Collection[object], path: Path) -> None:
     """Refuse ids that are not whole numbers, are negative, or are too high.
 
     Libraries keep a table as long as the highest id, so one stray number could fill memory.
     """
     numbers = [id for id in ids if type(id) is int]
     if len(numbers) < len(ids):
-        raise TokenloomError(f"{path.name} contains a token id that is not a whole number.")
+        raise TokenloomError("contains a token id that is not a whole number.", place=path.name)
     if min(numbers, default=0) < 0:
-        raise TokenloomError(f"{path.name} contains a negative token id.")
+        raise TokenloomError("contains a negative token id.", place=path.name)
     if (size := max(numbers, default=0) + 1) > MAX_VOCAB_SIZE:
         raise TokenloomError(
-            f"{path.name} has a vocabulary of {size:,} entries. The limit is {MAX_VOCAB_SIZE:,}."
+            f"has a vocabulary of {size:,} entries. The limit is {MAX_VOCAB_SIZE:,}.",
+            place=path.name,
         )
 
 
@@ -218,7 +221,7 @@ def byte_level_refusal(
             "It holds one expression for the boundaries, and this tokenizer cuts in several steps."
         )
     if lost := [kind for kind in pipeline.normalizer_types if kind not in normalizers]:
-        return f"It has no place for this tokenizer's normaliser ({', '.join(lost)})."
+        return f"It has no place for this tokenizer's normalizer ({', '.join(lost)})."
     if any(t.lstrip or t.rstrip or t.single_word for t in pipeline.added_tokens):
         return "It has no place for special tokens that depend on the text beside them."
     return None
@@ -238,7 +241,7 @@ def read_encoding(folder: Path, boundaries: str | None = None) -> dict[str, Any]
     """Read keywords for `spec_from_merges` from any `encoding.json`. `boundaries` overrides it."""
     path = folder / ENCODING_FILE
     encoding = read_object(path) if path.is_file() else {}
-    check_ids(encoding.get("special_tokens", {}).values(), path)
+    check_file_ids(encoding.get("special_tokens", {}).values(), path)
     return encoding | ({"pattern": find_boundaries(boundaries).pattern} if boundaries else {})
 
 

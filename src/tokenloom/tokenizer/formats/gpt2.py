@@ -14,7 +14,7 @@ from tokenloom.tokenizer.formats.format import (
     Reader,
     as_lists,
     byte_level_refusal,
-    check_ids,
+    check_file_ids,
     encoding_file,
     json_bytes,
     read_config,
@@ -73,13 +73,14 @@ def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> 
     vocab, merges = read_vocabulary(vocab_file), parse_merges(read_lines(merges_file))
     if ALPHABET[ord(" ")] not in vocab or any(right.endswith("</w>") for _, right in merges):
         raise TokenloomError(
-            f"{vocab_file.name} is not in GPT-2's byte alphabet, so these files do not say how "
-            "its text is spelled. Load the model's tokenizer.json instead."
+            "is not in GPT-2's byte alphabet, so these files do not say how "
+            "its text is spelled. Load the model's tokenizer.json instead.",
+            place=vocab_file.name,
         )
     config = read_config(vocab_file.parent)
     settings = settings_of(config)
     added = {int(id): token for id, token in settings.get("added_tokens_decoder", {}).items()}
-    check_ids(added, vocab_file)
+    check_file_ids(added, vocab_file)
     is_qwen = str(settings.get("tokenizer_class")).startswith("Qwen")
     defaults: dict[str, Any] = {
         "pattern": BOUNDARIES["qwen" if is_qwen else "gpt2"].pattern,
@@ -95,9 +96,9 @@ def read(vocab_file: Path, merges_file: Path, boundaries: str | None = None) -> 
 def read_vocabulary(path: Path) -> dict[str, int]:
     """Read a `vocab.json`, whose ids must be valid and distinct."""
     vocab = read_object(path)
-    check_ids(vocab.values(), path)
+    check_file_ids(vocab.values(), path)
     if len(set(vocab.values())) < len(vocab):
-        raise TokenloomError(f"{path.name} contains duplicate token ids.")
+        raise TokenloomError("contains duplicate token ids.", place=path.name)
     return vocab
 
 

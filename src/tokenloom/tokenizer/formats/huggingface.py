@@ -31,7 +31,7 @@ from tokenloom.tokenizer.formats.format import (
     Format,
     Reader,
     as_lists,
-    check_ids,
+    check_file_ids,
     difference,
     json_bytes,
     plain_name,
@@ -76,14 +76,15 @@ def read_spec(path: Path) -> Spec:
     spec = read_object(path)
     model = spec.get("model")
     if not isinstance(model, dict) or "vocab" not in model:
-        raise TokenloomError(f"{path.name} is JSON, but holds no tokenizer's model.")
+        raise TokenloomError("is JSON, but holds no tokenizer's model.", place=path.name)
     if spec.get("version") == "2.0":
         spec = as_classic(spec)
         model = spec["model"]
     model.setdefault("type", _type_of(model))
     if model.get("dropout"):
         raise TokenloomError(
-            f'{path.name} has BPE dropout, which gives other ids every time. Set "dropout" to null.'
+            'has BPE dropout, which gives other ids every time. Set "dropout" to null.',
+            place=path.name,
         )
     if "merges" in model:
         model["merges"] = [
@@ -91,7 +92,7 @@ def read_spec(path: Path) -> Spec:
         ]
     pipeline = Pipeline.read(spec)
     added_ids = (token.id for token in pipeline.added_tokens)
-    check_ids([*vocabulary_of(model).values(), *added_ids], path)
+    check_file_ids([*vocabulary_of(model).values(), *added_ids], path)
     return pipeline.write_added_tokens(spec)
 
 

@@ -17,7 +17,7 @@ from tokenloom.tokenizer.formats.format import (
     Reader,
     as_lists,
     byte_level_refusal,
-    check_ids,
+    check_file_ids,
     encoding_file,
     plain_name,
     read_encoding,
@@ -87,7 +87,7 @@ def read_special_tokens(path: Path, vocab: Mapping[str, int]) -> dict[str, int]:
         if token_by_id.setdefault(id, token) != token:
             raise TokenloomError("Special-token id collides with the base vocabulary.")
         special[token] = id
-    check_ids(special.values(), path)
+    check_file_ids(special.values(), path)
     return special
 
 

@@ -12,7 +12,7 @@ from tokenloom.tokenizer.formats.format import (
     Format,
     Reader,
     as_lists,
-    check_ids,
+    check_file_ids,
     plain_name,
     read_bytes,
     require_same_ids,
@@ -41,7 +41,7 @@ def read(path: Path) -> TokenizerData:
     from tokenloom.tokenizer.backends.sentencepiece import SentencePieceBackend
 
     backend = SentencePieceBackend(read_bytes(path))
-    check_ids([backend.size - 1], path)
+    check_file_ids([backend.size - 1], path)
     return TokenizerData(backend, Metadata(algorithm=backend.algorithm))
 
 

@@ -13,7 +13,7 @@ from tokenloom.tokenizer.formats.format import (
     Reader,
     as_lists,
     byte_level_refusal,
-    check_ids,
+    check_file_ids,
     encoding_file,
     plain_name,
     read_bytes,
@@ -57,8 +57,9 @@ def read(path: Path, boundaries: str | None = None) -> TokenizerData:
     encoding.setdefault("special_tokens", {})
     if "pattern" not in encoding:
         raise TokenloomError(
-            f"{path.name} does not say how text is cut into chunks, and the ids depend on it. "
-            f"Name its boundaries: one of {', '.join(BOUNDARIES)}, or an expression."
+            "does not say how text is cut into chunks, and the ids depend on it. "
+            f"Name its boundaries: one of {', '.join(BOUNDARIES)}, or an expression.",
+            place=path.name,
         )
     merges = merges_from_ranks(ranks)
     # tiktoken looks a whole chunk up first. That matters only for tokens that no merge makes.
@@ -79,7 +80,7 @@ def _read_ranks(path: Path) -> dict[bytes, int]:
             raise TokenloomError(
                 f"{path.name}, line {number}, is not a token in base 64 followed by its rank."
             ) from error
-    check_ids(ranks.values(), path)
+    check_file_ids(ranks.values(), path)
     return ranks
 
 

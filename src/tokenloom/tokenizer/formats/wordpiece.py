@@ -6,7 +6,7 @@ from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.data import TokenizerData, settings_of
 from tokenloom.tokenizer.formats.format import (
     Reader,
-    check_ids,
+    check_file_ids,
     plain_name,
     read_config,
     read_lines,
@@ -26,10 +26,12 @@ def read(path: Path) -> TokenizerData:
     token starts with a capital.
     """
     lines = read_lines(path)
-    check_ids([len(lines[1:])], path)
+    check_file_ids([len(lines[1:])], path)
     vocab = {line.rstrip(): id for id, line in enumerate(lines)}
     if "[UNK]" not in vocab:
-        raise TokenloomError(f"{path.name} is not a WordPiece vocabulary: no line of it is [UNK].")
+        raise TokenloomError(
+            "is not a WordPiece vocabulary: no line of it is [UNK].", place=path.name
+        )
     config = read_config(path.parent)
     settings = settings_of(config)
     has_capitals = any("A" <= token[:1] <= "Z" for token in vocab)

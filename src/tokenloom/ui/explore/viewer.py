@@ -15,7 +15,7 @@ from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, as_control, worded
 from tokenloom.tokenizer import Split, Tokenizer
 from tokenloom.tokenizer.drawing import token_html
-from tokenloom.tokenizer.ids import samples_in
+from tokenloom.tokenizer.ids import parse_ids
 from tokenloom.tokenizer.split import page_count, panels_of
 from tokenloom.ui.explore.controls import MOST_TOKENIZERS, DisplayOptions, sizes_in_url, write_sizes
 from tokenloom.ui.explore.state import ExploreState, current_state, put_state, update_state
@@ -150,9 +150,9 @@ def _split(tokenizer: Tokenizer, text: str, domain: str, plain: bool) -> Split:
 
 def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool) -> str:
     """Decode typed ids and draw the text. For LODA, say which programs are valid."""
-    samples = samples_in(typed)
+    samples = parse_ids(typed)
     body = totals_html({"samples": len(samples), "tokens": sum(map(len, samples))})
-    if domain_named(domain).print_program and domain_named(tokenizer.domain).accepts(domain):
+    if domain_named(domain).format_program and domain_named(tokenizer.domain).accepts(domain):
         # Imported late, as it brings pyarrow with it.
         from tokenloom.datasets import decode_programs
 
