@@ -187,145 +187,147 @@ def _fits_context(data: MetricInput) -> float | None:
     return _ratio(sum(count for length, count in by_length if length <= limit), counts.documents)
 
 
-_METRICS = (
-    Metric(
-        "tokens",
-        "Tokens",
-        "How many tokens the held-out text takes: fewer cost less to run, "
-        "but need not give a better model.",
-        ",.0f",
-        lambda data: data.counts.tokens,
-        has_curve=True,
-        in_summary=True,
-    ),
-    Metric(
-        "relative_tokens",
-        "Relative tokens",
-        "How many times as many tokens the same content takes as in the reference group; "
-        "for the whole text, that of the worst-off group.",
-        ".2f",
-        _relative_tokens,
-        exported=False,
-        in_summary=True,
-        is_relative=True,
-    ),
-    Metric(
-        "bytes_per_token",
-        "Bytes per token",
-        "How many bytes of prepared UTF-8 text one token covers, on average.",
-        ".2f",
-        lambda data: _ratio(data.counts.bytes, data.counts.tokens),
-        has_curve=True,
-        in_summary=True,
-        always=True,
-    ),
-    Metric(
-        "tokens_per_unit",
-        "Tokens per {unit}",
-        "How many tokens one instruction, operation or word takes, on average.",
-        ".2f",
-        lambda data: _ratio(data.counts.tokens, data.counts.units),
-        has_curve=True,
-        in_summary=True,
-        always=True,
-    ),
-    Metric(
-        "well_trained",
-        f"Seen {ENOUGH_OCCURRENCES} times",
-        f"The share of learned tokens that occur {ENOUGH_OCCURRENCES} times or more in the "
-        "training text, and so give a model enough examples to learn from.",
-        ".1%",
-        lambda data: _ratio(data.measurement.info.well_trained, data.measurement.info.learned),
-        per_group=False,
-        in_summary=True,
-        aim=ENOUGH_SHARE,
-    ),
-    Metric(
-        "fits_context",
-        "Fit in {context_length:,} tokens",
-        "The share of documents that take no more tokens than the context length.",
-        ".1%",
-        _fits_context,
-        exported=False,
-        in_summary=True,
-    ),
-    Metric(
-        "round_trip",
-        "Round trip",
-        "The share of documents that decode to exactly the text that was encoded.",
-        ".1%",
-        lambda data: _ratio(data.counts.exact, data.counts.documents),
-        in_summary=True,
-    ),
-    Metric(
-        "unknown_rate",
-        "Unknown",
-        "The share of tokens that are the unknown token, each of which loses the text it replaces.",
-        ".1%",
-        lambda data: data.counts.unknown / max(data.counts.tokens, 1),
-        in_summary=True,
-    ),
-    Metric(
-        "split_characters",
-        "Split characters",
-        "The share of characters whose bytes are spread over more than one token.",
-        ".1%",
-        lambda data: _ratio(data.counts.split_characters, data.counts.characters),
-    ),
-    Metric(
-        "operand_edges",
-        "On operand edges",
-        "The share of the places where two tokens meet that cut through no mnemonic, "
-        "register or number.",
-        ".1%",
-        lambda data: _ratio(data.counts.operand_edges, data.counts.edges),
-    ),
-    Metric(
-        "vocabulary_used",
-        "Vocabulary used",
-        "The share of the vocabulary that occurs at least once in the held-out text.",
-        ".1%",
-        lambda data: data.counts.distinct_tokens / data.measurement.info.vocab_size,
-    ),
-    Metric(
-        "renyi_efficiency",
-        "Rényi efficiency",
-        f"How evenly the tokens that occur are used (α = {RENYI_ALPHA}): 1 when all are equally "
-        "common, and near 0 when a few dominate.",
-        ".3f",
-        lambda data: _ratio(
-            data.counts.renyi_entropy, math.log(max(data.counts.distinct_tokens, 1))
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric(
+            "tokens",
+            "Tokens",
+            "How many tokens the held-out text takes: fewer cost less to run, "
+            "but need not give a better model.",
+            ",.0f",
+            lambda data: data.counts.tokens,
+            has_curve=True,
+            in_summary=True,
         ),
-    ),
-    Metric(
-        "embedding_parameters",
-        "Embedding parameters",
-        "Vocabulary size times model width; twice that if the output layer has its own weights.",
-        ",.0f",
-        lambda data: data.measurement.info.vocab_size * data.settings.model_width,
-        per_group=False,
-        exported=False,
-    ),
-    Metric(
-        "training_seconds",
-        "Training time (s)",
-        "How long the training run took; sizes that come from one run share its time.",
-        ",.2f",
-        lambda data: data.measurement.info.training_seconds,
-        per_group=False,
-        exported=False,
-    ),
-    Metric(
-        "encoding_speed",
-        "Encoding (MB/s)",
-        "A rough guide, timed while measuring; the BPE sizes of one run share one timing.",
-        ",.1f",
-        lambda data: _ratio(data.counts.bytes / 1e6, data.measurement.encoding_seconds),
-        per_group=False,
-        exported=False,
-    ),
-)
-METRICS = {metric.name: metric for metric in _METRICS}
+        Metric(
+            "relative_tokens",
+            "Relative tokens",
+            "How many times as many tokens the same content takes as in the reference group; "
+            "for the whole text, that of the worst-off group.",
+            ".2f",
+            _relative_tokens,
+            exported=False,
+            in_summary=True,
+            is_relative=True,
+        ),
+        Metric(
+            "bytes_per_token",
+            "Bytes per token",
+            "How many bytes of prepared UTF-8 text one token covers, on average.",
+            ".2f",
+            lambda data: _ratio(data.counts.bytes, data.counts.tokens),
+            has_curve=True,
+            in_summary=True,
+            always=True,
+        ),
+        Metric(
+            "tokens_per_unit",
+            "Tokens per {unit}",
+            "How many tokens one instruction, operation or word takes, on average.",
+            ".2f",
+            lambda data: _ratio(data.counts.tokens, data.counts.units),
+            has_curve=True,
+            in_summary=True,
+            always=True,
+        ),
+        Metric(
+            "well_trained",
+            f"Seen {ENOUGH_OCCURRENCES} times",
+            f"The share of learned tokens that occur {ENOUGH_OCCURRENCES} times or more in the "
+            "training text, and so give a model enough examples to learn from.",
+            ".1%",
+            lambda data: _ratio(data.measurement.info.well_trained, data.measurement.info.learned),
+            per_group=False,
+            in_summary=True,
+            aim=ENOUGH_SHARE,
+        ),
+        Metric(
+            "fits_context",
+            "Fit in {context_length:,} tokens",
+            "The share of documents that take no more tokens than the context length.",
+            ".1%",
+            _fits_context,
+            exported=False,
+            in_summary=True,
+        ),
+        Metric(
+            "round_trip",
+            "Round trip",
+            "The share of documents that decode to exactly the text that was encoded.",
+            ".1%",
+            lambda data: _ratio(data.counts.exact, data.counts.documents),
+            in_summary=True,
+        ),
+        Metric(
+            "unknown_rate",
+            "Unknown",
+            "The share of tokens that are the unknown token, each of which loses the text it replaces.",
+            ".1%",
+            lambda data: data.counts.unknown / max(data.counts.tokens, 1),
+            in_summary=True,
+        ),
+        Metric(
+            "split_characters",
+            "Split characters",
+            "The share of characters whose bytes are spread over more than one token.",
+            ".1%",
+            lambda data: _ratio(data.counts.split_characters, data.counts.characters),
+        ),
+        Metric(
+            "operand_edges",
+            "On operand edges",
+            "The share of the places where two tokens meet that cut through no mnemonic, "
+            "register or number.",
+            ".1%",
+            lambda data: _ratio(data.counts.operand_edges, data.counts.edges),
+        ),
+        Metric(
+            "vocabulary_used",
+            "Vocabulary used",
+            "The share of the vocabulary that occurs at least once in the held-out text.",
+            ".1%",
+            lambda data: data.counts.distinct_tokens / data.measurement.info.vocab_size,
+        ),
+        Metric(
+            "renyi_efficiency",
+            "Rényi efficiency",
+            f"How evenly the tokens that occur are used (α = {RENYI_ALPHA}): 1 when all are equally "
+            "common, and near 0 when a few dominate.",
+            ".3f",
+            lambda data: _ratio(
+                data.counts.renyi_entropy, math.log(max(data.counts.distinct_tokens, 1))
+            ),
+        ),
+        Metric(
+            "embedding_parameters",
+            "Embedding parameters",
+            "Vocabulary size times model width; twice that if the output layer has its own weights.",
+            ",.0f",
+            lambda data: data.measurement.info.vocab_size * data.settings.model_width,
+            per_group=False,
+            exported=False,
+        ),
+        Metric(
+            "training_seconds",
+            "Training time (s)",
+            "How long the training run took; sizes that come from one run share its time.",
+            ",.2f",
+            lambda data: data.measurement.info.training_seconds,
+            per_group=False,
+            exported=False,
+        ),
+        Metric(
+            "encoding_speed",
+            "Encoding (MB/s)",
+            "A rough guide, timed while measuring; the BPE sizes of one run share one timing.",
+            ",.1f",
+            lambda data: _ratio(data.counts.bytes / 1e6, data.measurement.encoding_seconds),
+            per_group=False,
+            exported=False,
+        ),
+    )
+}
 
 
 def metrics_for(
