@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,18 @@ def test_a_line_is_a_field(tmp_path):
         '"mov $1" needs a source operand.',
     )
     assert str(error) == 'A1.asm, line 2: "mov $1" needs a source operand.'
+
+
+def test_a_message_with_no_option_is_an_ordinary_string():
+    assert type(error_of("no such file").args[0]) is str
+
+
+def test_an_experiment_saved_for_the_app_names_controls():
+    corpus = tl.read_corpus("sample/loda")
+    failures = {"word": tl.TokenloomError("Choose a ", Option("column")).message}
+    experiment = replace(tl.compare(corpus, vocab_sizes=[300]), failures=failures)
+    saved = tl.load_experiment(tl.Workspace().add_experiment(experiment).folder)
+    assert saved.failures == {"word": "Choose a “Column”"}
 
 
 def test_the_fields_cross_processes():

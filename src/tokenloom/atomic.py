@@ -59,15 +59,19 @@ def new_folder(path: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
 
 def check_writable(path: Path, *, overwrite: bool) -> None:
     """Refuse an unwritable output before long work begins, not when there is a result to lose."""
-    if not overwrite:
-        _refuse_to_overwrite(path)
-    above = (place for place in path.absolute().parents if place.exists())
-    nearest = path if path.is_dir() else next(above, path)
     try:
-        with tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=nearest) as probe:
-            os.write(probe.fileno(), b"probe")
+        if not overwrite:
+            _refuse_to_overwrite(path)
+        above = (place for place in path.absolute().parents if place.exists())
+        probe_folder(path if path.is_dir() else next(above, path))
     except OSError as error:
         raise _write_error(path, error) from error
+
+
+def probe_folder(folder: Path) -> None:
+    """Write a few bytes in `folder` and remove them. Raises `OSError` if that fails."""
+    with tempfile.TemporaryFile(prefix=UNFINISHED_PREFIX, dir=folder) as probe:
+        os.write(probe.fileno(), b"probe")
 
 
 @contextmanager

@@ -100,6 +100,12 @@ def worded(message: object, wording: Wording) -> str:
     return _joined(_parts_of(message), wording)
 
 
+def _compose(*parts: object) -> str:
+    """Join parts into a `Message`, or into an ordinary string if none of them is an option."""
+    message = Message(*parts)
+    return message if any(isinstance(part, Option) for part in message.parts) else str(message)
+
+
 def _parts_of(message: object) -> tuple[str | Option, ...]:
     if isinstance(message, TokenloomError):
         message = message.message
@@ -128,15 +134,15 @@ class TokenloomError(Exception):
     """
 
     def __init__(self, *reason: object, place: object = None, line: int | None = None) -> None:
-        self.reason = Message(*reason)
+        self.reason = _compose(*reason)
         self.place = None if place is None else str(place)
         self.line = line
         self.message = self.message_at(self.place)
-        options = (part for part in self.reason.parts if isinstance(part, Option))
+        options = (part for part in _parts_of(self.reason) if isinstance(part, Option))
         self.option = next((option.keyword for option in options), None)
         Exception.__init__(self, self.message)
 
-    def message_at(self, place: str | None) -> Message:
+    def message_at(self, place: str | None) -> str:
         """Give the message with another name for its place.
 
         Args:
@@ -146,8 +152,8 @@ class TokenloomError(Exception):
         'a.json, line 7: it is not JSON.'
         """
         if self.line is None:
-            return Message(f"{place} " if place else "", self.reason)
-        return Message(f"{place}, " if place else "", f"line {self.line}: ", self.reason)
+            return _compose(f"{place} " if place else "", self.reason)
+        return _compose(f"{place}, " if place else "", f"line {self.line}: ", self.reason)
 
 
 def choose(table: Mapping[str, Entry], name: str, kind: str) -> Entry:

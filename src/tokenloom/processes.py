@@ -30,7 +30,12 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _IDLE_SECONDS = 10
-_START = "import sys; sys.path[:] = sys.argv[1:]; import tokenloom.processes as p; p._serve()"
+_START = """
+import sys
+sys.path[:] = sys.argv[1:] or sys.path
+from tokenloom.processes import _serve
+_serve()
+"""
 
 
 class CrashError(TokenloomError):
@@ -95,8 +100,11 @@ class Child:
     """
 
     def __init__(self, *, in_background: bool = False) -> None:
+        # A job needs only the installed package. With -P and none of this process's path, no file
+        # in the folder where the app was started can pass for a module.
+        path = [] if in_background else map(str, sys.path)
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            [sys.executable, "-P", "-c", _START, *path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if in_background else subprocess.DEVNULL,

@@ -97,7 +97,19 @@ input()
     until(lambda: all_ended(family))
 
 
-def test_a_workspace_that_cannot_be_written_is_refused_before_the_work(tmp_path):
+@pytest.mark.parametrize("name", ["file/workspace", "dangling", "x" * 300])
+def test_a_workspace_that_cannot_be_written_is_refused_before_the_work(tmp_path, name):
     (tmp_path / "file").touch()
-    with pytest.raises(tl.TokenloomError, match=r"cannot be written.*Workspace\(folder\)"):
-        Job(LONG, Workspace(tmp_path / "file" / "workspace"))
+    (tmp_path / "dangling").symlink_to(tmp_path / "unmounted" / "disk")
+    with pytest.raises(tl.TokenloomError, match="cannot be written") as caught:
+        Job(LONG, Workspace(tmp_path / name))
+    assert caught.value.option == "workspace"
+
+
+def test_no_file_in_the_current_folder_passes_for_a_module(tmp_path, monkeypatch):
+    (tmp_path / "csv.py").write_text("raise SystemExit", encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    job = Job(Plan("read", "x", LODA), Workspace(tmp_path / "work"))
+    until(lambda: not job.active)
+    assert job.state == "done"

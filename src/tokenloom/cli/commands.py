@@ -134,13 +134,14 @@ def compare(
             reference_group=reference_group,
             name=name,
             executor=executor,
-        ).worded(as_flag)
+        )
+    for_shell = experiment.worded(as_flag)
     # The files are saved even if the pipe is closed, and the table is printed even if saving fails.
     try:
         if json:
-            result_as_json(experiment.summary())
+            result_as_json(for_shell.summary())
         else:
-            result(str(experiment))
+            result(str(for_shell))
     finally:
         with save_or_fall_back(experiment.save):
             if output:

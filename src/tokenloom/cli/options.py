@@ -102,10 +102,12 @@ class ReadOptions:
 
     def suited_to(self, tokenizer: "Tokenizer") -> "ReadOptions":
         """Add the special tokens and options that the tokenizer's training text was read with."""
-        from tokenloom.domains import domain_named
+        from tokenloom.domains import DOMAINS
 
         trained = tokenizer.facts.preparation
-        options = domain_named(tokenizer.domain).options_in_effect(trained)
+        options = [
+            each for domain in DOMAINS.values() for each in domain.options_in_effect(trained)
+        ]
         return replace(
             self,
             special_tokens=[*trained.special_tokens, *(self.special_tokens or ())],

@@ -23,6 +23,7 @@ from tokenloom.corpus.shard import hashes
 from tokenloom.datasets.output import Output, part_file
 from tokenloom.datasets.rows import RowCounts, RowMaker, RowShape
 from tokenloom.domains import DEFAULT_DOMAIN, domain_named
+from tokenloom.domains.assembly import UNDERTALE_FORM
 from tokenloom.errors import Message, Option, TokenloomError, choose
 from tokenloom.progress import stage, track
 from tokenloom.tokenizer import Tokenizer
@@ -132,7 +133,7 @@ DATASET_FORMATS = {
             "undertale",
             "Undertale's shards of id, tokens and mask.",
             _as_undertale,
-            form="undertale",
+            form=UNDERTALE_FORM.name,
             padded_to=SEQUENCE_LENGTH,
         ),
     )

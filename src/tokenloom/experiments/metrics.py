@@ -262,7 +262,8 @@ METRICS = {
         Metric(
             "unknown_rate",
             "Unknown",
-            "The share of tokens that are the unknown token, each of which loses the text it replaces.",
+            "The share of tokens that are the unknown token, each of which loses the text "
+            "it replaces.",
             ".1%",
             lambda data: data.counts.unknown / max(data.counts.tokens, 1),
             in_summary=True,
@@ -292,8 +293,8 @@ METRICS = {
         Metric(
             "renyi_efficiency",
             "Rényi efficiency",
-            f"How evenly the tokens that occur are used (α = {RENYI_ALPHA}): 1 when all are equally "
-            "common, and near 0 when a few dominate.",
+            f"How evenly the tokens that occur are used (α = {RENYI_ALPHA}): 1 when all are "
+            "equally common, and near 0 when a few dominate.",
             ".3f",
             lambda data: _ratio(
                 data.counts.renyi_entropy, math.log(max(data.counts.distinct_tokens, 1))
@@ -302,7 +303,8 @@ METRICS = {
         Metric(
             "embedding_parameters",
             "Embedding parameters",
-            "Vocabulary size times model width; twice that if the output layer has its own weights.",
+            "Vocabulary size times model width; twice that if the output layer has its own "
+            "weights.",
             ",.0f",
             lambda data: data.measurement.info.vocab_size * data.settings.model_width,
             per_group=False,

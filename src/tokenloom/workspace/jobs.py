@@ -75,7 +75,7 @@ class Job:
             except TokenloomError as error:
                 self.error = error
             except OSError as error:
-                self.error = TokenloomError(error)
+                self.error = TokenloomError(f"The work could not be done: {error}.")
             except MemoryError:
                 self.error = TokenloomError(_OUT_OF_MEMORY)
             except Exception:
@@ -118,9 +118,12 @@ def compile_in_background() -> None:
     worker = Child(in_background=True)
     with suppress(psutil.Error):
         psutil.Process(worker.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
-    with suppress(CrashError):
-        worker.call(_compile)
-    worker.finish()
+    try:
+        # A training that needs the kernels will meet the same failure, and report it.
+        with suppress(TokenloomError, OSError):
+            worker.call(_compile)
+    finally:
+        worker.finish()
 
 
 def _compile() -> None:

@@ -94,7 +94,7 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
     if plan.held_out:
         options["held_out"] = _open_corpus(plan.held_out, plan, workspace)
     if plan.command == "compare":
-        experiment = compare(corpus, name=plan.name, **options).worded(as_control)
+        experiment = compare(corpus, name=plan.name, **options)
         with save_or_fall_back(experiment.save):
             return workspace.add_experiment(experiment, origin=asdict(plan))
     if plan.tokenizer:

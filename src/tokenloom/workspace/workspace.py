@@ -22,9 +22,8 @@ from urllib.parse import quote
 
 import platformdirs
 
-from tokenloom import atomic
-from tokenloom.atomic import UNFINISHED_PREFIX, AnyPath, new_file, new_folder
-from tokenloom.errors import Option, TokenloomError
+from tokenloom.atomic import UNFINISHED_PREFIX, AnyPath, new_file, new_folder, probe_folder
+from tokenloom.errors import Option, TokenloomError, as_control
 from tokenloom.manifests import tokenizer_folders
 
 if TYPE_CHECKING:
@@ -106,7 +105,9 @@ class Workspace:
         Returns:
             The new entry.
         """
-        return self.experiments.add(experiment.name, experiment.save, origin=origin)
+        # Failures are saved as plain text, and it is the app that will show them.
+        for_app = experiment.worded(as_control)
+        return self.experiments.add(experiment.name, for_app.save, origin=origin)
 
     def add_upload(self, name: str, files: Iterable[tuple[str, bytes]]) -> tuple[Entry, list[Path]]:
         """Keep files that came through the browser.
@@ -181,13 +182,15 @@ class Workspace:
     def check_writable(self) -> None:
         """Raise a `TokenloomError` now if a result could not be saved here later."""
         try:
-            atomic.check_writable(self.tokenizers.folder, overwrite=True)
-        except atomic.WriteError as error:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            probe_folder(self.folder)
+        except OSError as error:
             raise TokenloomError(
-                error.message_at(f"The workspace {self.folder}"),
-                " Name it with ",
+                f"cannot be written: {error.strerror}. Make room or allow writing there, "
+                "or choose another workspace with ",
                 Option("workspace"),
                 ".",
+                place=self.folder,
             ) from error
 
     def sweep(self) -> None:
