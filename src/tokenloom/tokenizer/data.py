@@ -185,7 +185,10 @@ class TokenizerData:
         Args:
             encoded: An array of ids for each document. The ids must be valid, and are not checked.
         """
-        return list(map(self.form.from_form, map(self.backend.decode, encoded)))
+        # Decoding lets go of the interpreter lock. Taking turns with the Python step for every
+        # document would make threads hand that lock to and fro.
+        decoded = list(map(self.backend.decode, encoded))
+        return list(map(self.form.from_form, decoded))
 
     def round_trips(self, documents: Iterable[str], encoded: Iterable[Ids]) -> list[bool]:
         """Say for each document whether its ids decode to exactly that document.
