@@ -28,6 +28,15 @@ def settle(page):
     expect(page.locator("[data-stale=true]")).to_have_count(0)
 
 
+def open_menu(page, menu):
+    """A menu closes when the page scrolls, as it can while a tab is still being laid out."""
+    for _ in range(20):
+        menu.press("ArrowDown")
+        page.wait_for_timeout(500)
+        if page.get_by_role("option").count():
+            return
+
+
 def go_to(page, title):
     page.locator(".st-key-navigation").get_by_text(title, exact=True).click()
     expect(page).to_have_title(f"{title} · tokenloom")
@@ -277,9 +286,8 @@ def test_names_stay_text_in_plots_and_menus(page, server):
         expect(page.locator(".ytick").get_by_text(name, exact=True)).to_be_visible()
     page.get_by_role("tab", name="Side by side").click()
     menu = page.get_by_role("tabpanel", name="Side by side").get_by_role("combobox").first
-    menu.scroll_into_view_if_needed()
     settle(page)
-    menu.press("ArrowDown")
+    open_menu(page, menu)
     expect(page.get_by_role("option")).to_have_text(names)
     workspace.delete(entry)
 
