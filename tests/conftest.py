@@ -1,9 +1,12 @@
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tokenloom.cli import main
 
 settings.register_profile(
     "seeded",
@@ -21,6 +24,22 @@ def workspace_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("workspace")
     monkeypatch.setenv("TOKENLOOM_HOME", str(home))
     return home
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, in an empty folder, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["tokenloom", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        assert end.value.code == status, printed.err
+        return printed
+
+    return run
 
 
 @pytest.fixture(scope="session")

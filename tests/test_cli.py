@@ -11,26 +11,10 @@ from recorded import DATA, HARD_STRINGS
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.cli import commands, main
+from tokenloom.cli import commands
 
 LODA = SAMPLE_DATA / "loda"
 COMMAND = [sys.executable, "-m", "tokenloom"]
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Runs the command in this process, in an empty folder, and gives what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["tokenloom", *map(str, arguments)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        printed = capsys.readouterr()
-        assert end.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 @pytest.mark.parametrize("command", commands.ALL)

@@ -5,22 +5,18 @@ import inspect
 import pickle
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import typer
+from app_driver import click, open_page, serve_on, wait_for_jobs
 from recorded import DATA
-from streamlit import config
-from streamlit.testing.v1 import AppTest
 
 import tokenloom as tl
-from tokenloom.bundle import BUNDLE
 from tokenloom.cli import cli
 from tokenloom.errors import Option, as_flag, worded
 from tokenloom.ui.messages import as_text
-from tokenloom.workspace.jobs import JOBS
 
 LATIN = DATA / "cases/files/windows-1252.txt"
 
@@ -37,22 +33,20 @@ def shell(*arguments):
 
 
 @pytest.fixture
-def read_in_the_app():
+def local():
+    yield from serve_on("127.0.0.1")
+
+
+@pytest.fixture
+def read_in_the_app(local):
     def read(path):
-        app = AppTest.from_file(BUNDLE / "app.py", default_timeout=120)
-        app.switch_page("pages/train.py")
+        app = open_page("train")
         app.session_state["corpus-origin"] = "Path"
         app.run().text_input[0].set_value(str(path))
-        next(button for button in app.button if button.label == "Read").click().run()
-        job = JOBS[app.session_state["jobs"][-1]]
-        while job.active:
-            time.sleep(0.05)
+        wait_for_jobs(click(app, "Read"))
         return app.run()
 
-    before = config.get_option("server.address")
-    config.set_option("server.address", "127.0.0.1")
-    yield read
-    config.set_option("server.address", before)
+    return read
 
 
 def test_python_is_told_of_a_keyword():

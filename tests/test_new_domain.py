@@ -3,20 +3,16 @@
 import json
 import os
 import random
-import sys
-import time
 from pathlib import Path
 
+import app_driver
 import pytest
 import toy_domain
-from streamlit.testing.v1 import AppTest
 
 import tokenloom as tl
-from tokenloom.bundle import BUNDLE
-from tokenloom.cli import commands, main
+from tokenloom.cli import commands
 from tokenloom.domains import DOMAINS
 from tokenloom.ui import PAGES
-from tokenloom.workspace.jobs import JOBS
 
 # A job runs in a process of its own, which must add the domain too.
 IN_EVERY_PROCESS = """
@@ -51,39 +47,20 @@ def folder(tmp_path_factory):
         yield folder
 
 
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["tokenloom", *line.split()])
-        with pytest.raises(SystemExit, match="0"):
-            main()
-        return " ".join(capsys.readouterr().out.split())
-
-    return run
-
-
-def shown(app):
-    app = app.run()
-    assert not app.exception
+def without_errors(app):
     assert not app.error
     return app
 
 
-def open_page(name, **query):
-    app = AppTest.from_file(BUNDLE / "app.py", default_timeout=120)
-    app.switch_page(PAGES[name].script)
-    app.query_params.update(query)
-    return shown(app)
+def opened(name, **query):
+    return without_errors(app_driver.open_page(name, **query))
 
 
 def after_starting(app):
-    job = JOBS[shown(app.button(key="start").click()).session_state["jobs"][-1]]
-    while job.active:
-        time.sleep(0.05)
+    started = without_errors(app_driver.run(app.button(key="start").click()))
+    job = app_driver.wait_for_jobs(started)[-1]
     assert (job.state, job.error) == ("done", None)
-    return shown(app)
+    return without_errors(app_driver.run(app))
 
 
 def test_it_is_recognised_in_files_and_tables(folder, tmp_path):
@@ -97,8 +74,8 @@ def test_it_is_recognised_in_files_and_tables(folder, tmp_path):
 @pytest.mark.parametrize("command", [c.__name__ for c in commands.ALL if c is not commands.app])
 def test_every_command_takes_it(run, command):
     arguments, printed = COMMANDS[command]
-    assert "dna" in run(f"{command} --help")
-    output = run(f"{command} {arguments}")
+    assert "dna" in run(command, "--help").out
+    output = run(command, *arguments.split()).out
     assert all(word in output for word in printed.split())
 
 
@@ -109,23 +86,23 @@ def test_its_export_says_how_to_prepare_text(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_page_opens_with_it(page):
-    app = open_page(page, tokenizer="starter/dna", sample="dna")
+    app = opened(page, tokenizer="starter/dna", sample="dna")
     chosen = [menu.value for menu in (*app.selectbox, *app.multiselect)]
     assert {"dna", "starter/dna"} & {str(value).strip("[']") for value in chosen}
 
 
 def test_explore_starts_from_its_example():
-    state = open_page("Explore", tokenizer="starter/dna").session_state["explore-state"]
+    state = opened("Explore", tokenizer="starter/dna").session_state["explore-state"]
     assert (state.domain, state.text) == ("dna", "atggattaca")
 
 
 def test_the_app_trains_on_it():
-    after_starting(open_page("Train", sample="dna"))
+    after_starting(opened("Train", sample="dna"))
     [entry] = tl.Workspace().tokenizers.entries()
     assert tl.load_tokenizer(entry.folder).domain == "dna"
 
 
 def test_the_app_compares_on_it():
-    app = after_starting(open_page("Compare", sample="dna"))
+    app = after_starting(opened("Compare", sample="dna"))
     assert app.header[0].value.startswith("Start from")
     assert "Tokens per base" in app.selectbox(key="figure-0").options

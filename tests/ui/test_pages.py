@@ -1,47 +1,16 @@
 """The pages without a browser, which is quicker where only their logic is in question."""
 
 import json
-import time
 
 import pytest
-from streamlit import config
-from streamlit.testing.v1 import AppTest
+from app_driver import click, labelled, open_page, run, serve_on, wait_for_jobs
 
 import tokenloom as tl
 from tokenloom import ui
-from tokenloom.bundle import BUNDLE, SAMPLE_DATA
+from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.ui.corpus_picker import path_from
 from tokenloom.ui.messages import as_text
 from tokenloom.workspace import Workspace, reference_to
-from tokenloom.workspace.jobs import JOBS
-
-
-def open_page(name, **query):
-    app = AppTest.from_file(BUNDLE / "app.py", default_timeout=120)
-    app.switch_page(f"pages/{name}.py")
-    app.query_params.update(query)
-    return run(app)
-
-
-def run(app):
-    app = app.run()
-    assert not app.exception
-    return app
-
-
-def labelled(widgets, label):
-    return next(widget for widget in widgets if widget.label == label)
-
-
-def click(app, label):
-    return run(labelled(app.button, label).click())
-
-
-def serve_on(address):
-    before = config.get_option("server.address")
-    config.set_option("server.address", address)
-    yield
-    config.set_option("server.address", before)
 
 
 @pytest.fixture(autouse=True)
@@ -175,9 +144,7 @@ def test_visitors_are_shown_no_path_in_a_message(shared, experiment):
 
 
 def finish_job(app):
-    [job] = (JOBS[id] for id in app.session_state["jobs"])
-    while job.active:
-        time.sleep(0.05)
+    [job] = wait_for_jobs(app)
     assert job.error is None
     return run(app)
 

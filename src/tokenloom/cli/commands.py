@@ -300,7 +300,7 @@ def encode(
     json: options.Json = False,
 ) -> None:
     """Write a corpus as a dataset of ids. Run it again to finish an interrupted one."""
-    loaded = tl.load_tokenizer(tokenizer, boundaries=boundaries)
+    loaded = _load(tokenizer, boundaries)
     with reading.executor() as executor:
         dataset = tl.encode_corpus(
             loaded,
@@ -338,7 +338,7 @@ def decode(
     from tokenloom.domains import domain_named
     from tokenloom.tokenizer.ids import parse_ids
 
-    loaded = tl.load_tokenizer(tokenizer, boundaries=boundaries)
+    loaded = _load(tokenizer, boundaries)
     if not (samples := parse_ids(" ".join(ids) if ids else standard_input())):
         raise tl.TokenloomError("There are no ids. Give them as arguments or on standard input.")
     if domain_named(loaded.domain).format_program and not raw:

@@ -146,9 +146,7 @@ def choose_columns(file: str, rows: pl.DataFrame, settings: ReadSettings) -> Col
     domain = settings.domain or _domain_of(text, strings[text])
 
     known = {key_of(name): name for name in others if name not in (text, group)}
-    usual_group = next(
-        (known[key] for key in known if key == domain_named(domain).group_column), None
-    )
+    usual_group = known.get(key) if (key := domain_named(domain).group_column) else None
     if not group and usual_group in strings:
         group = usual_group
     # Row numbers name nothing, unless they tie the groups' translations together.

@@ -147,7 +147,8 @@ def _paired(training: Corpus, held_out: Corpus) -> HeldOut:
             place=training.name,
         )
     domain = domain_named(training.domain)
-    for option in domain.differing_options(training.preparation, held_out.preparation):
+    if differing := domain.differing_options(training.preparation, held_out.preparation):
+        option = differing[0]
         raise TokenloomError(
             f"In only one of {training.name} and the held-out {held_out.name}, {option.effect}. "
             "Read both with ",

@@ -325,10 +325,11 @@ def _is_one_record(fields: dict[str, Any], listed: list[Any], column: str | None
     own = {key_of(key): item for key, item in fields.items() if isinstance(item, str)}
     if column and key_of(column) in own:
         return not any(isinstance(item, dict) and column in item for item in listed)
-    if own.keys() & text_columns():
+    usual = text_columns()
+    if own.keys() & usual:
         # Its sentences or its entities may be listed too, but hold no more text than it does.
         records = (item for item in listed if isinstance(item, dict))
-        inner = [item[key] for item in records for key in item if key_of(key) in text_columns()]
+        inner = [item[key] for item in records for key in item if key_of(key) in usual]
         return 2 * _longest_string(fields) >= sum(map(_longest_string, inner))
     return _longest_string(fields) > sum(map(_longest_string, listed))
 

@@ -97,9 +97,9 @@ def _headline(experiment: ExperimentData) -> dict[str, str]:
 
 def _plots(experiment: ExperimentData) -> Iterator[Plot]:
     """Yield the report's plots in order. Parallel text leads with those of the groups."""
-    metrics = experiment.metrics
-    if worst_off(experiment):
-        caption = f"{worst_off(experiment)} {RELATIVE_ONLY}"
+    metrics, worst = experiment.metrics, worst_off(experiment)
+    if worst:
+        caption = f"{worst} {RELATIVE_ONLY}"
         yield Plot("The same content in each group", caption, plots.groups(experiment))
         caption = "How many tokens that content takes, for comparing the tokenizers."
         yield Plot("Tokens in each group", caption, plots.groups(experiment, "tokens"))
@@ -114,7 +114,7 @@ def _plots(experiment: ExperimentData) -> Iterator[Plot]:
             yield Plot("What the corpus can support", metric.explanation, plot)
     caption = "The share of held-out documents that fit in a given number of tokens."
     yield Plot("Document lengths", caption, plots.lengths(experiment))
-    if len(experiment.groups) > 1 and not worst_off(experiment):
+    if len(experiment.groups) > 1 and not worst:
         yield Plot("By group", metrics["bytes_per_token"].explanation, plots.groups(experiment))
 
 

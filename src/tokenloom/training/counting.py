@@ -219,7 +219,7 @@ class RunningTotal:
 
     def __init__(self, *keys: str, in_order: bool = False, most_waiting: int | None = None) -> None:
         self._keys, self._in_order = keys, in_order
-        self._most_waiting = most_waiting or _ROWS_BEFORE_ADDING
+        self._most_waiting = _ROWS_BEFORE_ADDING if most_waiting is None else most_waiting
         self._tables: list[pl.DataFrame] = []
 
     def add(self, table: pl.DataFrame) -> None:

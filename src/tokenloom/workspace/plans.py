@@ -77,17 +77,18 @@ class Plan:
 
 def run_plan(plan: Plan, workspace: Workspace) -> Entry:
     """Do the work that a plan describes, and save its result in the workspace."""
-    # Imported here, since pages make plans and only a job's own process runs them.
-    from tokenloom.experiments.compare import compare
-    from tokenloom.tokenizer import load_tokenizer
-    from tokenloom.training.extend import extend
-    from tokenloom.training.train import train
-
     corpus = _open_corpus(plan.corpus, plan, workspace)
     if plan.command == "read":
         # Notes are saved as plain text, and it is the app that will show them.
         named = replace(corpus.worded(as_control), name=plan.name)
         return workspace.corpora.add(plan.name, named.save, origin=asdict(plan.corpus))
+
+    # Imported here, since neither a page that makes a plan nor a job that reads needs them.
+    from tokenloom.experiments.compare import compare
+    from tokenloom.tokenizer import load_tokenizer
+    from tokenloom.training.extend import extend
+    from tokenloom.training.train import train
+
     if plan.sample:
         corpus = corpus.sample(plan.sample)
     options = dict(plan.options)

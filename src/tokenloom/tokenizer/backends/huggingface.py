@@ -145,10 +145,29 @@ class HuggingFaceBackend:
 
     def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
         alphabet = b"".join(self.normalize([*set(text), text])).decode(errors="ignore")
-        chunks = _chunks_of(self.spec, text, alphabet, plain)
+        chunks = self._chunks_of(text, alphabet, plain)
         ids = self.encode(text, plain)
         tokens = {id: self.token(id) for id in set(ids)}
         return _unknown_texts(self._model, chunks, [tokens[id] for id in ids])
+
+    def _chunks_of(self, text: str, alphabet: Iterable[str], plain: bool) -> list[bytes]:
+        """Find the normalized chunks that the model is handed. An added token is one of its own.
+
+        The text is encoded with a vocabulary of single characters, so every token without the
+        continuing prefix starts a chunk.
+        """
+        stored_form, added = self._stored_form, self.pipeline.added_ids
+        symbols = {*alphabet, *ALPHABET, " ", stored_form.space, _UNSEEN}
+        stored = list({*added, *symbols, *(_CONTINUES + symbol for symbol in symbols)})
+        vocab = {token: id for id, token in enumerate(stored)}
+        model = bpe_model(vocab, [], continuing_subword_prefix=_CONTINUES, unk_token=_UNSEEN)
+        chunks: list[list[str]] = []
+        for id in Engine(self.spec | {"model": model}).encode(text, plain=plain):
+            if stored[id][:-1] == _CONTINUES and chunks:
+                chunks[-1].append(stored[id][-1])
+            else:
+                chunks.append([stored[id]])
+        return [stored_form.unmarked("".join(chunk)) for chunk in chunks]
 
     def without(self, dropped: range) -> HuggingFaceBackend:
         def moved(id: int) -> int:
@@ -272,27 +291,6 @@ def library_errors(what: str) -> Iterator[None]:
 
 
 # Finding the text behind unknown tokens
-
-
-def _chunks_of(spec: Spec, text: str, alphabet: Iterable[str], plain: bool) -> list[bytes]:
-    """Find the normalized chunks that the model is handed. An added token is a chunk of its own.
-
-    The text is encoded with a vocabulary of single characters, so every token without the
-    continuing prefix starts a chunk.
-    """
-    pipeline = Pipeline.read(spec)
-    stored_form, added = pipeline.stored_form(spec["model"]), pipeline.added_ids
-    symbols = {*alphabet, *ALPHABET, " ", stored_form.space, _UNSEEN}
-    stored = list({*added, *symbols, *(_CONTINUES + symbol for symbol in symbols)})
-    vocab = {token: id for id, token in enumerate(stored)}
-    model = bpe_model(vocab, [], continuing_subword_prefix=_CONTINUES, unk_token=_UNSEEN)
-    chunks: list[list[str]] = []
-    for id in Engine(spec | {"model": model}).encode(text, plain=plain):
-        if stored[id][:-1] == _CONTINUES and chunks:
-            chunks[-1].append(stored[id][-1])
-        else:
-            chunks.append([stored[id]])
-    return [stored_form.unmarked("".join(chunk)) for chunk in chunks]
 
 
 def _unknown_texts(model: Spec, chunks: Sequence[bytes], tokens: Sequence[Token]) -> list[bytes]:
