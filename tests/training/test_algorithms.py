@@ -10,7 +10,7 @@ from recorded import HARD_STRINGS, THIRTY_DOCUMENTS, own_domains
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.training import ALGORITHMS
-from tokenloom.training.train import train_sizes
+from tokenloom.training.train import parse_sizes, train_sizes
 
 SENTENCEPIECE = ["unigram", "sentencepiece-bpe"]
 
@@ -230,3 +230,9 @@ def test_unigram_trains_on_text_in_which_nothing_recurs(text):
 def test_an_option_that_is_not_unicode_is_named(option):
     with pytest.raises(tl.TokenloomError, match=r"udce9.* is not Unicode"):
         tl.train(corpus_for("bpe"), vocab_size=300, **option)
+
+
+@pytest.mark.parametrize("typed", ["16,384", "128,000", "128,256", "262,144", "512 1,000,000"])
+def test_a_thousands_separator_is_never_read_as_two_sizes(typed):
+    with pytest.raises(tl.TokenloomError, match="could be one size or two"):
+        parse_sizes(typed)

@@ -48,7 +48,7 @@ def test_compare_includes_the_reference_point(sample, expected):
 def test_sizes_with_thousands_separators_are_refused():
     app = open_page("compare")
     app = run(labelled(app.text_input, "Vocabulary sizes").set_value("16,384"))
-    assert "is not a list of sizes" in app.error[0].value
+    assert "could be one size or two" in app.error[0].value
 
 
 def test_failures_and_the_worst_off_group_are_shown(experiment):

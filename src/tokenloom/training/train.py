@@ -210,14 +210,19 @@ def checked_sizes(asked: Iterable[int]) -> list[int]:
 def parse_sizes(typed: str) -> list[int]:
     """Parse a list of vocabulary sizes as a person types it.
 
-    >>> parse_sizes("512,1024 4096")
-    [512, 1024, 4096]
+    >>> parse_sizes("300,400,1024 4096")
+    [300, 400, 1024, 4096]
     """
     words = typed.replace(",", " ").split()
-    # "16,384" is refused, and not read as the sizes 16 and 384.
-    has_thousands = re.search(r"\b\d\d?,\d{3}\b", typed)
-    if has_thousands or not all(re.fullmatch("[0-9]{1,9}", word) for word in words):
+    if not all(re.fullmatch("[0-9]{1,9}", word) for word in words):
         raise TokenloomError(f'"{typed}" is not a list of sizes. Write them like 512,4096,16384.')
+    for left, right in re.findall(r"\b(\d{1,3}),(?=(\d{3})\b)", typed):
+        # Sizes are listed rising, and seldom below the 256 bytes: "128,256" is Llama 3's size.
+        if not 256 <= int(left) < int(right):
+            raise TokenloomError(
+                f'"{left},{right}" could be one size or two. Write {left}{right} for one, '
+                f'or "{left}, {right}" for two.'
+            )
     return [int(word) for word in words]
 
 
