@@ -26,7 +26,7 @@ class Option(NamedTuple):
     keyword: str
     """The setting's keyword in Python."""
     value: str | float | None = None
-    """The value to suggest, if any. `True` switches it on."""
+    """The value to suggest, if any. `True` switches it on, and `False` off."""
 
 
 Wording = Callable[[Option], str]
@@ -37,6 +37,7 @@ _FLAGS = {
     "algorithms": "--algorithm",
     "baselines": "--baseline",
     "control_tokens": "--control-token",
+    "header": "--no-header",
     "names": "--name",
     "special_tokens": "--special-token",
     "group_weights": "--group-weight",
@@ -63,7 +64,7 @@ def as_flag(option: Option) -> str:
     """
     keyword, value = option
     flag = _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
-    return flag if value is None or value is True else f"{flag} {value}"
+    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 
 
 def as_control(option: Option) -> str:
@@ -74,6 +75,8 @@ def as_control(option: Option) -> str:
     """
     keyword, value = option
     control = _CONTROLS.get(keyword, f"“{control_label(keyword)}”")
+    if value is False:
+        return f"{control} switched off"
     return control if value is None or value is True else f"{control} set to {value}"
 
 

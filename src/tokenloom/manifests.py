@@ -5,6 +5,7 @@ writes its own manifest. This module holds only what several packages must agree
 """
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,32 @@ TOKENIZER_MANIFEST = "tokenloom.json"
 EXPERIMENT_MANIFEST = "experiment.json"
 EXPERIMENT_TOKENIZERS = "tokenizers"
 """The subfolder of an experiment that holds one folder for each tokenizer."""
+MANIFESTS = (CORPUS_MANIFEST, TOKENIZER_MANIFEST, EXPERIMENT_MANIFEST)
+DATASET_FOOTER = b"tokenloom"
+"""The key that marks a dataset's Parquet files, which have no manifest."""
+
+_SAVED_WITH = {
+    CORPUS_MANIFEST: ["ledger.parquet", "shard-[0-9][0-9][0-9][0-9][0-9]*.parquet"],
+    TOKENIZER_MANIFEST: ["id_map.json", "new_tokens.json", "config.json", "generation_config.json"],
+    EXPERIMENT_MANIFEST: ["measurements.json", EXPERIMENT_TOKENIZERS, "held_out", "standouts"],
+}
+_LISTED_FILES = re.compile(rb'"(?:files|config)": (\[[^]]*\])')
+
+
+def saved_with(manifest: str, start: bytes) -> list[str]:
+    """Give patterns for the files and folders that were saved with a manifest, itself included.
+
+    `start` is the manifest's first bytes. A user's own file of that name gives no patterns.
+    """
+    if manifest not in MANIFESTS or not re.match(rb'\{\s*"format_version": \d', start):
+        return []
+    patterns = [manifest, "workspace.json", *_SAVED_WITH[manifest]]
+    if manifest == TOKENIZER_MANIFEST:
+        for listed in _LISTED_FILES.findall(start):
+            patterns += re.findall(r'"([^"/]+)', listed.decode(errors="replace"))
+        # Only an export has a card, and only `save` records the libraries.
+        patterns += ["model*.safetensors*", "README.md"] * (b'"libraries"' not in start)
+    return patterns
 
 
 def check_format_version(manifest: Mapping[str, Any], newest: int, place: object) -> None:

@@ -1,11 +1,14 @@
+import bz2
 import gzip
 import io
+import lzma
 import subprocess
 import sys
 import tarfile
 import zipfile
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from recorded import DATA, THIRTY_DOCUMENTS
 
@@ -40,6 +43,23 @@ def test_archives_are_read_through_each_other_and_nothing_is_extracted(tmp_path,
     assert [path.name for path in tmp_path.rglob("*")] == ["in", "all.tgz"]
 
 
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zst", "lz4"])
+def test_every_stream_of_a_compressed_file_is_read(tmp_path, ending):
+    modules = {"gz": gzip, "bz2": bz2, "xz": lzma}
+    whole = (FILES / "commas.csv").read_bytes()
+    streams = [
+        modules[ending].compress(part)
+        if ending in modules
+        else pa.compress(part, ending.replace("zst", "zstd"), asbytes=True)
+        for part in (whole[:900], whole[900:])
+    ]
+    (file := tmp_path / f"a.csv.{ending}").write_bytes(b"".join(streams))
+    assert tl.read_corpus(file).texts() == THIRTY_DOCUMENTS
+    file.write_bytes(streams[0] + b"?" + streams[1][1:])
+    with pytest.raises(tl.TokenloomError, match="cannot be read"):
+        tl.read_corpus(file)
+
+
 def test_binaries_in_an_archive_read_as_they_do_outside(tmp_path):
     binary = DATA / "listings" / "aarch64" / "sample.elf"
     (tmp_path / "firmware.tar.gz").write_bytes(tar_of({"bin/sample": binary.read_bytes()}))
@@ -59,6 +79,10 @@ def test_packing_is_followed_only_to_the_limit(tmp_path):
 
 def gzip_bomb(path):
     path.write_bytes(gzip.compress(b"a" * 50_000_000) * 200)
+
+
+def zstd_bomb(path):
+    path.write_bytes(pa.compress((b'"' + b"a" * 999_997 + b'"\n') * 50, "zstd", asbytes=True) * 200)
 
 
 def zip_bomb(path):
@@ -86,6 +110,7 @@ def deep_json(path):
     ("make", "name", "cause"),
     [
         (gzip_bomb, "a.txt.gz", "256 MB"),
+        (zstd_bomb, "a.jsonl.zst", "200 times"),
         (zip_bomb, "a.zip", "200 times"),
         (parquet_bomb, "a.parquet", "200 times"),
         (huge_document, "a.txt", "--lines"),

@@ -1,11 +1,13 @@
 import io
-import lzma
 import os
 import pickle
 import shutil
 import sys
 
+import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from recorded import DATA, THIRTY_DOCUMENTS, recorded
 
@@ -105,13 +107,9 @@ def test_what_a_folder_holds_besides_text_is_listed_with_the_reason(folder):
     [
         ("loom.png", PICTURE, "loom.png is neither text"),
         ("A000045.asm", "mov $0,1\nadd $0,2\nmov $1\n", 'A000045.asm, line 3: "mov \\$1" needs'),
-        ("cut.parquet", (FILES / "table.parquet").read_bytes()[:900], "cut.parquet is a damaged"),
-        ("cut.txt.gz", (FILES / "utf8.txt.gz").read_bytes()[:500], "cut.txt.gz cannot be read"),
-        ("cut.zip", (FILES / "folder.zip").read_bytes()[:500], "cut.zip cannot be read"),
         ("paper.pdf", b"%PDF-1.7\n", "is a PDF"),
-        ("a.txt.xz", lzma.compress(b"warp"), "Unpack it"),
         ("wide.txt", "warp".encode("utf-32"), "`encoding="),
-        ("book.xlsx", (FILES / "folder.zip").read_bytes(), "Save it as CSV"),
+        ("book.docx", (FILES / "folder.zip").read_bytes(), "office document"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
@@ -134,11 +132,106 @@ def test_a_bad_file_is_an_error_if_named_and_is_listed_if_found(folder, name, co
         ("sample/text", {"domain": "music"}, "Choose one of: loda"),
         ("sample/text", {"domain": "loda"}, "It is text, not loda"),
         ("sample/text", {"group_column": "language"}, "is for tables"),
+        ("sample/text", {"header": False}, "`header=False` is for CSV"),
+        ("sample/text", {"mask_addresses": True}, "`mask_addresses=True` is for assembly"),
+        ("sample/loda", {"architecture": "x86-64"}, "is for assembly. sample/loda is loda"),
+        ("sample/loda", {"lines": True}, "`lines=True` is for text"),
+        ("sample/text", {"group_by": "size"}, "Choose one of: file, folder, ending"),
+        (FILES / "table.parquet", {"encoding": "latin-1"}, "is for text files"),
+        (FILES / "commas.csv", {"group_by": "ending", "group_column": "id"}, "Leave one out"),
+        (["dta", "my notes.txt"], {}, 'no file or folder "dta"'),
+        (["My Dcuments"], {}, "no file or folder"),
+        (["sample/text", "My Dcuments"], {}, "no file or folder"),
+        ({"train": [], "test": []}, {}, '"train" and "test"'),
     ],
 )
 def test_a_mistake_is_named(source, options, cause):
     with pytest.raises(tl.TokenloomError, match=cause):
         tl.read_corpus(source, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "cause"),
+    [
+        ("cut.parquet", (FILES / "table.parquet").read_bytes()[:900], "cut.parquet is a damaged"),
+        (
+            "cut.txt.gz",
+            (FILES / "utf8.txt.gz").read_bytes()[:500],
+            "cannot be read: Compressed file ended",
+        ),
+        ("cut.zip", (FILES / "folder.zip").read_bytes()[:500], "zip cannot be read"),
+        ("none.jsonl.gz", b"", "cut off"),
+        ("a.7z", b"7z\xbc\xaf\x27\x1c", "Unpack it"),
+        ("a.ods", (FILES / "folder.zip").read_bytes(), "Save it as .xlsx"),
+        ("a.parquet", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ("a.csv", "title,body\nwarp,weft\n", "`column=`"),
+        ("a.csv", b"text\ncaf\xe9\n", "`encoding="),
+        ("a.unknown", PICTURE, "holds no documents"),
+    ],
+    ids=range(10),
+)
+def test_leftovers_never_stand_in_for_data_that_cannot_be_read(folder, name, contents, cause):
+    leftovers = {"README.md": "About"}
+    if "unknown" not in name:
+        leftovers |= {"load.py": "import os", "notes.txt": "Remember", "fetch.sh": "echo"}
+    root = folder({name: contents, **leftovers})
+    for source in (root, shutil.make_archive(root.parent / "all", "zip", root)):
+        with pytest.raises(tl.TokenloomError, match=cause):
+            tl.read_corpus(source)
+
+
+SOURCE_TREE = {
+    "README.md": "A loom",
+    "package.json": '{"name": "loom", "files": ["src"]}',
+    "src/deep/warp.py": "warp = 1\n" * 9,
+    "src/weft.c": "int weft;\n",
+    "tests/test_warp.py": "assert warp\n",
+    "tests/rows.csv": "text\nrow\n",
+}
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_source_code_is_text_in_groups_of_folders_or_endings(folder, packed):
+    root = folder(SOURCE_TREE)
+    source = shutil.make_archive(root, "gztar", root.parent, root.name) if packed else root
+    corpus = tl.read_corpus(source, group_by="folder")
+    assert sorted(corpus.texts()) == sorted(list(SOURCE_TREE.values())[:-1])
+    assert [place.rpartition("/")[2] for place, _ in corpus.skipped] == ["rows.csv"]
+    assert corpus.groups == {".": 40, "src": 91, "tests": 12}
+    assert set(corpus.to_pandas()["group"]) == {".", "src", "tests"}
+    assert list(tl.read_corpus(source, group_by="ending").groups) == [".c", ".json", ".md", ".py"]
+
+
+def test_a_stray_object_or_a_broken_fixture_does_not_change_a_source_tree(folder):
+    sources = {f"{number}.c": f"int f{number};" for number in range(20)}
+    others = {"a.o": listing("x64/sample.elf"), "fixture.json": "{", "start.s": "push rbp\nret\n"}
+    corpus = tl.read_corpus(folder(sources | others))
+    assert (corpus.domain, len(corpus)) == ("text", 21)
+    assert sorted(place for place, _ in corpus.skipped) == ["a.o", "fixture.json"]
+
+
+def test_our_own_outputs_are_not_read_back(run, tmp_path):
+    mine = shutil.copytree(SAMPLE_DATA / "text", tmp_path, dirs_exist_ok=True)
+    texts = tl.read_corpus(mine).texts()
+    run("compare", ".", "--vocab-sizes", "300", "-o", "exp", "--report", "report.html")
+    run("export", "exp", "--format", "gpt2", "-o", "deep/export")
+    run("encode", "exp", ".", "-o", "ids")
+    run("encode", "exp", ".", "-o", "flat", "--format", "flat")
+    run("train", ".", "--vocab-size", "300", "-o", ".", "--overwrite")
+    tl.read_corpus(mine).save(mine / "saved")
+    archive = shutil.make_archive(tmp_path.with_suffix(".all"), "tar", mine)
+    for source in (mine, f"{mine}/**", sorted(mine.rglob("*.*")), archive):
+        if isinstance(source, list):
+            source = [path for path in source if path.suffix != ".npy"]
+        corpus = tl.read_corpus(source)
+        assert sorted(corpus.texts()) == sorted(texts)
+        assert "It is an output of tokenloom." in dict(corpus.skipped).values()
+    with pytest.raises(tl.TokenloomError, match="output of tokenloom"):
+        tl.read_corpus(f"{mine}/**/*.parquet")
+
+
+def test_a_users_own_file_may_have_the_name_of_a_manifest(folder):
+    assert tl.read_corpus(folder({"corpus.json": '["warp"]'})).texts() == ["warp"]
 
 
 def test_a_loda_checkout_is_read_as_it_is(folder):
@@ -236,6 +329,47 @@ def test_a_pandas_column_or_table_is_a_source():
     assert corpus.skipped == [("table, row 1", "It is empty.")]
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        iter,
+        np.array,
+        pl.Series,
+        pa.array,
+        lambda texts: ({"id": 1, "text": text} for text in texts),
+        lambda texts: pl.DataFrame({"id": 1, "body": texts}),
+        lambda texts: pa.table({"text": texts}),
+    ],
+    ids=range(8),
+)
+def test_strings_and_tables_in_memory_are_sources(make):
+    assert tl.read_corpus(make(THIRTY_DOCUMENTS)).texts() == THIRTY_DOCUMENTS
+
+
+def test_an_iterator_of_paths_is_one_of_files():
+    assert len(tl.read_corpus(map(str, (SAMPLE_DATA / "text").iterdir())).groups) == 10
+
+
+@pytest.mark.transformers
+def test_a_dataset_is_read_as_it_stands_and_as_it_is_saved(tmp_path):
+    import datasets
+
+    dataset = datasets.Dataset.from_dict({"text": THIRTY_DOCUMENTS}).select(range(29, 9, -1))
+    texts = THIRTY_DOCUMENTS[29:9:-1]
+    assert tl.read_corpus(dataset).texts() == texts
+    assert tl.read_corpus(dataset.to_iterable_dataset()).texts() == texts
+    upper = dataset.with_transform(lambda rows: {"text": [text.upper() for text in rows["text"]]})
+    assert tl.read_corpus(upper).texts() == [text.upper() for text in texts]
+    datasets.DatasetDict(train=dataset).save_to_disk(tmp_path, num_shards={"train": 2})
+    # This leaves a cache of rows in the saved folder.
+    datasets.load_from_disk(tmp_path).map(lambda row: {"text": "cached"})
+    assert tl.read_corpus(tmp_path).texts() == texts
+    (tmp_path / "train" / "data-00001-of-00002.arrow").unlink()
+    with pytest.raises(tl.TokenloomError, match="lacks its file data-00001"):
+        tl.read_corpus(tmp_path)
+
+
 def test_undertales_columns_give_functions_with_line_feeds():
     file = DATA / "expected" / "undertale" / "shard0.parquet"
     rows, corpus = pd.read_parquet(file), tl.read_corpus(file)
@@ -244,10 +378,12 @@ def test_undertales_columns_give_functions_with_line_feeds():
     assert corpus.texts() == [row.replace(" [NEXT] ", "\n") + "\n" for row in rows["disassembly"]]
 
 
-def test_duplicates_are_removed_on_request_and_listed(folder):
+def test_duplicates_are_removed_on_request_and_counted_apart(folder):
     root = folder({"a.txt": "warp", "b.txt": "warp", "c.txt": "weft"})
     corpus = tl.read_corpus(root, deduplicate=True)
-    assert (corpus.texts(), corpus.skipped) == (["warp", "weft"], [("b.txt", "It is a duplicate.")])
+    assert (corpus.texts(), corpus.skipped, corpus.duplicates) == (["warp", "weft"], [], 1)
+    corpus.save(root / "saved")
+    assert str(tl.Corpus.load(root / "saved")).endswith("8 bytes, 1 duplicate removed")
 
 
 def test_past_the_memory_budget_documents_go_to_disk_and_stay_the_same(monkeypatch):

@@ -1,23 +1,34 @@
+import bz2
 import csv
+import gzip
 import io
 import json
+import lzma
+import tarfile
 from contextlib import suppress
 
 import pandas as pd
+import pyarrow as pa
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recorded import DATA, HARD_STRINGS, THIRTY_DOCUMENTS
 
 import tokenloom as tl
+from tokenloom.corpus import first_rows
 
 HARD_TEXTS = [text for text in HARD_STRINGS.values() if text.strip() and "\r" not in text]
 
 
-def read(name, contents, **options):
+def upload(name, contents):
     file = io.BytesIO(contents if isinstance(contents, bytes) else contents.encode())
     file.name = name
-    return tl.read_corpus(file, **options)
+    return file
+
+
+def read(name, contents, **options):
+    return tl.read_corpus(upload(name, contents), **options)
 
 
 def as_csv(rows, **dialect):
@@ -35,7 +46,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(separator, header, above):
     rows = [[number, text, "2024-01-02 10:00"] for number, text in enumerate(HARD_TEXTS)]
     rows[5:5] = [[], ["", "", ""]]
     saved = as_csv([*above, ["id", header, "date"], *rows, []], delimiter=separator)
-    corpus = read("NOTES.CSV", saved)
+    corpus = read("NOTES.CSV", saved, column=header if "review" in header else None)
     assert (corpus.texts(), corpus.skipped) == (HARD_TEXTS, [])
 
 
@@ -43,17 +54,28 @@ def test_a_csv_reads_the_same_however_it_was_saved(separator, header, above):
     ("saved", "texts"),
     [
         (as_csv([[text] for text in ["text", *THIRTY_DOCUMENTS]]), THIRTY_DOCUMENTS),
-        (as_csv([[text] for text in THIRTY_DOCUMENTS]), THIRTY_DOCUMENTS),
-        (as_csv(enumerate(THIRTY_DOCUMENTS)), THIRTY_DOCUMENTS),
-        (pd.DataFrame({"review": THIRTY_DOCUMENTS}).to_csv(), THIRTY_DOCUMENTS),
+        (pd.DataFrame({"Content": THIRTY_DOCUMENTS}).to_csv(), THIRTY_DOCUMENTS),
         ("text\nred, gold\nblue, grey\n", ["red, gold", "blue, grey"]),
-        ("id;note\n1;red, gold\n2;blue, grey\n", ["red, gold", "blue, grey"]),
+        ("id;text\n1;red, gold\n2;blue, grey\n", ["red, gold", "blue, grey"]),
         ('id\ttext\n1\t"Keep" the warp\n2\tsay "weft\n', ['"Keep" the warp', 'say "weft']),
+        ('id\ttext\n1\t"Hello\n2\tplain\n3\tbye"\n', ['"Hello', "plain", 'bye"']),
+        ('id,text\n1,"' + "a line\n" * 6000 + '"\n', ["a line\n" * 6000]),
+        ('id, text\n1, "Hello, world"\n2, plain\n', ["Hello, world", "plain"]),
+        ("id,,text\r1,x,warp\r2,y,weft", ["warp", "weft"]),
+        ("text,label,note\nIt came.,pos\nIt ran.,neg,,\n", ["It came.", "It ran."]),
+        ("Reviews 2024\n\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
+        ("sep=;\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
     ],
-    ids=["one column", "no header", "numbered", "index", "bare commas", "semicolons", "no quoting"],
+    ids=range(12),
 )
-def test_no_row_is_lost_to_the_header_or_the_separator(saved, texts):
-    assert read("a.csv", saved).texts() == texts
+def test_a_usual_name_shows_the_header_and_the_separator(saved, texts):
+    corpus = read("a.csv", saved)
+    assert (corpus.texts(), corpus.skipped) == (texts, [])
+
+
+def test_titles_are_mentioned():
+    [note] = read("a.csv", "Spring\nid,text\n1,warp\n").notes
+    assert note == "a.csv has its header in line 2. What is above is left out."
 
 
 def test_rows_that_cannot_be_used_are_listed_by_line():
@@ -108,7 +130,7 @@ def test_parquet_rows_keep_their_order_across_row_groups():
 
 
 def test_a_table_of_programs_is_loda_and_a_broken_one_is_listed():
-    rows = [["id", "code"], ["A1", "mov $1,$0"], ["A2", "add $0,1\nmov $1"], ["A3", "pow $0,2"]]
+    rows = [["id", "program"], ["A1", "mov $1,$0"], ["A2", "add $0,1\nmov $1"], ["A3", "pow $0,2"]]
     corpus = read("a.csv", as_csv(rows))
     assert (corpus.domain, corpus.texts()) == ("loda", ["mov $1,$0\n", "pow $0,2\n"])
     assert [entry.place for entry in corpus.skipped] == ["A2"]
@@ -120,43 +142,57 @@ def test_numbered_rows_of_two_files_are_not_taken_for_translations(tmp_path):
     assert not tl.read_corpus(tmp_path).is_parallel
 
 
+CAME_AND_RAN = ["It came.", "It ran."]
+
+
 @pytest.mark.parametrize(
-    ("saved", "texts"),
+    ("saved", "options", "texts"),
     [
-        ("kind,body\nimage,A cat.\ntext,Hello there.\n", ["A cat.", "Hello there."]),
-        ("sentence\nthe first\nprogram\nthe last\n", ["the first", "program", "the last"]),
-        ("pos,great film\nneg,bad film\npos,liked it\n", ["great film", "bad film", "liked it"]),
-        ("review\nYes, it was good\nNo, it was bad\n", ["Yes, it was good", "No, it was bad"]),
-        ("program,review\nMBA,A good course\n", ["A good course"]),
-        ('id\ttext\n1\t"Hello\n2\tplain\n3\tbye"\n', ['"Hello', "plain", 'bye"']),
-        ('id,text\n1,"' + "a line\n" * 6000 + '"\n', ["a line\n" * 6000]),
-        ("Timestamp,What did you like about it?\n2024/01/02 10:00,All of it\n", ["All of it"]),
-        ("Exported by,The mill,\nid,year,body\n1,2020,the warp\n", ["the warp"]),
-        ("Text\nid,body\n1,the warp\n2,the weft\n", ["the warp", "the weft"]),
-        ('id, text\n1, "Hello, world"\n2, plain\n', ["Hello, world", "plain"]),
-        ('day,note\n2 January 2024,the warp\n"Jan 3, 2024",the weft\n', ["the warp", "the weft"]),
-        ("id,,text\n1,x,warp\n2,y,weft\n", ["warp", "weft"]),
-        ("1,the warp,\n2,the weft,x\n", ["the warp", "the weft"]),
-        (
-            "It came.,\nIt ran.,\nIt wears.,pos\nIt tore.,neg\n",
-            ["It came.", "It ran.", "It wears.", "It tore."],
-        ),
-        ("text,It came.\nimage,It ran.\ntext,It tore.\n", ["It came.", "It ran.", "It tore."]),
-        ("good cloth\nbad fit\nfine weave\n", ["good cloth", "bad fit", "fine weave"]),
-        ("布料准时到了\n染料掉色严重\n很耐穿\n", ["布料准时到了", "染料掉色严重", "很耐穿"]),
-        ('A000001,"add $0,1"\nA000002,"mul $0,2"\n', ["add $0,1\n", "mul $0,2\n"]),
-        ("review,label\nIt came.,pos,\nIt ran.,neg,\n", ["It came.", "It ran."]),
-        ("Reviews 2024\n\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
-        ("# From the mill\n# 2024\ntext\nIt came.\n", ["It came."]),
-        ("sep=;\ntext\nIt came.\nIt ran.\n", ["It came.", "It ran."]),
-        (pd.DataFrame(["It came.", "It ran."]).to_csv(), ["It came.", "It ran."]),
-        (pd.DataFrame(["It came.", "It ran."]).to_csv(index=False), ["It came.", "It ran."]),
+        ("kind,body\nimage,It came.\ntext,It ran.\n", {"column": "body"}, CAME_AND_RAN),
+        ("word\nloom\nprogram\nweft\n", {"column": "word"}, ["loom", "program", "weft"]),
+        ('"a\nb",image\nc,text\nd,image\n', {"header": False, "column": "1"}, ["a\nb", "c", "d"]),
+        ("text,It came.\nimage,It ran.\n", {"header": False, "column": "2"}, CAME_AND_RAN),
+        ("review\nYes, good\nNo, bad\n", {"column": "review"}, ["Yes, good", "No, bad"]),
+        ("program,review\nMBA,A good course\n", {"column": "review"}, ["A good course"]),
+        ("text,content\na,It came.\nb,It ran.\n", {"column": "content"}, CAME_AND_RAN),
+        ("Exported by,The mill,\nid,year,body\n1,2020,warp\n", {"column": "body"}, ["warp"]),
+        ("# From the mill\ntext\nIt came.\nIt ran.\n", {"column": "text"}, CAME_AND_RAN),
+        ("1;It came.;\n2;It ran.;x\n", {"header": False, "column": "2"}, CAME_AND_RAN),
+        ("It came.,\nIt ran.,\n", {"header": False}, CAME_AND_RAN),
+        ("布料准时到了\n很耐穿\n", {"header": False}, ["布料准时到了", "很耐穿"]),
+        ('A1,"add $0,1"\n', {"header": False, "column": "2"}, ["add $0,1\n"]),
+        (pd.DataFrame(CAME_AND_RAN).to_csv(), {"column": "0"}, CAME_AND_RAN),
+        (as_csv([[text] for text in THIRTY_DOCUMENTS]), {"header": False}, THIRTY_DOCUMENTS),
+        (as_csv(enumerate(THIRTY_DOCUMENTS)), {"header": False, "column": "2"}, THIRTY_DOCUMENTS),
     ],
-    ids=range(25),
+    ids=range(16),
 )
-def test_data_and_header_are_not_taken_for_each_other(saved, texts):
-    corpus = read("a.csv", saved)
+def test_any_other_csv_is_asked_about_and_read_as_told(saved, options, texts):
+    with pytest.raises(tl.TokenloomError) as asked:
+        read("a.csv", saved)
+    assert asked.value.option == "column"
+    offered = first_rows(upload("a.csv", saved), header=options.get("header", True)).columns
+    assert options.get("column", "1") in offered
+    corpus = read("a.csv", saved, **options)
     assert (corpus.texts(), corpus.skipped) == (texts, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "cause"),
+    [
+        ("a.csv", "text,Text\nwarp,weft\n", "two columns"),
+        ("a.csv", "id,text,label\n1,warp,a\n2,we", "line 3: the file ends in the middle"),
+        ("a.jsonl", '{"text": "warp"}\n{"text": "we', "line 2: the file ends in the middle"),
+        ("a.jsonl", "{'text': 'warp'}\n", "no readable row"),
+        ("a.tsv", 'id\ttext\n1\t"a ""b"" c"\n2\t"d" e\n', "line 3: a quotation mark"),
+        ("a.csv", "id,text\n1,warp\n".encode("utf-16-le"), "`encoding=`"),
+        ("a.json", '{"train": [{"text": "a"}], "test": [{"text": "b"}]}', '"train" and "test"'),
+    ],
+    ids=range(7),
+)
+def test_a_table_that_cannot_be_read_exactly_says_why(name, saved, cause):
+    with pytest.raises(tl.TokenloomError, match=cause):
+        read(name, saved)
 
 
 @pytest.mark.parametrize(
@@ -165,12 +201,6 @@ def test_data_and_header_are_not_taken_for_each_other(saved, texts):
 def test_the_row_with_the_column_that_was_asked_for_is_the_header(above):
     corpus = read("a.csv", f"{above}It came.,pos\nIt ran.,neg\n", column="review")
     assert (corpus.texts(), corpus.skipped) == (["It came.", "It ran."], [])
-
-
-def test_a_header_may_be_wider_than_its_rows():
-    rows = [[text, "pos"] for text in THIRTY_DOCUMENTS if "," not in text and '"' not in text]
-    corpus = read("a.csv", as_csv([["review", "label", "note"], *rows]))
-    assert corpus.texts() == [text for text, _ in rows]
 
 
 def test_a_stray_quote_late_in_a_tsv_joins_no_rows():
@@ -184,21 +214,45 @@ SENTENCE = "The weaver sat at the loom from morning until night."
 
 
 @pytest.mark.parametrize(
-    ("saved", "texts"),
+    ("saved", "column", "texts"),
     [
-        ({"title": "x", "body": SENTENCE, "tags": ["news", "weaving"]}, [SENTENCE]),
-        ({"text": "About this", "data": [{"text": SENTENCE}] * 2}, [SENTENCE] * 2),
-        ({"text": SENTENCE, "entities": [{"text": "weaver"}, {"text": "loom"}]}, [SENTENCE]),
-        ({"about": "Some sentences", "sentences": [SENTENCE] * 2}, [SENTENCE] * 2),
+        ({"title": "x", "body": SENTENCE, "tags": ["news", "weaving"]}, "body", [SENTENCE]),
+        ({"text": SENTENCE, "entities": [{"text": "weaver"}]}, "text", [SENTENCE]),
+        ({"about": "Some sentences", "sentences": [SENTENCE] * 2}, "sentences", [SENTENCE] * 2),
     ],
 )
-def test_a_json_object_is_read_where_its_text_is(saved, texts):
-    assert read("a.json", json.dumps(saved)).texts() == texts
+def test_a_json_object_with_text_in_two_places_is_asked_about(saved, column, texts):
+    with pytest.raises(tl.TokenloomError, match="`column=`"):
+        read("a.json", json.dumps(saved))
+    assert read("a.json", json.dumps(saved), column=column).texts() == texts
 
 
-def test_a_key_that_first_appears_late_is_a_column():
-    saved = '{"title": "A b"}\n' * 150 + '{"title": "A b", "text": "the warp"}\n' * 150
-    assert read("a.jsonl", saved).texts() == ["the warp"] * 150
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_in_a_typed_format_the_only_strings_are_the_text(name):
+    table = pd.DataFrame({"id": [1, 2], "review": CAME_AND_RAN, "scores": [[1], [2]]})
+    saved = table.to_parquet() if "parquet" in name else table.to_json(orient="records", lines=True)
+    corpus = read(name, saved)
+    assert corpus.texts() == CAME_AND_RAN
+    assert corpus.notes == ('The documents are those of the column "review".',)
+
+
+@pytest.mark.parametrize("first", ["title", "content"])
+def test_a_key_that_first_appears_late_is_asked_about(first):
+    saved = f'{{"{first}": "A b"}}\n' * 500 + '{"text": "the warp"}\n'
+    with pytest.raises(tl.TokenloomError, match=f'"{first}" and "text"'):
+        read("a.jsonl", saved)
+    corpus = read("a.jsonl", saved, column=first)
+    assert corpus.skipped == [("a.jsonl, line 501", f'It has no "{first}".')]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_conversation_is_a_document(name):
+    turns = [{"role": "user", "content": "Warp?"}, {"role": "assistant", "content": "Weft."}]
+    table = pd.DataFrame({"source": ["mill"], "messages": [turns]})
+    saved = table.to_parquet() if "parquet" in name else table.to_json(orient="records", lines=True)
+    for corpus in (read(name, saved), tl.read_corpus(table)):
+        assert corpus.texts() == ["Warp?\n\nWeft."]
+        assert "Roles and tool calls are left out" in corpus.notes[0]
 
 
 def test_indented_records_are_not_read_a_line_at_a_time():
@@ -230,18 +284,16 @@ def test_a_repeated_header_is_listed():
 @pytest.mark.parametrize(
     ("name", "saved"),
     [
-        ("a.jsonl", '{"id": "conv0", "messages": [{"content": "hello there"}]}'),
         ("a.json", '{"data": [{"title": "The loom", "paragraphs": [{"context": "a b"}]}]}'),
         ("a.parquet", pd.DataFrame({"source": ["wiki"], "messages": [["a b"]]}).to_parquet()),
         ("a.parquet", pd.DataFrame({"url": ["a.example"], "content": [b"a b"]}).to_parquet()),
         ("a.parquet", pd.DataFrame({"title": "A b", "body": [None] * 300 + ["c d"]}).to_parquet()),
-        ("a.jsonl", json.dumps({"system": SENTENCE, "messages": [{"content": "hello there"}]})),
         ("a.jsonl", json.dumps({"title": SENTENCE, "text": ["the warp"]})),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_a_label_does_not_pass_for_text_that_cannot_be_seen(name, saved):
-    with pytest.raises(tl.TokenloomError, match=r"may have its text in .*`column=`"):
+    with pytest.raises(tl.TokenloomError, match="`column=`"):
         read(name, saved)
 
 
@@ -256,11 +308,68 @@ def test_one_json_object_and_pandas_own_json_are_read():
     )
 
 
-def test_tables_with_one_header_must_agree_on_the_column(tmp_path):
-    (tmp_path / "a.csv").write_text("title,body\nwarp,the long one\n")
-    (tmp_path / "b.csv").write_text("title,body\nthe long one,weft\n")
-    with pytest.raises(tl.TokenloomError, match=r'"body" in a\.csv, but in "title"'):
+def test_a_table_of_labels_does_not_join_those_of_text(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"id": 1, "text": "the warp"}\n')
+    (tmp_path / "b.jsonl").write_text('{"id": 1, "url": "a.example"}\n')
+    with pytest.raises(tl.TokenloomError, match=r'"text" in a\.jsonl, but in "url"'):
         tl.read_corpus(tmp_path)
+
+
+def workbook(sheets):
+    """Writes with XlsxWriter, which shares no code with the reader."""
+    saved = io.BytesIO()
+    with xlsxwriter.Workbook(
+        saved, {"strings_to_formulas": False, "strings_to_urls": False}
+    ) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+            if title == "Old":
+                sheet.hide()
+    return saved.getvalue()
+
+
+def test_a_workbook_gives_each_sheet_that_has_the_column():
+    texts = [*THIRTY_DOCUMENTS, "two\r\nlines", "=1+1", "bell\x07", "_x000D_"]
+    sheets = {
+        "Notes": [["Made in spring"]],
+        "Warp": [["Title"], [], ["id", "Text"], *enumerate(texts)],
+        "Weft": [["text"], [7]],
+        "Old": [["text"], ["a secret"]],
+    }
+    corpus = read("a.xlsx", workbook(sheets))
+    assert corpus.texts() == [*texts, "7"]
+    assert list(corpus.groups) == ["a.xlsx/Warp", "a.xlsx/Weft"]
+    assert sorted(place for place, _ in corpus.skipped) == ["a.xlsx/Notes", "a.xlsx/Old"]
+    bare = workbook({"Sheet": [[text] for text in CAME_AND_RAN]})
+    with pytest.raises(tl.TokenloomError, match=r'"It came\.".*`header=False`'):
+        read("a.xlsx", bare)
+    assert read("a.xlsx", bare, header=False).texts() == CAME_AND_RAN
+
+
+def arrow(new_writer):
+    saved, table = io.BytesIO(), pa.table({"text": THIRTY_DOCUMENTS})
+    with new_writer(saved, table.schema) as writer:
+        writer.write_table(table, max_chunksize=7)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_stream, pa.ipc.new_file])
+def test_arrow_is_known_by_its_content(new_writer):
+    corpus = read("data", arrow(new_writer))
+    assert corpus.texts() == THIRTY_DOCUMENTS
+    assert corpus.to_pandas()["name"].iloc[-1] == "data, row 30"
+
+
+@pytest.mark.parametrize("name", ["title-row.csv", "table.parquet", "array-of-objects.json"])
+def test_the_first_rows_of_the_first_table_are_shown(name):
+    files = DATA / "cases" / "files"
+    first = first_rows([files / "utf8.txt", files / name, files / "commas.csv"], rows=4)
+    assert (first.name, len(first.rows)) == (name, 4)
+    assert ["1", THIRTY_DOCUMENTS[0]] in first.rows
+    assert "text" in first.columns
+    assert first_rows(files / "utf8.txt") is None
 
 
 FRAGMENTS = [*',;\t"\n\r\0{}[]:*', "text", "id", "^a$", '"text"', "é", "1", " ", "\\ud800", "null"]
@@ -286,12 +395,70 @@ def test_any_json_is_read_or_refused_with_a_message(value):
         assert len(read("a.json", json.dumps(value)).texts()) > 0
 
 
-@pytest.mark.parametrize("name", ["table.parquet", "folder.zip", "utf8.txt.gz"])
-@settings(max_examples=150)
-@given(st.lists(st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 255)), max_size=4))
-def test_a_damaged_file_is_read_or_refused_with_a_message(name, damage):
-    contents = bytearray((DATA / "cases" / "files" / name).read_bytes())
+def checksummed():
+    """The thirty documents in each format that lets a reader notice any damage."""
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in THIRTY_DOCUMENTS).encode()
+    tar = io.BytesIO()
+    with tarfile.open(fileobj=tar, mode="w") as archive:
+        for number, text in enumerate(THIRTY_DOCUMENTS):
+            entry = tarfile.TarInfo(f"{number:02}.txt")
+            entry.size = len(text.encode())
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    table = pd.DataFrame({"text": THIRTY_DOCUMENTS})
+    packed = {
+        "a.jsonl.gz": gzip.compress(lines, mtime=0),
+        "a.jsonl.xz": lzma.compress(lines),
+        "a.jsonl.bz2": bz2.compress(lines),
+        "a.tar.gz": gzip.compress(tar.getvalue(), mtime=0),
+        "a.zip": (DATA / "cases/files/folder.zip").read_bytes(),
+        "a.xlsx": workbook({"Sheet": [["text"], *([text] for text in THIRTY_DOCUMENTS)]}),
+        "a.parquet": table.to_parquet(write_page_checksum=True),
+    }
+    # In these a changed byte is just other text, but a cut can be noticed.
+    return packed, {
+        "a.tar": tar.getvalue().rstrip(b"\0"),
+        "a.jsonl.zst": pa.compress(lines, "zstd", asbytes=True),
+        "stream.arrow": arrow(pa.ipc.new_stream),
+        "file.arrow": arrow(pa.ipc.new_file),
+        "a.json": json.dumps(THIRTY_DOCUMENTS).encode(),
+    }
+
+
+CHECKSUMMED, FRAMED = checksummed()
+PLACES = st.integers(0, 9999).map(lambda share: share / 10_000)
+
+
+def texts_or_none(name, contents):
+    with suppress(tl.TokenloomError):
+        return read(name, bytes(contents), lines=True).texts()
+
+
+@pytest.mark.parametrize("name", [*CHECKSUMMED, *FRAMED])
+@settings(max_examples=60)
+@given(st.lists(st.tuples(PLACES, st.integers(0, 255)), max_size=3))
+def test_a_damaged_file_gives_only_text_that_the_whole_file_held(name, damage):
+    contents = bytearray((CHECKSUMMED | FRAMED)[name])
     for place, byte in damage:
         contents[int(place * len(contents))] = byte
-    with suppress(tl.TokenloomError):
-        assert len(read(name, bytes(contents)).texts()) > 0
+    texts = texts_or_none(name, contents)
+    if name in CHECKSUMMED:
+        assert set(texts or ()) <= set(THIRTY_DOCUMENTS)
+        assert damage or texts == THIRTY_DOCUMENTS
+
+
+@pytest.mark.parametrize("name", [*CHECKSUMMED, *FRAMED])
+@settings(max_examples=40)
+@given(PLACES)
+def test_a_cut_off_file_is_an_error(name, place):
+    whole = (CHECKSUMMED | FRAMED)[name]
+    assert texts_or_none(name, whole[: int(place * len(whole))]) is None
+
+
+@settings(max_examples=60)
+@given(PLACES)
+def test_cut_off_lines_give_only_whole_documents(place):
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in THIRTY_DOCUMENTS)
+    labelled = as_csv([["text", "label"], *([text, "a"] for text in THIRTY_DOCUMENTS)])
+    for name, whole in (("a.jsonl", lines), ("a.csv", labelled)):
+        texts = texts_or_none(name, whole[: int(place * len(whole))].encode()) or []
+        assert texts == THIRTY_DOCUMENTS[: len(texts)]

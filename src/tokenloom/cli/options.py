@@ -74,6 +74,12 @@ class ReadOptions:
     group_column: Annotated[
         str | None, Option(metavar="NAME", help="The column that names a document's group.")
     ] = None
+    group_by: Annotated[
+        str, Option(metavar="NAME", help="What makes a group of files. One of: {groupings}.")
+    ] = "file"
+    no_header: Annotated[
+        bool, Option("--no-header", help="A CSV or sheet has none. Its columns are 1, 2 and so on.")
+    ] = False
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")
     ] = None
@@ -127,23 +133,31 @@ class ReadOptions:
         finally:
             logging.disable(logging.NOTSET)
 
-    def corpus(self, inputs: Sequence[str], executor: "Executor | None") -> "Corpus":
-        """Read a corpus, and print notes on what was read and what was left out."""
-        from tokenloom import read_corpus
+    def corpus(
+        self, inputs: Sequence[str], executor: "Executor | None", *, is_second: bool = False
+    ) -> "Corpus":
+        """Read a corpus, and print notes on what was read and what was left out.
 
-        corpus = read_corpus(
-            list(inputs),
-            domain=self.domain,
-            column=self.column,
-            group_column=self.group_column,
-            encoding=self.encoding,
-            lines=self.lines,
-            architecture=self.architecture,
-            mask_addresses=self.mask_addresses,
-            deduplicate=self.deduplicate,
-            special_tokens=self.special_tokens or (),
-            executor=executor,
-        ).worded(as_flag)
+        The flags are meant for a command's first corpus, so a second takes those that apply to it.
+        """
+        from tokenloom import read_corpus
+        from tokenloom.corpus.samples import sample_named
+        from tokenloom.domains import InapplicableError
+
+        keywords = {field.name: getattr(self, field.name) for field in fields(self)}
+        del keywords["sample"], keywords["scheduler"]
+        keywords["header"] = not keywords.pop("no_header")
+        keywords["special_tokens"] = self.special_tokens or ()
+        # As a `Path`, a mistyped name cannot pass for a document.
+        paths = [Path(one) if one and not sample_named(one) else one for one in inputs]
+        while True:
+            try:
+                corpus = read_corpus(paths, **keywords, executor=executor).worded(as_flag)
+                break
+            except InapplicableError as error:
+                if not is_second:
+                    raise
+                del keywords[str(error.option)]
         if self.sample is not None:
             corpus = corpus.sample(self.sample)
         note(f"Read {corpus}.")
@@ -158,7 +172,7 @@ class ReadOptions:
         try:
             return float(typed)
         except ValueError:
-            return replace(self, sample=None).corpus([typed], executor)
+            return replace(self, sample=None).corpus([typed], executor, is_second=True)
 
 
 @dataclass(frozen=True)
@@ -245,6 +259,7 @@ class CommandWithChoices(TyperCommand):
             raise Exit(CLOSED_PIPE) from None
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
+        from tokenloom.corpus import GROUPINGS
         from tokenloom.corpus.samples import samples
         from tokenloom.datasets import DATASET_FORMATS
         from tokenloom.domains import DOMAINS
@@ -259,6 +274,7 @@ class CommandWithChoices(TyperCommand):
             "dataset_formats": ", ".join(DATASET_FORMATS),
             "domains": ", ".join(DOMAINS),
             "formats": ", ".join(FORMATS),
+            "groupings": ", ".join(GROUPINGS),
             "samples": ", ".join(f"sample/{name}" for name in samples()),
             "starters": ", ".join(starters()),
         }

@@ -1,174 +1,68 @@
 """Choosing which columns of a table hold each document's text, name and group.
 
-Every table reader gives its rows in one shape, a DataFrame with a `PLACE` column. Unless the user
-named the columns in `ReadSettings`, they are inferred from the column names and a sample of cells.
+The column of text is the one that was given, else the one with a usual name, else the only one
+that holds strings. In any other case we ask.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
-import polars as pl
+import regex
 
-from tokenloom.corpus.shard import SHARD_BYTES, strings
 from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, domain_named, recognise
-from tokenloom.domains.domain import Domain, Preparation, Skipped
+from tokenloom.domains.domain import Domain, Preparation
 from tokenloom.errors import Message, Option, TokenloomError
 
-PLACE = "\0place"
-"""The column that says where a row is in its file, under a name that no user's table has."""
-NESTED = "\0nested"
-"""Stands for a cell that holds a list, an object or bytes, in which the real text might be."""
+Record = Mapping[str, object]
+"""A row's cells by column name."""
 
-_MOST_ROWS = 100_000
-_MOST_KEYS = 200
-
-# For inferring the columns.
-_NESTED_TEXT_COLUMNS = ("body", "content", "conversation", "conversations", "messages")
 _NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
-_ROWS_LOOKED_AT = 200
+_SAID = ("content", "value", "text")
+"""The keys under which a turn of a conversation, or a part of one, holds what is said."""
+_WORD = regex.compile(r"\p{L}[\p{L}\d]")
 _CELLS_RECOGNISED = 15
-_LONGER_THAN_A_LABEL = 40
 _MOST_LABELS = 30
-_DATE = r"^(?:\w+,? )?(?:\d\d?\w*\.? \p{L}+\.?|\p{L}+\.? \d\d?\w*),? \d{4}(?:\W+[\d:]+\W*\w*)?$"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReadSettings:
     """The arguments of `read_corpus` that every file's reader needs."""
 
-    domain: str | None
-    column: str | None
-    group_column: str | None
-    encoding: str
-    lines: bool
-    preparation: Preparation
+    domain: str | None = None
+    column: str | None = None
+    group_column: str | None = None
+    header: bool = True
+    encoding: str = "UTF-8"
+    lines: bool = False
+    preparation: Preparation = Preparation()  # noqa: RUF009 (it is frozen)
+
+    def text_names(self, names: Iterable[str]) -> list[str]:
+        """Pick the names that are the given `column` or, if there is none, a usual one."""
+        wanted = {key_of(self.column)} if self.column else usual_names()
+        return [name for name in names if key_of(name) in wanted]
 
 
-class TableRow(NamedTuple):
-    """One row of a table: where it is, for messages, and its cells by column name."""
-
-    place: str
-    cells: Mapping[str, str | None]
-
-
-class RowBatch(NamedTuple):
-    """Some rows of a file, and those among them that could not be read."""
-
-    rows: pl.DataFrame
-    skipped: list[Skipped]
+class Number(str):
+    """A number in JSON, kept as it is written. A column of them is no column of strings."""
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that hold a table's documents, and the documents' domain.
-
-    Columns are selected by position, since Polars takes a name such as "^a$" or "*" for a pattern.
-    """
+    """The columns that hold a table's documents, and the documents' domain."""
 
     text: str
-    name: str
+    name: str | None
     group: str | None
     domain: str
-    header: tuple[str, ...]
-    """The names of all the table's columns."""
     notes: tuple[str, ...]
 
-    def documents(self, file: str, rows: pl.DataFrame) -> pl.DataFrame:
-        """Select the `name`, `group` and `text` of each row. The default group is `file`."""
 
-        def cells(column: str | None) -> pl.Expr:
-            found = pl.nth(rows.columns.index(column)) if column in rows.columns else pl.lit(None)
-            return found.cast(pl.String).replace(NESTED, None)
-
-        return rows.select(
-            name=cells(self.name).fill_null(cells(PLACE)),
-            group=cells(self.group).str.strip_chars().fill_null(pl.lit(file)),
-            text=cells(self.text),
-        )
-
-
-# Batches of rows
-
-
-def in_batches(rows: Iterable[TableRow | Skipped]) -> Iterator[RowBatch]:
-    """Gather rows into DataFrames of about a shard's size."""
-    kept: list[TableRow] = []
-    skipped: list[Skipped] = []
-    size = 0
-    for row in rows:
-        if isinstance(row, Skipped):
-            skipped.append(row)
-            continue
-        kept.append(row)
-        size += sum(map(len, filter(None, row.cells.values())))
-        if size > SHARD_BYTES or len(kept) == _MOST_ROWS:
-            yield RowBatch(_frame(kept), skipped)
-            kept, skipped, size = [], [], 0
-    if kept or skipped:
-        yield RowBatch(_frame(kept), skipped)
-
-
-def _frame(rows: list[TableRow]) -> pl.DataFrame:
-    places = [row.place for row in rows]
-    # In JSON each row may bring keys of its own, which must not all become columns.
-    keys = Counter(chain.from_iterable(row.cells for row in rows))
-    common = {*rows[0].cells, *dict(keys.most_common(_MOST_KEYS))} if rows else set()
-    names = filter(common.__contains__, keys)
-    columns = {
-        name: strings([row.cells.get(name) or None for row in rows], places) for name in names
-    }
-    return pl.DataFrame({PLACE: pl.Series(places, dtype=pl.String), **columns})
-
-
-# Choosing the columns
-
-
-def choose_columns(file: str, rows: pl.DataFrame, settings: ReadSettings) -> Columns:
-    """Choose the columns of text, names and groups, and the domain, from a table's first rows."""
-    spread = rows.gather_every(len(rows) // _ROWS_LOOKED_AT + 1)
-    strings = {
-        column.name: column.alias("cells").drop_nulls()
-        for column in spread
-        if column.name != PLACE and column.dtype == pl.String
-    }
-    nested = [name for name, cells in strings.items() if 2 * (cells == NESTED).sum() > len(cells)]
-    strings = {name: cells for name, cells in strings.items() if name not in nested}
-    others = [column for column in rows.columns if column != PLACE]
-    group = settings.group_column and _named(file, settings.group_column, others, "group_column")
-    candidates = {name: cells for name, cells in strings.items() if name != group}
-    if settings.column:
-        text = _named(file, settings.column, list(strings), "column")
-    else:
-        text = _text_column(file, candidates, nested)
-    domain = settings.domain or _domain_of(text, strings[text])
-
-    known = {key_of(name): name for name in others if name not in (text, group)}
-    usual_group = known.get(key) if (key := domain_named(domain).group_column) else None
-    if not group and usual_group in strings:
-        group = usual_group
-    # Row numbers name nothing, unless they tie the groups' translations together.
-    names = [
-        known[key]
-        for key in _NAME_COLUMNS
-        if key in known and (settings.group_column or _has_letters(strings.get(known[key])))
-    ]
-    notes = []
-    if not settings.column and key_of(text) not in text_columns():
-        notes.append(f'The documents are those of the column "{text}".')
-    labels = [name for name, cells in strings.items() if name != text and _is_a_few_labels(cells)]
-    if labels and not group:
-        advice = f'For metrics by "{labels[0]}", name that column with '
-        notes.append(Message(advice, Option("group_column"), "."))
-    name = names[0] if names else PLACE
-    return Columns(text, name, group or None, domain, tuple(others), tuple(notes))
-
-
-def text_columns() -> dict[str, Domain]:
+def usual_names() -> dict[str, Domain]:
     """List the usual names for a column of documents, each with its domain."""
-    return {domain.text_column: domain for domain in DOMAINS.values() if domain.text_column}
+    own = {domain.text_column: domain for domain in DOMAINS.values() if domain.text_column}
+    return own | dict.fromkeys(("content", "messages"), DEFAULT_DOMAIN)
 
 
 def key_of(column: str) -> str:
@@ -176,97 +70,135 @@ def key_of(column: str) -> str:
     return column.strip().casefold()
 
 
-def _named(file: str, asked: str, columns: list[str], keyword: str) -> str:
+def choose_columns(file: str, records: Sequence[Record], settings: ReadSettings) -> Columns:
+    """Choose the columns of text, names and groups, and the domain, from a table's first rows."""
+    names = names_in(records)
+    group = settings.group_column and _named(file, settings.group_column, names, "group_column")
+    if settings.column:
+        text = _named(file, settings.column, names, "column")
+    else:
+        text = _text_column(file, [name for name in names if name != group], records, settings)
+
+    def strings(name: str) -> list[str]:
+        return [cell for record in records if type(cell := record.get(name)) is str and cell]
+
+    domain = settings.domain or _domain_of(text, strings(text))
+    promised = usual_names().get(key_of(text), DEFAULT_DOMAIN)
+    if promised.prepares and promised.name != domain and not (settings.column or settings.domain):
+        # A "program" may as well be a course of study.
+        require_one_column(file, list(dict.fromkeys([text, *columns_of_text(records)])))
+
+    others = {key_of(name): name for name in names if name not in (text, group)}
+    group = group or others.get(domain_named(domain).group_column or "\0")
+    # Row numbers name nothing, unless they tie the groups' translations together.
+    naming = (
+        others[key]
+        for key in _NAME_COLUMNS
+        if key in others and (settings.group_column or _are_words(strings(others[key])))
+    )
+    notes = []
+    if not (settings.column or settings.text_names([text]) or len(names) == 1):
+        notes.append(f'The documents are those of the column "{text}".')
+    if any(isinstance(record.get(text), list) for record in records):
+        notes.append(
+            "Each conversation is a document: what is said, with an empty line between two turns. "
+            "Roles and tool calls are left out."
+        )
+    labels = (name for name in others.values() if _are_a_few_labels(strings(name)))
+    if not group and (label := next(labels, None)):
+        advice = f'For metrics by "{label}", name that column with '
+        notes.append(Message(advice, Option("group_column"), "."))
+    return Columns(text, next(naming, None), group, domain, tuple(notes))
+
+
+def names_in(records: Iterable[Record]) -> list[str]:
+    """List the names of the columns in order. In JSON, each row may bring its own."""
+    return list(dict.fromkeys(chain.from_iterable(records)))
+
+
+def columns_of_text(records: Sequence[Record]) -> list[str]:
+    """List the columns that may hold the documents, which includes any that are empty so far."""
+    filled = {name for record in records for name, cell in record.items() if cell is not None}
+    fitting = {name for record in records for name, cell in record.items() if holds_text(cell)}
+    return [name for name in names_in(records) if name in fitting or name not in filled]
+
+
+def holds_text(cell: object) -> bool:
+    """Say whether a cell is a string or bytes, or has one somewhere inside."""
+    if isinstance(cell, list | dict):
+        return any(map(holds_text, cell.values() if isinstance(cell, dict) else cell))
+    return isinstance(cell, str | bytes) and not isinstance(cell, Number)
+
+
+def text_of(cell: object) -> str | None:
+    r"""Give a cell as text. Raises `TypeError` for bytes, or a list that is no conversation.
+
+    >>> text_of([{"role": "user", "content": "Warp?"}, {"from": "gpt", "value": "Weft."}])
+    'Warp?\n\nWeft.'
+    """
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, list) and all(isinstance(turn, dict) for turn in cell):
+        said = [turn[key] for turn in cell for key in _SAID if key in turn]
+        if said or not cell:
+            return "\n\n".join(filter(None, map(text_of, said)))
+    if isinstance(cell, Iterable):
+        raise TypeError
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def require_one_column(file: str, fitting: Sequence[str]) -> None:
+    """Ask for the column of text, unless exactly one fits."""
+    if len(fitting) != 1:
+        count = {0: "no", 2: "two"}.get(len(fitting), len(fitting))
+        listed = f", {quoted(fitting)}" * bool(fitting)
+        raise TokenloomError(
+            f"has {count} columns of text{listed}. Choose one with ",
+            Option("column"),
+            ".",
+            place=file,
+        )
+
+
+def quoted(names: Collection[str]) -> str:
+    """List the first few of some names or cells, for a message."""
+    shown = [f'"{name[:40]}{"…" * (len(name) > 40)}"' for name in list(names)[:20]]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _named(file: str, asked: str, names: list[str], keyword: str) -> str:
     """Find the column that the user named with the option `keyword`, or raise."""
-    alike = [column for column in columns if key_of(column) == key_of(asked)]
+    alike = [name for name in names if key_of(name) == key_of(asked)]
     if not alike:
         raise TokenloomError(
             f'has no column "{asked}" for ',
             Option(keyword),
-            f". It has: {_quoted(columns) or 'none'}.",
+            f". It has: {quoted(names) or 'none'}.",
             place=file,
         )
     return asked if asked in alike else alike[0]
 
 
-def _text_column(file: str, columns: dict[str, pl.Series], nested: list[str]) -> str:
-    """Infer which column holds the documents, or raise if that is in doubt."""
-    by_name = [name for name, cells in columns.items() if _is_text_by_name(name, cells)]
-    with_letters = [name for name, cells in columns.items() if _has_letters(cells)]
-    prose = [name for name in with_letters if _is_prose(columns[name])]
-    unlike_labels = [name for name in with_letters if key_of(name) not in _NAME_COLUMNS]
-    fitting = by_name or prose or unlike_labels or (list(columns) if len(columns) == 1 else [])
-
-    # The documents may be in a column that cannot be judged, and a label must not pass for them.
-    unjudged = nested + [
-        name for name, cells in columns.items() if not len(cells) and not name.isdigit()
-    ]
-    is_likely = any(key_of(name) in (*text_columns(), *_NESTED_TEXT_COLUMNS) for name in unjudged)
-    if (
-        unjudged
-        and not by_name
-        and (is_likely or not any(_is_long(columns[name]) for name in prose))
-    ):
-        raise TokenloomError(
-            f"may have its text in {_quoted(unjudged)}, where the first rows hold lists, "
-            "objects, bytes or nothing. Choose a column of strings with ",
-            Option("column"),
-            ", or save the text as one.",
-            place=file,
-        )
-    if not fitting:
-        raise TokenloomError(
-            "has no column of text. Choose one with ", Option("column"), ".", place=file
-        )
-    if len(fitting) > 1:
-        count = "two" if len(fitting) == 2 else len(fitting)
-        raise TokenloomError(
-            f"has {count} columns of text, {_quoted(fitting)}. Choose one with ",
-            Option("column"),
-            ".",
-            place=file,
-        )
+def _text_column(
+    file: str, names: list[str], records: Sequence[Record], settings: ReadSettings
+) -> str:
+    strings = set(columns_of_text(records))
+    fitting = settings.text_names(names) or [name for name in names if name in strings]
+    require_one_column(file, fitting)
     return fitting[0]
 
 
-def _is_text_by_name(column: str, cells: pl.Series) -> bool:
-    """Say whether a column has a domain's usual name, and cells that agree with it.
-
-    The name is not enough: a "program" may be a course of study.
-    """
-    domain = text_columns().get(key_of(column))
-    return domain is not None and (
-        domain is DEFAULT_DOMAIN or _domain_of(column, cells) == domain.name
-    )
+def _are_a_few_labels(cells: list[str]) -> bool:
+    return 1 < len(set(cells)) <= min(_MOST_LABELS, len(cells) // 5)
 
 
-def _is_a_few_labels(cells: pl.Series) -> bool:
-    return 1 < cells.n_unique() <= min(_MOST_LABELS, len(cells) // 5)
+def _are_words(cells: list[str]) -> bool:
+    return 2 * sum(bool(_WORD.search(cell)) for cell in cells) > len(cells)
 
 
-def _is_long(cells: pl.Series) -> bool:
-    return cells.str.len_bytes().sum() > _LONGER_THAN_A_LABEL * len(cells)
-
-
-def _has_letters(cells: pl.Series | None) -> bool:
-    return cells is not None and 2 * cells.str.contains(r"\p{L}\p{L}|\p{L}\d").sum() > len(cells)
-
-
-def _is_prose(cells: pl.Series) -> bool:
-    """Say whether many cells hold several words, or a script that is written without spaces."""
-    words = r"\p{L}\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{4}"
-    return 3 * (cells.str.contains(words) & ~cells.str.contains(_DATE)).sum() > len(cells)
-
-
-def _domain_of(column: str, cells: pl.Series) -> str:
+def _domain_of(column: str, cells: list[str]) -> str:
     """Recognise a column's domain from its name, or else by a vote of some of its cells."""
-    if (by_name := text_columns().get(key_of(column))) and by_name.trusts_text_column:
+    if (by_name := usual_names().get(key_of(column))) and by_name.trusts_text_column:
         return by_name.name
-    spread = cells.gather_every(len(cells) // _CELLS_RECOGNISED + 1)
-    votes = Counter(recognise(cell).name for cell in spread)
+    votes = Counter(recognise(cell).name for cell in cells[:: len(cells) // _CELLS_RECOGNISED + 1])
     return votes.most_common(1)[0][0] if votes else DEFAULT_DOMAIN.name
-
-
-def _quoted(names: list[str]) -> str:
-    quoted = [f'"{name}"' for name in names[:20]]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

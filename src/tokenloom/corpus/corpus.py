@@ -29,8 +29,8 @@ from tokenloom.corpus.shard import (
     strings,
     where,
 )
-from tokenloom.domains import domain_named
-from tokenloom.domains.domain import Preparation, Skipped, place_of
+from tokenloom.domains import domain_named, refuse_options_of_other_domains
+from tokenloom.domains.domain import Preparation, Skipped
 from tokenloom.errors import Message, Option, TokenloomError, Wording, worded
 from tokenloom.manifests import CORPUS_MANIFEST, check_format_version
 from tokenloom.progress import track
@@ -62,11 +62,13 @@ class Corpus:
     shards: tuple[Shard, ...]
     preparation: Preparation = field(default_factory=Preparation)
     skipped: Sequence[Skipped] = ()
-    """What was left out, each with its place and reason."""
+    """What could not be used, each with its place and reason."""
     notes: tuple[str, ...] = ()
     """Remarks for the user on how the input was read."""
     sampled_from: Corpus | int | None = None
     """For a sample, the corpus that it is from or, once it has been saved, its `distinct_bytes`."""
+    duplicates: int = 0
+    """How many copies of other documents `deduplicate` removed. They are not in `skipped`."""
 
     @classmethod
     def from_texts(
@@ -95,15 +97,15 @@ class Corpus:
 
         Raises:
             TokenloomError: If `texts` is a single string, or if `groups` or `names` does not have
-                one entry for each text.
+                one entry for each text, or if an option is for another domain.
 
         >>> Corpus.from_texts(["MOV $1, $0 ; copy"], domain="loda").texts()
         ['mov $1,$0\n']
         """
         if isinstance(texts, str):
             raise TokenloomError("from_texts takes a list of strings. Put the one text in a list.")
-        domain_named(domain)
         preparation = Preparation.of(architecture, mask_addresses, special_tokens)
+        refuse_options_of_other_domains(domain_named(domain), preparation, "The texts are")
         column = strings(list(texts), (f"Document {number}" for number in count(1)))
         numbered = pl.format("document {}", pl.int_range(1, pl.len() + 1))
         raw = column.to_frame("text").with_columns(
@@ -211,14 +213,10 @@ class Corpus:
         )
 
     def deduplicated(self) -> Corpus:
-        """Make a corpus with one copy of each document. The others are added to `skipped`."""
+        """Make a corpus with one copy of each document. `duplicates` counts the others."""
         first = selection.first_copies(self.index)
-        copies = [
-            Skipped(place_of(name, group), "It is a duplicate.")
-            for shard in where(self.shards, ~first)
-            for name, group in shard.load().select("name", "group").iter_rows()
-        ]
-        return replace(self, shards=where(self.shards, first), skipped=[*self.skipped, *copies])
+        duplicates = self.duplicates + int((~first).sum())
+        return replace(self, shards=where(self.shards, first), duplicates=duplicates)
 
     def check_special_tokens(self, special_tokens: Iterable[str]) -> None:
         """Check that preparing this corpus has not rewritten, and so hidden, any special token.
@@ -290,6 +288,7 @@ class Corpus:
             "domain": self.domain,
             "preparation": asdict(self.preparation),
             "skipped": list(self.skipped),
+            "duplicates": self.duplicates,
             "notes": self.notes,
             "sampled_from": None if self.sampled_from is None else self.distinct_bytes(),
         }
@@ -318,6 +317,7 @@ class Corpus:
                 skipped=[Skipped(*entry) for entry in fields["skipped"]],
                 notes=tuple(fields["notes"]),
                 sampled_from=fields.get("sampled_from"),
+                duplicates=int(fields.get("duplicates", 0)),
             )
         except _DAMAGE as error:
             raise _damaged(folder, error) from error
@@ -329,9 +329,10 @@ class Corpus:
         texts: 2 documents of text in 1 group, 8 bytes
         """
         skipped = f", {len(self.skipped):,} skipped" if self.skipped else ""
+        copies = f", {counted(self.duplicates, 'duplicate')} removed" if self.duplicates else ""
         return (
             f"{self.name}: {counted(len(self), 'document')} of {self.domain} in "
-            f"{counted(len(self.groups), 'group')}, {counted(self.bytes, 'byte')}{skipped}"
+            f"{counted(len(self.groups), 'group')}, {counted(self.bytes, 'byte')}{copies}{skipped}"
         )
 
     def __repr__(self) -> str:
@@ -340,6 +341,7 @@ class Corpus:
     def _repr_html_(self) -> str:
         first = self.head(5).with_columns(pl.col("text").str.replace(r"(?s)^(.{200}).+", "$1…"))
         fields = {"documents": len(self), "domain": self.domain, "groups": len(self.groups)}
+        fields |= {"duplicates removed": self.duplicates} if self.duplicates else {}
         left_out = [f"Left out {place}: {reason}" for place, reason in self.skipped[:5]]
         return card(
             self.name,

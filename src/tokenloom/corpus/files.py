@@ -1,60 +1,60 @@
-"""Finding the files that a user names, unpacking archives, and decoding bytes to text.
+"""Finding the files that a user names, and telling by its name what a file is for."""
 
-`find_files` turns paths, globs and uploads into `File`s. `members` opens each one and yields the
-plain files in it, through any layers of gzip, zip and tar. Nothing is unpacked to disk.
-"""
-
-import codecs
 import glob
-import gzip
 import io
-import lzma
+import json
 import os
 import re
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
-from typing import IO, Any, BinaryIO, NamedTuple
-
-import webencodings
+from typing import BinaryIO, NamedTuple
 
 from tokenloom.atomic import AnyPath
-from tokenloom.corpus import limits
 from tokenloom.domains.domain import Skipped
-from tokenloom.errors import Option, TokenloomError
+from tokenloom.errors import TokenloomError
+from tokenloom.manifests import MANIFESTS, saved_with
 
 HEAD_BYTES = 1 << 16
+"""How much of a file is looked at to recognise it."""
 
 HIDDEN = "It is hidden, as settings and secrets are. Name it to have it read."
+OURS = "It is an output of tokenloom."
 
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
-"""What reading a damaged or vanished file can raise."""
-# zipfile raises the last two for a bad name, a password, or a compression that it lacks.
-_OPEN_ERRORS = (TokenloomError, *DAMAGE, ValueError, RuntimeError)
+COMPRESSED = r"\.(?:gz|bz2|xz|zstd?|lz4)"
+TABLE = re.compile(
+    r"\.(csv|tsv|json|jsonl|ndjson|parquet|arrow|feather|xlsx|xlsm)"
+    rf"(?:[.-]\d[\w-]*|\.bak)?(?:{COMPRESSED})?$",
+    re.IGNORECASE,
+)
+"""The endings of tables. Downloads and sharding add numbers, as in `data.jsonl.1`."""
+ARCHIVE = re.compile(rf"(?:{COMPRESSED}|\.(?:zip|tar|t[gx]z|tbz2?))$", re.IGNORECASE)
+OTHER_DATA = re.compile(r"\.(?:7z|rar|xlsb?|ods|orc|avro|sqlite3?|tfrecords?)$", re.IGNORECASE)
+"""The endings of archives and tables in formats that are not read."""
+PAPERWORK = re.compile(
+    r"(?:^|/)(?:(?:readme|licen[cs]e|copying|notice|changelog|contributing|authors|cmakelists"
+    r"|citation|requirements|(?:md5|sha\d+)sums)(?:\.(?:txt|md|rst|html|cff))?"
+    r"|(?:dataset_(?:infos?|dict)|dataset-metadata|state|package(?:-lock)?|composer|[jt]?s?config"
+    r"|compile_commands)\.json|cache-[0-9a-f]{16}\w*\.arrow)$",
+    re.IGNORECASE,
+)
+"""The names of files that describe or configure what lies beside them."""
+PROSE = re.compile(r"\.(?:txt|text|md|rst)$", re.IGNORECASE)
+SCRIPT = re.compile(
+    r"(?:\.(?:sh|bat|ps1|ya?ml|toml|cfg|ini|md5|sha\d+)|\bmakefile)$", re.IGNORECASE
+)
+SOURCE = re.compile(
+    r"\.(?:[ch](?:pp|xx)?|cc|cs|cu|css|clj|dart|erl|exs?|f90|go|hs|ipynb|java|jl|[cm]?[jt]sx?|kt|lua"
+    r"|mm?|mli?|php|p[lm]|py[ix]?|r|rb|rs|scala|sql|swift|vue|zig)$",
+    re.IGNORECASE,
+)
 
 _CLUTTER = re.compile(
     r"(?:^|/)(?:\.git|\.hg|\.svn|__MACOSX|__pycache__|\.ipynb_checkpoints|\.DS_Store|Thumbs\.db"
     r"|\._[^/]*)(?:/|$)"
 )
-_IS_HIDDEN = re.compile(r"(?:^|/)\.[^./]")
-_PACKED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<tar>.{257}ustar(?:\0|  \0))", re.S
-)
-_UNREADABLE = {
-    re.compile(rb"BZh[1-9]1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|7z\xbc\xaf"): (
-        "is compressed in a way that is not read. Unpack it, or use gzip or zip."
-    ),
-    re.compile(rb"%PDF-\d"): "is a PDF. Save its text as a text file.",
-    re.compile(rb"version https://git-lfs"): "is only a pointer. Fetch it with: git lfs pull",
-}
-# These are zip files too, but their members are markup and not the user's text.
-_OFFICE = re.compile(r"\.(?:xls[xm]|docx|pptx|od[stp]|numbers|pages|epub)$", re.IGNORECASE)
-
-Failed = Callable[[str, bool, Exception], None]
-"""A callback for a file that cannot be opened: its name, whether it is explicit, and the error."""
 
 
 class File(NamedTuple):
@@ -73,38 +73,6 @@ class File(NamedTuple):
         return io.BytesIO(origin) if isinstance(origin, bytes) else open(origin, "rb")  # noqa: PTH123
 
 
-class Member(NamedTuple):
-    """A plain file, on its own or in an archive. Its stream closes when the next is asked for."""
-
-    name: str
-    head: bytes
-    """The file's first bytes, which have already been read from `stream`."""
-    stream: IO[bytes]
-    explicit: bool
-
-    def blocks(self) -> Iterator[bytes]:
-        """Yield the whole file in blocks, starting with `head`. This works only once."""
-        yield self.head
-        if len(self.head) == HEAD_BYTES:
-            yield from iter(lambda: self.stream.read(1 << 20), b"")
-
-    def whole(self, limit: int = limits.WHOLE_FILE_BYTES, way_out: str = "Divide it.") -> bytes:
-        """Read the whole file. Past `limit` bytes, raise an error that advises `way_out`."""
-        contents = io.BytesIO()
-        for block in self.blocks():
-            if contents.tell() + len(block) > limit:
-                raise limits.LimitError(
-                    f"is over {limits.megabytes(limit)}, the limit for such a file. ",
-                    way_out,
-                    place=self.name,
-                )
-            contents.write(block)
-        return contents.getvalue()
-
-
-# Finding files
-
-
 def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[Skipped]]:
     """List the files that the sources name, and whatever was skipped.
 
@@ -121,8 +89,12 @@ def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[
     files: list[File] = []
     skipped: list[Skipped] = []
     first_names: dict[tuple[int, int], str] = {}
+    ours_in = cache(_ours_in)
     for path, explicit in paths:
         top = path.relative_to(root or path.anchor).as_posix()
+        if top != "." and matches(path.name, ours_in(str(path.parent))):
+            skipped.append(Skipped(printable(top), OURS))
+            continue
         for name, place, is_top in _walk("" if top == "." else top, str(path), skipped):
             try:
                 status = os.stat(place)  # noqa: PTH116 (a Path for each of many files is slow)
@@ -143,6 +115,10 @@ def is_clutter(name: str) -> bool:
     return bool(_CLUTTER.search(name))
 
 
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
 def printable(name: str) -> str:
     """Make a file's name safe to print and store, even if it is not UTF-8."""
     return name.encode(errors="backslashreplace").decode()
@@ -155,8 +131,8 @@ def _paths(source: AnyPath) -> list[tuple[Path, bool]]:
         return [(Path(os.path.abspath(typed)), True)]  # noqa: PTH100 (a link keeps its own name)
     if glob.escape(typed) == typed:
         raise TokenloomError(f'There is no file or folder "{source}". Check the path.')
-    matches = sorted(glob.glob(typed, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
-    found = [Path(os.path.abspath(match)) for match in matches if not is_clutter(match)]  # noqa: PTH100
+    paths = sorted(glob.glob(typed, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
+    found = [Path(os.path.abspath(match)) for match in paths if not is_clutter(match)]  # noqa: PTH100
     # `**` matches a folder and all that is in it, which must not count twice.
     found = [path for path in found if "**" not in typed or not path.is_dir()]
     if not found:
@@ -174,12 +150,17 @@ def _walk(name: str, place: str, skipped: list[Skipped]) -> Iterator[tuple[str, 
     except OSError as error:
         skipped.append(Skipped(printable(name) or ".", f"It cannot be read: {error.strerror}."))
         return
+    ours, rows_are_in = _ours_in(place), _files_of_dataset(name, place)
     for entry in entries:
         if is_clutter(entry.name):
             continue
         inner = f"{name}/{entry.name}" if name else entry.name
         if entry.name.startswith("."):
             skipped.append(Skipped(printable(inner), HIDDEN))
+        elif ours and matches(entry.name, ours):
+            skipped.append(Skipped(printable(inner), OURS))
+        elif rows_are_in and entry.name not in rows_are_in:
+            skipped.append(Skipped(printable(inner), "It is not among the dataset's rows."))
         elif entry.is_dir(follow_symlinks=False):
             yield from ((*found[:2], False) for found in _walk(inner, entry.path, skipped))
         elif _is_file(entry):
@@ -187,6 +168,33 @@ def _walk(name: str, place: str, skipped: list[Skipped]) -> Iterator[tuple[str, 
         else:
             reason = "It is a link to a folder or to nothing, or is not a regular file."
             skipped.append(Skipped(printable(inner), reason))
+
+
+def _ours_in(folder: str) -> list[str]:
+    """Give patterns for the entries of a folder that tokenloom saved there."""
+    patterns = []
+    for manifest in MANIFESTS:
+        with suppress(OSError):
+            if (path := Path(folder, manifest)).is_file():
+                with path.open("rb") as file:
+                    patterns += saved_with(manifest, file.read(HEAD_BYTES))
+    return patterns
+
+
+def _files_of_dataset(name: str, folder: str) -> list[str]:
+    """Name the files that hold the rows, if `datasets` saved this folder. Others are caches."""
+    try:
+        state = json.loads(Path(folder, "state.json").read_bytes())
+        names = [str(file["filename"]) for file in state["_data_files"]]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+    for file in names:
+        if not Path(folder, file).is_file():
+            raise TokenloomError(
+                f"is a dataset that lacks its file {file}. Copy or save it again.",
+                place=printable(name or Path(folder).name),
+            )
+    return names
 
 
 def _is_file(entry: os.DirEntry[str]) -> bool:
@@ -201,170 +209,6 @@ def _upload(source: BinaryIO) -> File:
     if not isinstance(data := source.read() if hasattr(source, "read") else None, bytes):
         raise TokenloomError(
             f"A corpus cannot be read from {type(source).__name__}. Give paths, files opened with "
-            '"rb", or a pandas table; for strings, use Corpus.from_texts.'
+            '"rb", a table, or strings.'
         )
     return File(printable(Path(str(getattr(source, "name", "upload"))).name), data, len(data), True)
-
-
-# Unpacking archives
-
-
-def members(file: File, failed: Failed) -> Iterator[Member]:
-    """Yield the file itself, or each plain file in it if it is compressed or an archive."""
-    try:
-        with file.open() as stream:
-            yield from _Unpacker(file, failed).unpack(file.name, stream, file.explicit, depth=0)
-    except _OPEN_ERRORS as error:
-        failed(file.name, file.explicit, error)
-
-
-@dataclass
-class _Unpacker:
-    """Unpacks one file layer by layer, and counts the bytes against the expansion limit."""
-
-    file: File
-    failed: Failed
-    unpacked: int = 0
-
-    def unpack(self, name: str, stream: IO[bytes], explicit: bool, depth: int) -> Iterator[Member]:
-        member = Member(name, stream.read(HEAD_BYTES), stream, explicit)
-        for signature, problem in _UNREADABLE.items():
-            if signature.match(member.head):
-                raise TokenloomError(problem, place=name)
-        if not (packed := _PACKED.match(member.head)):
-            yield member
-            return
-        if _OFFICE.search(name):
-            raise TokenloomError("is an office document. Save it as CSV or as text.", place=name)
-        if depth == limits.NESTING:
-            raise limits.LimitError(
-                f"is packed more than {limits.NESTING} layers deep, which is the limit. "
-                "Unpack the outer ones.",
-                place=name,
-            )
-        if packed.lastgroup == "gzip":
-            inner = self._counted(gzip.GzipFile(fileobj=_stream_of(member.blocks())))
-            yield from self.unpack(re.sub(r"(?i)\.gz$", "", name), inner, explicit, depth + 1)
-            return
-        for inner_name, open_inner in self._listed(member, packed.lastgroup == "zip", depth):
-            place = printable(f"{name}/{inner_name.removeprefix('./').lstrip('/')}")
-            try:
-                if is_clutter(place):
-                    continue
-                if _IS_HIDDEN.search(inner_name):
-                    raise TokenloomError(HIDDEN)
-                with open_inner() as inner:
-                    yield from self.unpack(place, inner, False, depth + 1)
-            except _OPEN_ERRORS as error:
-                self.failed(place, False, error)
-
-    def _listed(self, member: Member, is_zip: bool, depth: int) -> Iterator[tuple[str, Any]]:
-        """Yield the name of each file in a zip or tar archive, and a function that opens it."""
-        if is_zip:
-            with zipfile.ZipFile(io.BytesIO(member.whole()) if depth else member.stream) as archive:
-                self._count(sum(entry.file_size for entry in archive.infolist()))
-                for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
-                    if not entry.is_dir():
-                        yield entry.filename, lambda entry=entry: archive.open(entry)
-            return
-        with tarfile.open(fileobj=_stream_of(member.blocks()), mode="r|") as tar:
-            for item in tar:
-                if item.isfile():
-                    # A sparse file is larger than the part of the archive that it takes.
-                    self._count(item.size * item.issparse())
-                    yield item.name, lambda item=item: tar.extractfile(item)
-                elif not item.isdir():
-                    link = TokenloomError("It is a link, or is not a regular file.")
-                    self.failed(printable(f"{member.name}/{item.name}"), False, link)
-
-    def _counted(self, stream: gzip.GzipFile) -> IO[bytes]:
-        def blocks() -> Iterator[bytes]:
-            while block := stream.read(1 << 20):
-                self._count(len(block))
-                yield block
-
-        return _stream_of(blocks())
-
-    def _count(self, size: int) -> None:
-        self.unpacked += size
-        limits.check_expansion(self.file.name, self.file.size, self.unpacked)
-
-
-class _BlockStream(io.RawIOBase):
-    """A readable stream over an iterator of blocks of bytes."""
-
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._rest = blocks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._blocks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-
-def _stream_of(blocks: Iterator[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_BlockStream(blocks))
-
-
-# Decoding text
-
-
-def check_encoding(encoding: str) -> None:
-    """Refuse the name of an encoding that Python does not know."""
-    try:
-        "".encode(encoding)
-    except (LookupError, ValueError):
-        raise TokenloomError(
-            f'There is no encoding "{encoding}". Give a name such as windows-1252 or shift_jis.'
-        ) from None
-
-
-def decoded(
-    name: str, blocks: Iterable[bytes], encoding: str, *, final: bool = True
-) -> Iterator[str]:
-    """Decode blocks of bytes to text, with every line end as a line feed.
-
-    A byte-order mark overrides `encoding`. Unless `final`, the last character may be incomplete.
-    """
-    decoder = webencodings.IncrementalDecoder(
-        webencodings.Encoding(encoding, codecs.lookup(encoding)), "strict"
-    )
-    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    try:
-        for block in blocks:
-            yield line_ends.decode(decoder.decode(block))
-        if final:
-            yield line_ends.decode(decoder.decode(b"", final=True), final=True)
-    except UnicodeError as error:
-        raise TokenloomError(
-            f"is not {encoding} text. If it is text, name its encoding, as in ",
-            Option("encoding", "windows-1252"),
-            ".",
-            place=name,
-        ) from error
-
-
-def lines_of(member: Member, encoding: str) -> Iterator[str]:
-    """Yield a member's lines, each with its line feed.
-
-    Only line ends count. `str.splitlines` would also cut at U+2028 and the like.
-    """
-    unfinished: list[str] = []
-    for text in decoded(member.name, member.blocks(), encoding):
-        finished, line_feed, rest = text.rpartition("\n")
-        if line_feed:
-            yield from io.StringIO("".join([*unfinished, finished, line_feed]))
-            unfinished.clear()
-        unfinished.append(rest)
-        if sum(map(len, unfinished)) > limits.DOCUMENT_BYTES:
-            raise limits.LimitError(
-                f"has a line of over {limits.megabytes(limits.DOCUMENT_BYTES)}, "
-                "the limit for one document. Divide it.",
-                place=member.name,
-            )
-    if last := "".join(unfinished):
-        yield last

@@ -1,39 +1,57 @@
-"""`read_corpus`: reading files, folders, archives and tables into one corpus.
+"""`read_corpus`: reading files, folders, archives, tables and strings into one corpus.
 
-The files are found and grouped into tasks, which `worker.py` reads. The results are then joined
-into a corpus of one domain, and everything else is listed as skipped.
+The files are found and grouped into tasks, which `worker.py` reads. `folders.py` then decides which
+of them belong together, and everything else is listed as skipped.
 """
 
 from __future__ import annotations
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from tokenloom.atomic import AnyPath
 from tokenloom.corpus.cluster import map_in_order
-from tokenloom.corpus.columns import NESTED, ReadSettings, TableRow, in_batches
+from tokenloom.corpus.columns import ReadSettings, quoted
 from tokenloom.corpus.corpus import Corpus
-from tokenloom.corpus.files import File, check_encoding, find_files, printable
+from tokenloom.corpus.files import File, find_files, printable
+from tokenloom.corpus.folders import (
+    GROUPINGS,
+    choose_domain,
+    files_of,
+    require_the_same_column,
+    without_leftovers,
+)
 from tokenloom.corpus.samples import sample_named
 from tokenloom.corpus.shard import SHARD_BYTES
-from tokenloom.corpus.tables import FileInfo, ReadResult, read_batches, spill
-from tokenloom.corpus.worker import read_files, read_in_a_child
-from tokenloom.domains import DEFAULT_DOMAIN, domain_named
+from tokenloom.corpus.tables import ROWS_LOOKED_AT, ArrowTable, FirstRows, Row, Table
+from tokenloom.corpus.text_tables import row_of
+from tokenloom.corpus.unpack import DAMAGE, Member, check_encoding, members
+from tokenloom.corpus.worker import (
+    FileInfo,
+    ReadResult,
+    read_files,
+    read_in_a_child,
+    read_table,
+    spill,
+    tables_in,
+)
+from tokenloom.domains import (
+    DEFAULT_DOMAIN,
+    InapplicableError,
+    domain_named,
+    refuse_options_of_other_domains,
+)
 from tokenloom.domains.domain import Preparation, Skipped
-from tokenloom.errors import Message, Option, TokenloomError
+from tokenloom.errors import Message, Option, TokenloomError, choose
 from tokenloom.progress import track
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 Source = AnyPath | BinaryIO
 
@@ -42,26 +60,24 @@ _COST_OF_A_FILE = 400
 _MANY_FILES = 10_000
 _REASONS_SHOWN = 3
 
-# For telling a corpus's documents from the files that lie beside them.
-_PROSE = re.compile(r"\.(?:txt|text|md|rst)$", re.IGNORECASE)
-_PAPERWORK = re.compile(
-    r"(?:^|/)(?:readme|licen[cs]e|copying|notice|changelog|contributing|authors|cmakelists"
-    r"|dataset_infos?\.json)(?:\.(?!csv|tsv|json|ndjson|parquet)\w+)?$",
-    re.IGNORECASE,
-)
-_TABLE = re.compile(r"\.(?:csv|tsv|jsonl?|ndjson|parquet)(?:\.gz)?$", re.IGNORECASE)
-_RARE = 10
-"""Files that are outnumbered this many times do not make a folder a mixture of domains."""
-_OTHER_FILES_FOR_EACH_OF_CODE = 5
+_LOOKS_LIKE_A_PATH = re.compile(r"[!-~]*|[^\n]*\.\w{1,8}|\S*[/\\][^\n]*(?<![.!?])")
+_FORMATS_WITH = {
+    "column": "tables",
+    "group_column": "tables",
+    "header": "CSV files and sheets",
+    "encoding": "text files",
+}
 
 
 def read_corpus(
-    source: Source | Iterable[Source] | pd.DataFrame | pd.Series[Any],
+    source: Source | Iterable[Any],
     *,
     domain: str | None = None,
     column: str | None = None,
     encoding: str | None = None,
     group_column: str | None = None,
+    group_by: str = "file",
+    header: bool = True,
     lines: bool = False,
     architecture: str | None = None,
     mask_addresses: bool = False,
@@ -69,18 +85,23 @@ def read_corpus(
     special_tokens: Sequence[str] = (),
     executor: Executor | None = None,
 ) -> Corpus:
-    """Read files, folders, globs, archives, open files or a pandas table as one corpus.
+    """Read files, folders, globs, archives, open files, tables or strings as one corpus.
 
     Args:
         source: A path, a glob, a file opened with "rb", a sample's name such as "sample/loda", or a
-            list of any of these. A pandas DataFrame or Series is read as a table.
+            list of any of these. Also a table of pandas, Polars, pyarrow or `datasets`, or any
+            iterable of documents or of dicts. Strings that name files, or all look as if they
+            did, are paths; `Corpus.from_texts` never takes them so.
         domain: "assembly", "loda" or "text". By default it is recognised from the content.
         column: The column of a table that holds the documents. By default it is the one with a
-            usual name, such as "text", or the only one that holds text.
+            usual name, such as "text", or in a typed format the only one that holds strings.
         encoding: The encoding of text files, UTF-8 by default. A byte-order mark overrides it.
         group_column: The column of a table that holds each document's group. By default it is
             "binary" for assembly, and otherwise each file is a group.
-        lines: Read each non-blank line of a file as a document. This applies only to plain text.
+        group_by: What makes a group if no column does: each "file", each top "folder", or each
+            file "ending".
+        header: Whether a CSV or a sheet has one. If not, its columns are "1", "2" and so on.
+        lines: Read each non-blank line of a file as a document. A table's rows stay whole.
         architecture: The instruction set of assembly listings that do not state theirs. It also
             picks the slice of a universal Mach-O file.
         mask_addresses: Replace the addresses in assembly with `ADDR`.
@@ -89,70 +110,165 @@ def read_corpus(
         executor: Where the files are read, such as a `dask_executor`. By default, on this machine.
 
     Returns:
-        The corpus. Whatever was left out is in its `skipped`, with the place and the reason.
+        The corpus. Whatever could not be used is in its `skipped`, with the place and the reason.
 
     Raises:
-        TokenloomError: If a file that was named cannot be read, the input is past a limit, the
-            domain or the column is in doubt, or there are no documents.
+        TokenloomError: If a table, an archive or a file that was named cannot be read, the input
+            is past a limit, the domain or the column is in doubt, an option cannot apply, or there
+            are no documents.
 
     >>> corpus = read_corpus("sample/loda")
     >>> corpus.domain, len(corpus) > 100
     ('loda', True)
     """
-    check_encoding(encoding := encoding or "UTF-8")
-    preparation = Preparation.of(architecture, mask_addresses, special_tokens)
+    check_encoding(encoding := encoding or ReadSettings.encoding)
+    choose(GROUPINGS, group_by, "way to group files")
     settings = ReadSettings(
-        domain and domain_named(domain).name, column, group_column, encoding, lines, preparation
+        domain=domain and domain_named(domain).name,
+        column=column,
+        group_column=group_column,
+        header=header,
+        encoding=encoding,
+        lines=lines,
+        preparation=Preparation.of(architecture, mask_addresses, special_tokens),
     )
-    table: Any = source
-    if hasattr(source, "iloc"):
-        name = str(getattr(source, "name", None) or "table") if table.ndim == 1 else "table"
-        corpus = _assemble(
-            name,
-            spill(read_batches(name, True, in_batches(_rows_of(name, table)), settings)),
-            settings,
-        )
+    found = _table_or_sources(source, settings)
+    if isinstance(found, Table):
+        name, results = found.name, spill(read_table(found, explicit=True))
     else:
-        is_one = (
-            isinstance(source, str | os.PathLike)
-            or hasattr(source, "read")
-            or not isinstance(source, Iterable)
-        )
-        corpus = _read_sources([table] if is_one else list(table), settings, executor)
+        results = _read_sources(found, settings, executor)
+        name = _name_of(found)
+    corpus = _assemble(name, results, settings, group_by)
     return corpus.deduplicated() if deduplicate else corpus
+
+
+def first_rows(
+    paths: Source | Iterable[Any],
+    *,
+    encoding: str | None = None,
+    rows: int = 8,
+    header: bool = True,
+) -> FirstRows | None:
+    """Give the top of the first table among the sources, from which to choose a column.
+
+    Args:
+        paths: As the `source` of `read_corpus`.
+        encoding: The encoding of text files.
+        rows: The most rows to give, header and titles included.
+        header: As for `read_corpus`. It decides only the `columns`.
+
+    Returns:
+        The table's `name`, `rows` and `columns`, or `None` if there is no table that can be opened.
+
+    >>> first_rows([{"id": 1, "title": "Warp", "body": "Weft"}])
+    FirstRows(name='texts', rows=[['id', 'title', 'body'], ['1', 'Warp', 'Weft']], \
+columns=['title', 'body'])
+    """
+    check_encoding(encoding := encoding or ReadSettings.encoding)
+    settings = ReadSettings(encoding=encoding, header=header)
+    found = _table_or_sources(paths, settings)
+    if isinstance(found, Table):
+        return found.first_rows(rows)
+    for file in _files_of(found)[0]:
+        for member in members(file):
+            with suppress(TokenloomError, *DAMAGE):
+                tables = tables_in(member, settings) if isinstance(member, Member) else None
+                for table in tables or ():
+                    if isinstance(table, Table) and (first := table.first_rows(rows)).columns:
+                        return first
+    return None
+
+
+# The kinds of source
+
+
+def _table_or_sources(source: Any, settings: ReadSettings) -> Table | list[Source]:
+    """Make a table of data that is in memory, and a list of anything that stands for files."""
+    if hasattr(source, "iloc"):
+        name = str(source.name or "table") if source.ndim == 1 else "table"
+        return Table(name, _pandas_rows(name, source), settings)
+    if isinstance(source, Mapping):
+        raise TokenloomError(
+            f"A corpus is one table, and this has {quoted([*map(str, source)])}. Give one of them."
+        )
+    if hasattr(source, "with_format") and getattr(source, "format", {}).get("type", "") is None:
+        batches = partial(source.with_format("arrow").iter, batch_size=1000)
+        return ArrowTable("dataset", batches, settings)
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
+        import pyarrow as pa  # Slow to import.
+
+        return ArrowTable("table", pa.table(source).to_batches, settings)
+    if (
+        isinstance(source, str | bytes)
+        or hasattr(source, "read")
+        or not isinstance(source, Iterable)
+    ):
+        return [source]
+    items = iter(source)
+    first = [
+        item.as_py() if hasattr(item, "as_py") else item for item in islice(items, ROWS_LOOKED_AT)
+    ]
+    if _are_paths(first, is_a_list=isinstance(source, list | tuple | set)):
+        return [*first, *items]
+    numbered = enumerate(chain(first, items), start=1)
+    return Table("texts", (row_of(f"document {n}", item) for n, item in numbered), settings)
+
+
+def _are_paths(first: Sequence[object], *, is_a_list: bool) -> bool:
+    """Say whether the first items of an iterable stand for files, and not for documents.
+
+    A mistyped path must be an error, so a list that could be of paths is taken to be.
+    """
+    if not first or any(isinstance(item, os.PathLike) or hasattr(item, "read") for item in first):
+        return True
+    names = [item for item in first if isinstance(item, str)]
+    if len(names) < len(first):
+        return False
+    exist = [bool(sample_named(name)) or os.path.exists(name) for name in names]  # noqa: PTH110
+    if not is_a_list:
+        return all(exist) or (all(map(_LOOKS_LIKE_A_PATH.fullmatch, names)) and "/" in names[0])
+    is_one_line = len(names) == 1 and "\n" not in names[0]
+    return is_one_line or any(exist) or all(map(_LOOKS_LIKE_A_PATH.fullmatch, names))
+
+
+def _pandas_rows(name: str, table: Any) -> Iterator[Row]:
+    frame = table.to_frame(name) if table.ndim == 1 else table
+    columns = [str(column) for column in frame.columns]
+    for label, *cells in frame.astype(object).where(frame.notna(), None).itertuples():
+        plain = (cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells)
+        yield Row(f"{name}, row {label}", dict(zip(columns, plain, strict=True)))
+
+
+def _files_of(sources: list[Source]) -> tuple[list[File], list[Skipped]]:
+    if not sources:
+        raise TokenloomError("There is nothing to read: no file or folder was named.")
+    samples = map(sample_named, sources)
+    paths = (
+        sample.files() if sample else [one] for one, sample in zip(sources, samples, strict=True)
+    )
+    return find_files(list(chain.from_iterable(paths)))
 
 
 def _read_sources(
     sources: list[Source], settings: ReadSettings, executor: Executor | None
-) -> Corpus:
+) -> list[ReadResult]:
     """Find and read the files of all the sources."""
-    if not sources:
-        raise TokenloomError("There is nothing to read: no file or folder was named.")
-    name = _name_of(sources)
-    files, skipped = find_files([file for one in sources for file in _resolved(one)])
-    files, paperwork = _without_paperwork(files)
+    files, skipped = _files_of(sources)
     tasks = list(_tasks(files))
     # Opening small files is mostly Python's own work, which threads make slower.
     work = read_in_a_child if executor is None and len(files) > _MANY_FILES else read_files
 
     def read(settings: ReadSettings) -> list[ReadResult]:
         done = map_in_order(partial(work, settings), tasks, executor)
-        return spill(chain.from_iterable(track(done, "Reading", len(tasks))))
+        results = spill(chain.from_iterable(track(done, "Reading", len(tasks))))
+        return without_leftovers([ReadResult(skipped=skipped), *results], settings)
 
     results = read(settings)
-    files_read = [file for result in results for file in result.files]
-    if _choose_domain(files_read) == DEFAULT_DOMAIN.name and any(
-        file.domain != DEFAULT_DOMAIN.name for file in files_read
-    ):
-        # Some pages of prose were taken for code, so read everything again as text.
-        results = read(replace(settings, domain=DEFAULT_DOMAIN.name))
-    return _assemble(name, [ReadResult(skipped=skipped + paperwork), *results], settings)
-
-
-def _resolved(source: Source) -> Sequence[Source]:
-    """Replace a sample's name with its files. Any other source stays as it is."""
-    sample = sample_named(source)
-    return sample.files() if sample else [source]
+    has_code = any(file.domain != DEFAULT_DOMAIN.name for file in files_of(results))
+    if has_code and choose_domain(files_of(results)) == DEFAULT_DOMAIN.name:
+        # A few of the files were taken for code, so read everything again as text.
+        return read(replace(settings, domain=DEFAULT_DOMAIN.name))
+    return results
 
 
 def _name_of(sources: Sequence[Source]) -> str:
@@ -179,108 +295,60 @@ def _tasks(files: Sequence[File]) -> Iterator[Sequence[File]]:
             start, size = end, 0
 
 
-def _rows_of(name: str, table: Any) -> Iterator[TableRow]:
-    """Yield the rows of a pandas DataFrame or Series."""
-    frame = table.to_frame(name) if table.ndim == 1 else table
-    columns = [str(column) for column in frame.columns]
-    for label, *cells in frame.astype(object).where(frame.notna(), None).itertuples():
-        yield TableRow(f"{name}, row {label}", dict(zip(columns, map(_cell, cells), strict=True)))
+# Joining the results
 
 
-def _cell(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return NESTED if isinstance(value, Iterable) else str(value)
-
-
-def _assemble(name: str, results: Sequence[ReadResult], settings: ReadSettings) -> Corpus:
+def _assemble(
+    name: str, results: Sequence[ReadResult], settings: ReadSettings, group_by: str
+) -> Corpus:
     """Join the workers' results into a corpus of one domain, skipping files of any other."""
-    files_read = [file for result in results for file in result.files]
-    domain = settings.domain or _choose_domain(files_read)
-    shards = tuple(result.shard for result in results if result.shard and result.domain == domain)
+    files = files_of(results)
+    domain = settings.domain or choose_domain(files)
+    shards = [result.shard for result in results if result.shard and result.domain == domain]
     skipped = [entry for result in results for entry in result.skipped]
     skipped += [
         Skipped(file.name, f"It is {file.domain}, not {domain}.")
-        for file in files_read
+        for file in files
         if file.domain != domain
     ]
     if not shards:
         reasons = [Message(f" {place}: ", reason) for place, reason in skipped[:_REASONS_SHOWN]]
         raise TokenloomError(f"There is nothing to train on: {name} holds no documents.", *reasons)
-    _require_the_same_columns(files_read)
-    if (settings.column or settings.group_column) and not any(file.columns for file in files_read):
-        raise TokenloomError(
-            f"A column was named, which is for tables, and {name} holds none. "
-            "Leave it out, or give the file the ending .csv, .tsv or .jsonl."
-        )
+    files = [file for file in files if file.domain == domain]
+    require_the_same_column(files, settings)
+    _refuse_idle_options(name, domain, files, settings)
+    if group_by != "file":
+        names = [file.name for file in files]
+        groups = dict(zip(names, GROUPINGS[group_by](names), strict=True))
+        if not any(group in groups for shard in shards for group in shard.index["group"].unique()):
+            raise InapplicableError(
+                Option("group_by", group_by),
+                f" groups files, and a column gives the groups of {name}. Leave one out.",
+            )
+        shards = [shard.regrouped(groups) for shard in shards]
     notes = tuple(dict.fromkeys(note for result in results for note in result.notes))
-    return Corpus(name, domain, shards, settings.preparation, skipped, notes)
+    return Corpus(name, domain, tuple(shards), settings.preparation, skipped, notes)
 
 
-# Deciding which files belong in the corpus
-
-
-def _without_paperwork(files: list[File]) -> tuple[list[File], list[Skipped]]:
-    """Leave out READMEs, licences and the like if they lie beside tables, as in a dataset."""
-    paperwork = {file.name for file in files if not file.explicit and _PAPERWORK.search(file.name)}
-    others = [file for file in files if file.name not in paperwork]
-    if not paperwork or not any(_TABLE.search(file.name) for file in others):
-        return files, []
-    return others, [Skipped(name, "It describes the data beside it.") for name in sorted(paperwork)]
-
-
-def _require_the_same_columns(files: Sequence[FileInfo]) -> None:
-    """Raise if two tables with the same header were given different columns of text."""
-    first: dict[tuple[str, ...], tuple[str, str]] = {}
-    for file in files:
-        if file.columns:
-            name, text = first.setdefault(file.columns.header, (file.name, file.columns.text))
-            if text != file.columns.text:
-                raise TokenloomError(
-                    f'The text seems to be in "{text}" in {name}, but in "{file.columns.text}" in '
-                    f"{file.name}. Choose one with ",
-                    Option("column"),
-                    ".",
-                )
-
-
-def _choose_domain(files: Sequence[FileInfo]) -> str:
-    """Choose the corpus's domain from those of its files, or raise if they are a real mixture."""
-    found: dict[str, list[FileInfo]] = defaultdict(list)
-    for file in files:
-        found[file.domain].append(file)
-    code = [domain for domain in found if domain != DEFAULT_DOMAIN.name]
-    texts = found.get(DEFAULT_DOMAIN.name, [])
-    if _only_quote_code([file for domain in code for file in found[domain]], texts):
-        return DEFAULT_DOMAIN.name
-    if len(code) == 1 and _only_accompany(texts, found[code[0]]):
-        return code[0]
-    kinds = "; ".join(
-        f"{domain} in {same[0].name}" + (f" and {len(same) - 1:,} more" if len(same) > 1 else "")
-        for domain, same in sorted(found.items())
-    )
-    raise TokenloomError(
-        f"The files are of more than one domain: {kinds}. Name only those of one domain, "
-        "or choose it with ",
-        Option("domain"),
-        ".",
-    )
-
-
-def _only_quote_code(code: Sequence[FileInfo], texts: Sequence[FileInfo]) -> bool:
-    """Say whether the files of code are just rare pages of prose that hold only an example."""
-    are_pages = all(_PROSE.search(file.name) and not file.explicit for file in code)
-    return are_pages and len(code) * _RARE <= len(texts)
-
-
-def _only_accompany(texts: Sequence[FileInfo], code: Sequence[FileInfo]) -> bool:
-    """Say whether the text files are just the READMEs, scripts and sources beside the code."""
-    if any(file.explicit for file in texts):
-        return False
-    if any(domain_named(file.domain).is_in_collection(file.name) for file in code):
-        return True
-    others = [file for file in texts if not _PAPERWORK.search(file.name)]
-    prose = [file for file in others if file.columns or _PROSE.search(file.name)]
-    return (
-        len(prose) * _RARE <= len(code) and len(others) <= len(code) * _OTHER_FILES_FOR_EACH_OF_CODE
-    )
+def _refuse_idle_options(
+    name: str, domain: str, files: Sequence[FileInfo], settings: ReadSettings
+) -> None:
+    """Raise if an option was given that applies to none of the files."""
+    refuse_options_of_other_domains(domain_named(domain), settings.preparation, f"{name} is")
+    if settings.lines and not domain_named(domain).is_prose:
+        raise InapplicableError(
+            Option("lines", True),
+            f" is for text, and {name} is {domain}. Leave it out, or add ",
+            Option("domain", DEFAULT_DOMAIN.name),
+            ".",
+        )
+    applied = {option for file in files for option in file.options}
+    for keyword, formats in _FORMATS_WITH.items():
+        value = getattr(settings, keyword)
+        is_given = str(value or None).upper() != str(getattr(ReadSettings, keyword)).upper()
+        if is_given and keyword not in applied:
+            raise InapplicableError(
+                Option(keyword, value),
+                f" is for {formats}, and {name} has none. Leave it out, or give each file its "
+                "usual ending.",
+            )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -76,6 +76,17 @@ class Shard:
         rows = keep.arg_true() if self.rows is None else self.rows.filter(keep)
         return replace(self, index=self.index.filter(keep), rows=rows)
 
+    def regrouped(self, groups: Mapping[str, str]) -> Shard:
+        """Rename the groups that are among the keys of `groups`, without loading any document."""
+        names = self.index["group"].cast(pl.String)
+        own = {name: groups[name] for name in names.unique() if name in groups}
+        return replace(
+            self,
+            index=self.index.with_columns(names.replace(own).cast(pl.Categorical)),
+            local=partial(_regrouped, self.local, own),
+            source=self.source and partial(_regrouped, self.source, own),
+        )
+
     def __reduce__(self) -> tuple[type[Shard], tuple[object, ...]]:
         """Pickle the way to read the documents if there is one, and else the documents."""
         if self.source:
@@ -102,6 +113,10 @@ def hashes(texts: pl.Series) -> pl.Series:
     """Hash each text to 64 bits. Unlike Polars' own hash, this is the same in every version."""
     digests = map(xxhash.xxh3_64_intdigest, texts.cast(pl.Binary).to_list())
     return pl.Series("hash", np.fromiter(digests, np.uint64, len(texts)))
+
+
+def _regrouped(load: Loader, groups: dict[str, str]) -> pl.DataFrame:
+    return load().with_columns(pl.col("group").replace(groups))
 
 
 def _reread_and_check(source: Loader, index: pl.DataFrame) -> pl.DataFrame:

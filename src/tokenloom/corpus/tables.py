@@ -1,73 +1,229 @@
-"""Reading tables into shards, a batch of rows at a time.
+"""Tables: rows of named cells, which become documents a batch at a time.
 
-`read_table` picks the reader for a file. Parquet is read here, and `text_tables` parses CSV and
-JSON. `columns` decides which column holds the documents. Tables and other files alike give their
-shards as `ReadResult`s.
+`Table` reads rows from any source. `ArrowTable` and `ParquetTable` take whole columns of strings
+as they are, which is much faster. `text_tables` parses CSV, JSON and spreadsheets.
 """
 
-import io
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate, islice
+from functools import cached_property, partial
+from itertools import accumulate, chain, islice
 from typing import IO, Any, NamedTuple
 
 import polars as pl
 
-from tokenloom.corpus import limits
-from tokenloom.corpus.cluster import stop_if_abandoned
 from tokenloom.corpus.columns import (
-    NESTED,
-    PLACE,
     Columns,
     ReadSettings,
-    RowBatch,
-    TableRow,
+    Record,
     choose_columns,
-    in_batches,
+    columns_of_text,
+    holds_text,
+    names_in,
+    require_one_column,
+    text_of,
 )
-from tokenloom.corpus.files import File, Member, decoded, lines_of
-from tokenloom.corpus.shard import SHARD_BYTES, Budget, Loader, PreparedRows, Shard, prepare_rows
-from tokenloom.corpus.text_tables import read_delimited, read_json, read_json_lines
+from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Loader, cut_to_size
 from tokenloom.domains.domain import Skipped
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError, is_unicode
 
-_PARQUET_SIGNATURE = re.compile(rb"PAR1[\x00-\x1f]")
-_NOT_IN_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[|\{\r?\n)")
-_PREVIEW_FRAME_ROWS, _PREVIEW_FRAMES = 25, 8
-_MOST_FRAMES_TO_PASS_OVER = 16
-"""How many frames of a run of row groups another process may read again from the file.
+ROWS_LOOKED_AT = 200
+"""How many of a table's first rows decide its header, columns and domain."""
 
-To reach a frame it must decode all those before it, so later frames are sent as documents.
+_MOST_ROWS = 100_000
+_FIRST_ROWS_AT_A_TIME = 25
+_END_OF_ARROW_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+_MOST_BATCHES_TO_PASS_OVER = 16
+"""How many batches of a run of row groups another process may read again from the file.
+
+To reach a batch it must decode all those before it, so later ones are sent as documents.
 """
 
-_Rows = Iterator[TableRow | Skipped]
+RecordBatch = Any
+"""A `pyarrow.RecordBatch` or `Table`. pyarrow has no stubs, and is imported late as it is slow."""
 
 
-class FileInfo(NamedTuple):
-    """A file that gave documents."""
+class Row(NamedTuple):
+    """One row of a table: where it is, for messages, and its cells."""
+
+    place: str
+    cells: Record
+
+
+class Batch(NamedTuple):
+    """The `name`, `group` and unprepared `text` of some rows, and the rows that gave none."""
+
+    documents: pl.DataFrame
+    skipped: Sequence[Skipped] = ()
+    source: Loader | None = None
+    """Reads the same documents from the file again, in any process."""
+
+
+class FirstRows(NamedTuple):
+    """The top of a table, from which a user can choose the column of text."""
 
     name: str
-    domain: str
-    explicit: bool
-    columns: Columns | None = None
-    """The columns that were chosen, if the file is a table."""
+    rows: list[list[str]]
+    """The cells as text, with the header and any titles above it."""
+    columns: list[str]
+    """The values that `column=` can take."""
 
 
-class ReadResult(NamedTuple):
-    """What one step of reading gave: a shard, files read, skipped entries or notes, or several."""
+class Table:
+    """A table that is read a row at a time, and only once.
 
-    domain: str | None = None
-    shard: Shard | None = None
-    files: Sequence[FileInfo] = ()
-    skipped: Sequence[Skipped] = ()
-    notes: Sequence[str] = ()
+    `options` are the keywords of `read_corpus` that apply to its format, besides the columns.
+    """
+
+    def __init__(
+        self, name: str, rows: Iterator[Row | Skipped], settings: ReadSettings, *options: str
+    ) -> None:
+        self.name, self.rows, self.settings = name, rows, settings
+        self.options = ("column", "group_column", *options)
+        self.notes: list[str] = []
+
+    def first_rows(self, count: int) -> FirstRows:
+        records = self._first_records
+        names = names_in(records)
+        cells = [[_shown(record.get(name)) for name in names] for record in records[:count]]
+        return FirstRows(self.name, [names, *cells][:count], columns_of_text(records))
+
+    def choose_columns(self) -> Columns | None:
+        """Choose the columns by the first rows, or give `None` if there are none."""
+        records = self._first_records
+        return choose_columns(self.name, records, self.settings) if records else None
+
+    def batches(self, columns: Columns) -> Iterator[Batch]:
+        """Yield the documents in batches of about a shard's size."""
+        documents: list[tuple[str, str, str | None]] = []
+        skipped: list[Skipped] = []
+        size, seen = 0, set(names_in(self._first_records))
+        for row in self.rows:
+            if isinstance(row, Row) and not row.cells.keys() <= seen:
+                self._refuse_a_second_text(columns, {*row.cells} - seen, row.cells)
+                seen.update(row.cells)
+            document = self._document(row, columns) if isinstance(row, Row) else row
+            if isinstance(document, Skipped):
+                skipped.append(document)
+                continue
+            documents.append(document)
+            size += len(document[2] or "")
+            if size > SHARD_BYTES or len(documents) == _MOST_ROWS:
+                yield Batch(_frame(documents), skipped)
+                documents, skipped, size = [], [], 0
+        yield Batch(_frame(documents), skipped)
+
+    @cached_property
+    def _first_records(self) -> list[Record]:
+        first: list[Row | Skipped] = []
+        records, size = [], 0
+        for row in islice(self.rows, ROWS_LOOKED_AT):
+            first.append(row)
+            if isinstance(row, Row):
+                records.append(row.cells)
+                size += sum(len(cell) for cell in row.cells.values() if isinstance(cell, Sized))
+            if size > SHARD_BYTES:
+                break
+        self.rows = chain(first, self.rows)
+        if first and not records:
+            raise TokenloomError("has no readable row. {}: {}".format(*first[0]), place=self.name)
+        return records
+
+    def _refuse_a_second_text(self, columns: Columns, new: set[str], cells: Record) -> None:
+        """Ask for the column if a later row brings a key that would have put it in doubt."""
+        if not self.settings.column:
+            is_usual = self.settings.text_names([columns.text])
+            strings = [key for key in new if holds_text(cells[key]) and not is_usual]
+            rivals = self.settings.text_names(new) or strings
+            require_one_column(self.name, [columns.text, *sorted(rivals)])
+
+    def _document(self, row: Row, columns: Columns) -> tuple[str, str, str | None] | Skipped:
+        place, cells = row
+        if columns.text not in cells:
+            return Skipped(place, f'It has no "{columns.text}".')
+        try:
+            text = text_of(cells[columns.text])
+        except TypeError:
+            raise TokenloomError(
+                f'has lists, objects or bytes in "{columns.text}", and no string or conversation. '
+                "Save the text as a column of strings, or choose another with ",
+                Option("column"),
+                ".",
+                place=place,
+            ) from None
+        name = columns.name and _shown(cells.get(columns.name))
+        group = columns.group and _shown(cells.get(columns.group)).strip()
+        for part in (text, name, group):
+            if part and not part.isascii() and not is_unicode(part):
+                return Skipped(place, "It holds half of a surrogate pair, which is no character.")
+        return name or place, group or self.name, text or None
 
 
-@dataclass(frozen=True)
-class _RowGroups:
+def _frame(documents: list[tuple[str, str, str | None]]) -> pl.DataFrame:
+    return pl.DataFrame(list(zip(*documents, strict=True)), COLUMNS, orient="col")
+
+
+def _shown(cell: object) -> str:
+    return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+# Arrow and Parquet
+
+
+class ArrowTable(Table):
+    """A table of Arrow's record batches, which `read` gives anew at each call."""
+
+    def __init__(
+        self, name: str, read: Callable[[], Iterable[RecordBatch]], settings: ReadSettings
+    ) -> None:
+        self.read = read
+        records = (record for part in self._slices() for record in part.to_pylist())
+        rows = (Row(f"{name}, row {number}", record) for number, record in enumerate(records, 1))
+        super().__init__(name, rows, settings)
+
+    def batches(self, columns: Columns) -> Iterator[Batch]:
+        are_strings = any(type(row.get(columns.text)) is str for row in self._first_records)
+        return self._whole_columns(columns) if are_strings else super().batches(columns)
+
+    def _slices(self) -> Iterator[RecordBatch]:
+        for batch in self.read():
+            for start in range(0, len(batch), _FIRST_ROWS_AT_A_TIME):
+                yield batch.slice(start, _FIRST_ROWS_AT_A_TIME)
+
+    def _whole_columns(self, columns: Columns) -> Iterator[Batch]:
+        waiting, first_row = COLUMNS.to_frame(), 1
+        for batch in self.read():
+            waiting = waiting.vstack(_documents_of(self.name, batch, first_row, columns))
+            first_row += len(batch)
+            if waiting["text"].str.len_bytes().cast(pl.Int64).sum() > SHARD_BYTES:
+                yield from map(Batch, cut_to_size(waiting, SHARD_BYTES))
+                waiting = COLUMNS.to_frame()
+        yield Batch(waiting)
+
+
+def arrow_batches(name: str, source: str | bytes) -> Iterator[RecordBatch]:
+    """Yield the batches of an Arrow file, or of a stream such as `datasets` saves."""
+    import pyarrow as pa
+
+    opener = pa.OSFile if isinstance(source, str) else pa.BufferReader
+    with _reading(name, "Arrow"), opener(source) as file:
+        file.seek(max(0, file.size() - len(_END_OF_ARROW_STREAM)))
+        end = file.read()
+        file.seek(0)
+        if end.endswith(b"ARROW1"):
+            reader = pa.ipc.open_file(file)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        elif end == _END_OF_ARROW_STREAM:
+            batches = pa.ipc.open_stream(file)
+        else:
+            # pyarrow would take the batches that are there for the whole.
+            raise ValueError("it is cut off.")
+        for batch in batches:
+            batch.validate(full=True)
+            yield batch
+
+
+class _RowGroups(NamedTuple):
     """Neighbouring row groups of a Parquet file, and how many rows to read at a time."""
 
     groups: range
@@ -75,205 +231,94 @@ class _RowGroups:
     rows_at_a_time: int
 
 
-def read_table(file: File, member: Member, settings: ReadSettings) -> Iterator[ReadResult] | None:
-    """Start reading a member as a table, or give `None` if it is not a table."""
-    ending = member.name[member.name.rfind(".") :].lower()
-    if _PARQUET_SIGNATURE.match(member.head) or ending == ".parquet":
-        return _read_parquet(file, member, settings)
-    if rows_of := TEXT_TABLES.get(ending):
-        return read_batches(
-            member.name, member.explicit, in_batches(rows_of(member, settings)), settings
-        )
-    return None
+class ParquetTable(ArrowTable):
+    """A Parquet file. If `source` is a path, other processes can read its batches again."""
+
+    def __init__(self, name: str, source: str | IO[bytes], settings: ReadSettings) -> None:
+        self.source = source
+        with _open_parquet(name, source) as file:
+            self.metadata = file.metadata
+        every = _RowGroups(range(self.metadata.num_row_groups), 1, _FIRST_ROWS_AT_A_TIME)
+        super().__init__(name, partial(_parquet_batches, name, source, every, None), settings)
+
+    @property
+    def row_groups(self) -> list[Any]:
+        return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
+
+    def _whole_columns(self, columns: Columns) -> Iterator[Batch]:
+        for run in self._runs(columns):
+            read = partial(_parquet_documents, self.name, self.source, run, columns)
+            for number, documents in enumerate(read()):
+                again = isinstance(self.source, str) and number < _MOST_BATCHES_TO_PASS_OVER
+                yield Batch(documents, source=partial(_nth, read, number) if again else None)
+
+    def _runs(self, columns: Columns) -> Iterator[_RowGroups]:
+        """Join neighbouring row groups into runs, to be read in batches of about a shard's size."""
+        groups, first = self.row_groups, self._first_records
+        # Repeated values are stored once, so a group can be far larger than it says.
+        bytes_per_row = sum(len(_shown(row[columns.text])) for row in first) / len(first)
+        starts = [1, *(1 + end for end in accumulate(group.num_rows for group in groups))]
+        start, size = 0, 0.0
+        for end, group in enumerate(groups, start=1):
+            size += max(group.total_byte_size, group.num_rows * bytes_per_row)
+            if size > SHARD_BYTES or end == len(groups):
+                rows, batches = starts[end] - starts[start], max(1, round(size / SHARD_BYTES))
+                yield _RowGroups(range(start, end), starts[start], rows // batches + 1)
+                start, size = end, 0
 
 
-def read_batches(
-    name: str, explicit: bool, batches: Iterable[RowBatch], settings: ReadSettings
-) -> Iterator[ReadResult]:
-    """Prepare the documents in batches of rows. The first rows decide which columns are used."""
-    columns = None
-    for rows, skipped in batches:
-        if skipped:
-            yield ReadResult(skipped=skipped)
-        if len(rows):
-            if not columns:
-                columns = choose_columns(name, rows, settings)
-                yield _file_result(name, explicit, columns)
-            documents = columns.documents(name, rows)
-            yield as_result(
-                prepare_rows(documents, columns.domain, settings.preparation), columns.domain
-            )
-    if not columns:
-        yield ReadResult(skipped=[Skipped(name, "It has no rows.")])
-
-
-def as_result(rows: PreparedRows, domain: str, source: Loader | None = None) -> ReadResult:
-    """Wrap prepared rows as a result, with a shard if any of the rows is usable."""
-    shard = Shard.of(rows.documents, source) if len(rows.documents) else None
-    return ReadResult(domain, shard, skipped=rows.skipped)
-
-
-def spill(results: Iterable[ReadResult]) -> list[ReadResult]:
-    """Collect results, moving documents to temporary files once the memory budget is spent."""
-    budget, kept = Budget(), []
-    for result in results:
-        stop_if_abandoned()
-        kept.append(result._replace(shard=result.shard and budget.keep_or_spill(result.shard)))
-    return kept
-
-
-def _file_result(name: str, explicit: bool, columns: Columns) -> ReadResult:
-    """Make the result that records a table's file and its chosen columns."""
-    return ReadResult(
-        files=[FileInfo(name, columns.domain, explicit, columns)], notes=columns.notes
-    )
-
-
-# CSV and JSON
-
-
-def _delimited(member: Member, settings: ReadSettings) -> _Rows:
-    return read_delimited(member.name, lines_of(member, settings.encoding), settings.column)
-
-
-def _json(member: Member, settings: ReadSettings) -> _Rows:
-    data = member.whole(way_out="Save it as JSON Lines.")
-    text = "".join(decoded(member.name, [data], settings.encoding))
-    return read_json(member.name, text, settings.column)
-
-
-def _json_lines(member: Member, settings: ReadSettings) -> _Rows:
-    """Read JSON Lines, or plain JSON if the file starts as a list or an indented object does."""
-    if _NOT_IN_LINES.match(member.head):
-        return _json(member, settings)
-    return read_json_lines(member.name, lines_of(member, settings.encoding))
-
-
-TEXT_TABLES: dict[str, Callable[[Member, ReadSettings], _Rows]] = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".json": _json,
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-}
-
-
-# Parquet
-
-
-def _read_parquet(file: File, member: Member, settings: ReadSettings) -> Iterator[ReadResult]:
-    """Read a Parquet file. If it is a plain file on disk, other processes can reread its shards."""
-    name = member.name
-    is_the_file = name == file.name and member.stream.seekable()
-    path = file.origin if is_the_file and isinstance(file.origin, str) else None
-    with _open_parquet(name, path or io.BytesIO(member.whole())) as table:
-        first = _first_parquet_rows(name, table)
-        if not len(first):
-            yield ReadResult(skipped=[Skipped(name, "It has no rows of text.")])
-            return
-        columns, size = choose_columns(name, first, settings), 0
-        yield _file_result(name, member.explicit, columns)
-        for row_groups in _row_groups(name, table, file.size, first):
-            for number, documents in enumerate(_documents_in(name, table, row_groups, columns)):
-                size += int(documents["text"].str.len_bytes().cast(pl.Int64).sum())
-                limits.check_expansion(name, file.size, size)
-                source: Loader | None = None
-                if path and number < _MOST_FRAMES_TO_PASS_OVER:
-                    source = partial(_read_again, name, path, row_groups, number, columns, settings)
-                rows = prepare_rows(documents, columns.domain, settings.preparation)
-                yield as_result(rows, columns.domain, source)
-
-
-def _documents_in(
-    name: str, table: object, row_groups: _RowGroups, columns: Columns
+def _parquet_documents(
+    name: str, source: str | IO[bytes], run: _RowGroups, columns: Columns
 ) -> Iterator[pl.DataFrame]:
-    """Yield the documents in some row groups, reading only the columns that they need."""
-    needed = sorted({columns.text, columns.name, columns.group or PLACE} - {PLACE})
-    return (
-        columns.documents(name, rows) for rows in _parquet_frames(name, table, row_groups, needed)
-    )
+    needed = sorted({columns.text, *filter(None, [columns.name, columns.group])})
+    first_row = run.first_row
+    for batch in _parquet_batches(name, source, run, needed):
+        yield _documents_of(name, batch, first_row, columns)
+        first_row += len(batch)
 
 
-def _read_again(
-    name: str,
-    path: str,
-    row_groups: _RowGroups,
-    number: int,
-    columns: Columns,
-    settings: ReadSettings,
-) -> pl.DataFrame:
-    """Read and prepare one shard's documents from the Parquet file again, in any process."""
-    with _open_parquet(name, path) as table:
-        documents = next(islice(_documents_in(name, table, row_groups, columns), number, None))
-    return prepare_rows(documents, columns.domain, settings.preparation).documents
+def _nth(read: Callable[[], Iterator[pl.DataFrame]], number: int) -> pl.DataFrame:
+    return next(islice(read(), number, None), COLUMNS.to_frame())
+
+
+def _parquet_batches(
+    name: str, source: str | IO[bytes], run: _RowGroups, columns: list[str] | None
+) -> Iterator[RecordBatch]:
+    with _open_parquet(name, source) as file:
+        for batch in file.iter_batches(run.rows_at_a_time, run.groups, columns, use_threads=False):
+            batch.validate(full=True)
+            yield batch
+
+
+def _documents_of(file: str, batch: RecordBatch, first_row: int, columns: Columns) -> pl.DataFrame:
+    """Select the `name`, `group` and `text` of each row. The default group is `file`."""
+
+    def cells(column: str | None) -> pl.Expr:
+        return pl.lit(None if column is None else pl.Series(batch[column])).cast(pl.String)
+
+    numbers = pl.int_range(first_row, first_row + len(batch))
+    with _reading(file, "Arrow"):
+        return pl.select(
+            name=cells(columns.name).fill_null(pl.concat_str(pl.lit(f"{file}, row "), numbers)),
+            group=cells(columns.group).str.strip_chars().fill_null(pl.lit(file)),
+            text=cells(columns.text),
+        )
 
 
 @contextmanager
 def _open_parquet(name: str, source: IO[bytes] | str) -> Iterator[Any]:
-    # pyarrow is slow to import, and only Parquet needs it.
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
+    options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
+    with _reading(name, "Parquet"), pq.ParquetFile(source, **options) as file:
+        yield file
+
+
+@contextmanager
+def _reading(name: str, format: str) -> Iterator[None]:
+    import pyarrow as pa
+
     try:
-        with pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20) as file:
-            yield file
-    except (pa.ArrowException, OSError, ValueError, pl.exceptions.PolarsError) as error:
-        raise TokenloomError(f"is a damaged Parquet file: {error}", place=name) from error
-
-
-def _first_parquet_rows(name: str, file: Any) -> pl.DataFrame:
-    """Read the first rows of a Parquet file, for choosing its columns.
-
-    Every column is present, but nested and binary ones hold only `NESTED`.
-    """
-    import pyarrow as pa  # Slow to import.
-
-    plain = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-    first: list[pl.DataFrame] = []
-    for frame in _parquet_frames(
-        name, file, _RowGroups(range(file.num_row_groups), 1, _PREVIEW_FRAME_ROWS), plain
-    ):
-        first.append(frame)
-        if (
-            len(first) == _PREVIEW_FRAMES
-            or sum(one.estimated_size() for one in first) > SHARD_BYTES
-        ):
-            break
-    if not first:
-        return pl.DataFrame()
-    rows = pl.concat(first)
-    unread = [
-        name for name in file.schema_arrow.names if rows.schema.get(name, pl.Binary) == pl.Binary
-    ]
-    return rows.with_columns(pl.lit(NESTED).alias(name) for name in unread)
-
-
-def _row_groups(name: str, file: Any, packed: int, first: pl.DataFrame) -> Iterator[_RowGroups]:
-    """Join neighbouring row groups into runs, to be read in frames of about a shard's size."""
-    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-    limits.check_expansion(name, packed, sum(group.total_byte_size for group in groups))
-    # Repeated values are stored once, so a group can be far larger than it says.
-    bytes_per_row = first.estimated_size() / len(first)
-    starts = [1, *(1 + end for end in accumulate(group.num_rows for group in groups))]
-    start, size = 0, 0.0
-    for end, group in enumerate(groups, start=1):
-        size += max(group.total_byte_size, group.num_rows * bytes_per_row)
-        if size > SHARD_BYTES or end == len(groups):
-            rows, frames = starts[end] - starts[start], max(1, round(size / SHARD_BYTES))
-            yield _RowGroups(range(start, end), starts[start], rows // frames + 1)
-            start, size = end, 0
-
-
-def _parquet_frames(
-    name: str, file: Any, row_groups: _RowGroups, columns: list[str]
-) -> Iterator[pl.DataFrame]:
-    """Yield the rows of some row groups in frames, with a column for each row's place."""
-    start = row_groups.first_row
-    for batch in file.iter_batches(
-        row_groups.rows_at_a_time, row_groups.groups, columns, use_threads=False
-    ):
-        batch.validate(full=True)
-        numbers = pl.int_range(start, start + len(batch))
-        place = pl.concat_str(pl.lit(f"{name}, row "), numbers).alias(PLACE)
-        yield pl.DataFrame(batch).cast({pl.Categorical: pl.String}).with_columns(place)
-        start += len(batch)
+        yield
+    except (pa.ArrowException, OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
+        raise TokenloomError(f"is a damaged {format} file: {error}", place=name) from error

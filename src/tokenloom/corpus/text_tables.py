@@ -1,96 +1,205 @@
-"""Parsing CSV, TSV, JSON and JSON Lines into rows.
+"""Parsing CSV, TSV, spreadsheets, JSON and JSON Lines into rows.
 
-A CSV states neither its separator nor whether it has a header, so both are inferred from its first
-lines. A JSON file can hold its records in several shapes, which `_records` tells apart.
+A CSV or a sheet is a `Grid`: it does not say where its header is. That is the first row which holds
+the name of the column of text.
 """
 
 import csv
+import io
 import json
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise
-from statistics import median
-from typing import Any, NamedTuple
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from typing import Any
 
 from tokenloom.corpus import limits
-from tokenloom.corpus.columns import NESTED, TableRow, key_of, text_columns
+from tokenloom.corpus.columns import Number, ReadSettings, key_of, quoted
+from tokenloom.corpus.files import TABLE
+from tokenloom.corpus.tables import ROWS_LOOKED_AT, FirstRows, Row, Table
+from tokenloom.domains import DEFAULT_DOMAIN
 from tokenloom.domains.domain import Skipped
-from tokenloom.errors import TokenloomError, is_unicode
+from tokenloom.errors import Message, Option, TokenloomError
 
 Cells = Sequence[str]
 
+# Commas come last, since the cells of the others often hold them without quotes.
+_SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\ud800"
+"""A character that no decoded text holds, for reading a table of one column."""
 _LINES_LOOKED_AT = 5000
-_DIALECTS: tuple[dict[str, Any], ...] = (
-    *({"delimiter": separator} for separator in ",;\t|"),
-    # Programs write TSV with no quoting at all.
-    {"delimiter": "\t", "quoting": csv.QUOTE_NONE},
+_ESCAPED_QUOTE = re.compile(r'(?:^|\t)"[^\t]*(?:""|\\")[^\t]*"(?:\t|\r?$)', re.MULTILINE)
+_NAME = re.compile(r"\w[\w .#/()-]{0,39}|")
+
+_SENTENCE = re.compile(r".* .*[.!]|.*。", re.DOTALL)
+_OR_AS_TEXT = Message(
+    " If it is no table, read it with ", Option("domain", DEFAULT_DOMAIN.name), "."
 )
 
-# For finding a CSV's header.
-_MOST_TITLES = 20
-_ROWS_COMPARED = 200
-_NAME = re.compile(r"(?:\S{1,40} ?){1,5}+(?<![.!?。])|")
-_SENTENCE = re.compile(r".* .*[.!]|.*。", re.DOTALL)
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*(?:[AP]M)?")
-_DIGITS = re.compile(r"\d+")
-
-# Numbers stay as they are written, as they do in a CSV.
-_parse_json = json.JSONDecoder(parse_int=str, parse_float=str).decode
+_parse_json = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, parse_constant=lambda _: None
+).decode
 
 
-class CsvLayout(NamedTuple):
-    """One way to read a CSV: its dialect, its header, and how well they fit the first lines."""
+class Grid(Table):
+    """A CSV or a sheet. `lines` has each row's number and cells, and `unit` names that number."""
 
-    dialect: dict[str, Any]
-    titles: int
-    """How many rows stand above the table, not counting empty ones."""
-    header: Cells | None
-    width: int
-    fit: tuple[float, int]
-    """A score, and a count of rows to break ties. The layout with the highest fit wins."""
+    def __init__(
+        self,
+        name: str,
+        lines: Iterator[tuple[int, Cells]],
+        unit: str,
+        settings: ReadSettings,
+        *options: str,
+    ) -> None:
+        filled = (line for line in lines if "".join(line[1]).strip())
+        self.top, self.unit = list(islice(filled, ROWS_LOOKED_AT)), unit
+        named = (at for at, (_, cells) in enumerate(self.top) if settings.text_names(cells))
+        self.header_at = next(named, None) if settings.header else None
+        super().__init__(name, self._rows(filled), settings, "header", *options)
 
     @property
-    def names(self) -> list[str]:
-        """The column names. A column with no name, or a repeated one, is known by its number."""
-        names: list[str] = []
-        for number, cell in enumerate(map(str.strip, self.header or [""] * self.width), start=1):
-            names.append(f"{cell} {number}".strip() if not cell or cell in names else cell)
-        return names
+    def first_names(self) -> list[str]:
+        """The cells of the first row that is no title, or numbers if there is no header."""
+        rows = [cells for _, cells in self.top]
+        if not self.settings.header:
+            width = max((at for row in rows for at, cell in enumerate(row, 1) if cell), default=0)
+            return [str(number) for number in range(1, width + 1)]
+        # A title is narrower than the table under it. pandas gives its index column no name.
+        usual = Counter(map(_filled, rows)).most_common(1)
+        full = (row for row in rows if _filled(row) + (not row[0] and len(row) > 1) >= usual[0][0])
+        return [cell.strip() for cell in next(full, []) if cell.strip()]
+
+    def first_rows(self, count: int) -> FirstRows:
+        header = [] if self.header_at is None else self.top[self.header_at][1]
+        columns = dict.fromkeys([*self.first_names, *self.settings.text_names(header)])
+        return FirstRows(self.name, [list(cells) for _, cells in self.top[:count]], list(columns))
+
+    def _rows(self, rest: Iterator[tuple[int, Cells]]) -> Iterator[Row | Skipped]:
+        names, header, below = self.first_names, None, self.top
+        if self.settings.header and self.top:
+            at = self._checked_header()
+            header, below = self.top[at][1], self.top[at + 1 :]
+            names = [cell.strip() for cell in header]
+            if at:
+                where = f"{self.unit} {self.top[at][0]}"
+                self.notes.append(
+                    f"{self.name} has its header in {where}. What is above is left out."
+                )
+        for number, cells in chain(below, rest):
+            place = f"{self.name}, {self.unit} {number}"
+            if cells == header:
+                yield Skipped(place, "It repeats the header.")
+            elif any(cells[len(names) :]):
+                yield Skipped(place, f"It has {len(cells)} cells, but the table has {len(names)}.")
+            else:
+                yield Row(place, dict(zip(names, chain(cells, [""] * len(names)), strict=False)))
+
+    def _checked_header(self) -> int:
+        """Give the header's position among the top rows, or ask if it is missing or in doubt."""
+        at, column, no_header = self.header_at, self.settings.column, Option("header", False)
+        if at is None:
+            missing = f'"{column}"' if column else 'with a usual name, such as "text"'
+            raise TokenloomError(
+                f"has no column {missing}. Its first row has {quoted(self.first_names)}"
+                ". Choose one with ",
+                Option("column"),
+                Message(". If that row is no header, use ", no_header, ": columns are then 1, 2…"),
+                "" if TABLE.search(self.name) or self.unit != "line" else _OR_AS_TEXT,
+                place=self.name,
+            )
+        number, cells = self.top[at]
+        found = self.settings.text_names(cells)
+        if len(found) > len({*map(key_of, found)}):
+            raise TokenloomError(f'has two columns "{found[0]}". Rename one.', place=self.name)
+        # A cell of the data may say "text" too. Titles are narrower, or are one line set apart.
+        full = [line for line, row in self.top[:at] if _filled(row) >= _filled(cells)]
+        is_set_apart = at == 1 and self.top[0][0] + "".join(self.top[0][1]).count("\n") < number - 1
+        if not column and ((full and not is_set_apart) or any(map(_SENTENCE.fullmatch, cells))):
+            raise TokenloomError(
+                f'has "{found[0]}" in {self.unit} {number}, which may be its header or just a row. '
+                f"Its first row has {quoted(self.top[0][1])}. Name the column with ",
+                Option("column"),
+                Message(", or use ", no_header, "."),
+                place=self.name,
+            )
+        return at
+
+
+def _filled(cells: Cells) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 # CSV and TSV
 
 
-def read_delimited(
-    name: str, lines: Iterator[str], column: str | None
-) -> Iterator[TableRow | Skipped]:
-    """Yield the rows of a CSV or TSV. `column` is the column of text, if the user named it."""
+def read_delimited(name: str, lines: Iterator[str], settings: ReadSettings) -> Grid:
+    """Open a table of separated values. Its lines come with their line ends as they are."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
     first = list(islice(lines, _LINES_LOOKED_AT))
-    layout = find_layout(first, column)
-    names, width, start = layout.names, layout.width, 1
-    above = layout.titles + bool(layout.header)
+    if first and re.match(r'"?sep=.\W*$', first[0]):
+        first[0] = "\n"  # A hint for Excel, and no row.
+    dialect = _dialect(first, settings)
+    # Programs write TSV with no quoting at all, which shows when quotes do not parse.
+    if dialect["delimiter"] == "\t" and not _ESCAPED_QUOTE.search("".join(first)):
+        try:
+            list(_parsed(name, first, dialect))
+        except TokenloomError:
+            if len({line.count("\t") for line in first if "\t" in line}) == 1 and all(
+                "\t" in line for line in first[len(first) // 2 :] if line.strip()
+            ):
+                dialect["quoting"] = csv.QUOTE_NONE
+    return Grid(name, _parsed(name, chain(first, lines), dialect), "line", settings, "encoding")
 
-    # The first lines tell whether a TSV is quoted only if they hold a quote.
-    may_be_unquoted = layout.dialect == {"delimiter": "\t"} and '"' not in "".join(first)
 
-    reader = csv.reader(chain(first, lines), strict=True, **layout.dialect)
+def _dialect(lines: Sequence[str], settings: ReadSettings) -> dict[str, Any]:
+    """Find the separator: the one that shows the header, or else the one that splits the rows."""
+    parses = {
+        separator: list(
+            islice(filter(_filled, csv.reader(lines, delimiter=separator)), ROWS_LOOKED_AT)
+        )
+        for separator in _SEPARATORS
+    }
+    headers = [
+        (at, -len(row), separator)
+        for separator, rows in parses.items()
+        for at, row in enumerate(rows)
+        if settings.header and settings.text_names(row)
+    ]
+    if headers:
+        at, _, separator = min(headers)
+        later = parses[separator][at][1:]
+        is_spaced = bool(later) and all(cell.startswith(" ") for cell in later)
+        return {"delimiter": separator if later else _NO_SEPARATOR, "skipinitialspace": is_spaced}
+
+    def regular_rows(separator: str) -> int:
+        rows = parses[separator]
+        if rows and len(rows[0]) == 1 and all(cell[:1] == " " for row in rows for cell in row[1:]):
+            return 0  # These are the commas of prose.
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        most = max(widths.values(), default=0)
+        return most if 2 * most > len(rows) or widths.total() == len(rows) else 0
+
+    best = max(_SEPARATORS, key=regular_rows)
+    return {"delimiter": best if regular_rows(best) else _NO_SEPARATOR}
+
+
+def _parsed(
+    name: str, lines: Iterable[str], dialect: dict[str, Any]
+) -> Iterator[tuple[int, Cells]]:
+    """Yield each row's first line number and its cells."""
+    last, start, width = "", 1, 0
+    reader = csv.reader((last := line for line in lines), strict=True, **dialect)
     try:
         for cells in reader:
-            if may_be_unquoted and _holds_rows(cells):
+            if reader.line_num > start and dialect["delimiter"] == "\t" and _holds_rows(cells):
                 raise csv.Error("it joins several rows")
-            place, start = f"{name}, line {start}", reader.line_num + 1
-            if not "".join(cells).strip():
-                continue
-            if above:
-                above -= 1
-            elif cells == layout.header:
-                yield Skipped(place, "It repeats the header.")
-            elif any(cells[width:]):
-                yield Skipped(place, f"It has {len(cells)} cells, but the table has {width}.")
-            else:
-                yield TableRow(place, dict(zip(names, cells, strict=False)))
+            if len(cells) < width and not last.endswith(("\n", "\r")) and _filled(cells):
+                raise TokenloomError(_CUT_OFF, place=name, line=start)
+            yield start, cells
+            start, width = reader.line_num + 1, len(cells)
     except csv.Error as error:
         raise TokenloomError(
             f"a quotation mark is out of place ({error}). "
@@ -100,258 +209,175 @@ def read_delimited(
         ) from error
 
 
-def find_layout(lines: Sequence[str], column: str | None) -> CsvLayout:
-    """Find the layout that best fits the first lines of a CSV.
-
-    `column` is the name of the column of text, if the user gave it.
-    """
-    best = max((_layout(lines, each, column) for each in _DIALECTS), key=lambda one: one.fit)
-    if best.header and _is_spaced([best.header]):
-        return _layout(lines, best.dialect | {"skipinitialspace": True}, column)
-    return best
-
-
-def _layout(lines: Sequence[str], dialect: dict[str, Any], column: str | None) -> CsvLayout:
-    """Parse the lines in one dialect, find their header, and score the fit."""
-    read: list[Cells] = []
-    unread = 0
-    reader = csv.reader(lines, strict=True, **dialect)
-    try:
-        read.extend(reader)
-    except csv.Error:
-        # A cell may well run past the lines that are looked at, so the last one is no fault.
-        unread = len(lines) - reader.line_num
-    if not (rows := list(filter(filled, read))):
-        return CsvLayout(dialect, 0, None, 0, (0, 0))
-
-    width = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], item[0]))[0]
-    above = find_header(read, width, column)
-    titles, header = (0, None) if above is None else (above, rows[above])
-    table = rows[titles:]
-    width = len(header) if header else width
-    named = 0.5 * bool(header and is_named(header, column))
-
-    # Some programs leave out the empty cells at the end of a row, and others add one.
-    fitting = (
-        len(row) == width or (header and len(row) > 1 and not any(row[width:])) for row in table
-    )
-    regular = sum(map(bool, fitting)) / (len(table) + unread)
-    if width == 1:
-        # One column fits any text, so real columns win unless they fit badly.
-        return CsvLayout(dialect, titles, header, 1, (0.8 * regular + named, 0))
-    if _is_spaced(table) and (titles or not header):
-        return CsvLayout(dialect, titles, header, width, (0, 0))  # These are the commas of prose.
-    score = regular * (2 if header else 1) + named
-    # Of two layouts that fit alike, the one with fewer rows has let a stray quote swallow some.
-    return CsvLayout(dialect, titles, header, width, (score, len(table)))
-
-
-def _holds_rows(cells: list[str]) -> bool:
+def _holds_rows(cells: Cells) -> bool:
     """Say whether a row of a TSV spans lines that each have the cells of a whole row."""
-    lines = "\t".join(cells).split("\n")
-    widths = {len(line.split("\t")) for line in lines}
-    return len(lines) > 1 and len(cells) > 1 and widths == {len(cells)}
+    widths = {line.count("\t") + 1 for line in "\t".join(cells).split("\n")}
+    return len(cells) > 1 and widths == {len(cells)}
 
 
-def _is_spaced(rows: Iterable[Cells]) -> bool:
-    """Say whether a space follows every separator."""
-    later = [cell for row in rows for cell in row[1:]]
-    return bool(later) and all(cell.startswith(" ") for cell in later)
+def header_of_text(start: str, settings: ReadSettings) -> Cells | None:
+    r"""Give the header of a text that is laid out as a table, such as Excel saves as `.txt`.
 
-
-# Finding a CSV's header
-
-
-def find_header(read: Sequence[Cells], width: int, column: str | None) -> int | None:
-    """Count the non-empty rows above the header, or give `None` if there is no header.
-
-    >>> find_header([["Notes"], [], ["id", "body"], ["1", "warp"]], 2, None)
-    1
-    >>> find_header([["good cloth"], ["bad dye"]], 1, None)
+    >>> header_of_text("id\treview\n1\tgood\n2\tbad\n", ReadSettings())
+    ['id', 'review']
+    >>> header_of_text("Content, form\nand style, too\nare all, he said\n", ReadSettings())
     """
-    marked = [(row, not filled(above)) for above, row in pairwise([[], *read]) if filled(row)]
-    rows = [row for row, _ in marked]
-    top = rows[:_MOST_TITLES]
-    full = max((filled(row) for row in top if len(row) == width), default=0)
-    named = [
-        at for at, row in enumerate(top) if filled(row) >= min(2, full) and is_named(row, column)
-    ]
-    if column and named:
-        return named[0]
-
-    # A title is narrower than the table under it. pandas gives its index column no name.
-    wide = (at for at, row in enumerate(top) if filled(row) + (not row[0].strip()) >= full)
-    first = min([next(wide, 0), *named])
-    for at in named:
-        # "text" may as well be a cell of the table, unless the rows above are set apart.
-        are_remarks = all(row[0].startswith("#") for row in rows[:at])
-        is_set_apart = marked[at][1] or are_remarks or (width, at) == (1, 1)
-        if at == first or (is_set_apart and all(map(_NAME.fullmatch, rows[at]))):
-            return at if _is_header(rows[at], rows[at + 1 :], named=True) else None
-    return first if _is_header(rows[first], rows[first + 1 :], named=False) else None
+    for separator in _SEPARATORS:
+        if separator in start.partition("\n")[0]:
+            with suppress(csv.Error):
+                header, *rows = islice(csv.reader(io.StringIO(start), delimiter=separator), 5)
+                are_names = _filled(header) > 1 and all(map(_NAME.fullmatch, header))
+                is_likely = settings.text_names(header) or (separator == "\t" and len(rows) > 1)
+                if are_names and is_likely and {*map(len, filter(None, rows))} == {len(header)}:
+                    return header
+    return None
 
 
-def filled(cells: Cells) -> int:
-    """Count the cells that are not blank."""
-    return sum(bool(cell.strip()) for cell in cells)
+# Spreadsheets
 
 
-def is_named(row: Cells, column: str | None) -> bool:
-    """Say whether a row holds the name `column`, or without one a usual name for a text column."""
-    return not {*map(key_of, row)}.isdisjoint([key_of(column)] if column else text_columns())
+def read_workbook(name: str, data: bytes, settings: ReadSettings) -> Iterator[Grid | Skipped]:
+    """Open each sheet of an Excel workbook that has cells. Formulas give their stored values."""
+    # These are slow to import.
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.utils.escape import unescape
+    from openpyxl.xml.constants import SHARED_STRINGS
+    from openpyxl.xml.functions import iterparse
+
+    def read_strings() -> None:
+        # openpyxl's own way drops the escape that tells the text "_x000D_" from a return.
+        if part := reader.package.find(SHARED_STRINGS):
+            nodes = (node for _, node in iterparse(reader.archive.open(part.PartName[1:])))
+            strings = (Text.from_tree(node) for node in nodes if node.tag.endswith("}si"))
+            reader.shared_strings = [string.content for string in strings]
+
+    def lines(sheet: Any) -> Iterator[tuple[int, Cells]]:
+        sheet.reset_dimensions()  # Some programs state a size that is too small.
+        with _reading_workbook(name):
+            for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+                yield number, ["" if cell is None else unescape(str(cell)) for cell in row]
+
+    with _reading_workbook(name), warnings.catch_warnings(action="ignore"):  # Those are on styles.
+        reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True)
+        unpacked = sum(entry.file_size for entry in reader.archive.infolist())
+        limits.check_expansion(name, len(data), unpacked)
+        reader.read_strings = read_strings
+        reader.read()
+        sheets = reader.wb.worksheets
+        if len(sheets) + len(reader.wb.chartsheets) < len(reader.parser.sheets):
+            raise ValueError("a sheet is missing.")
+    grids = []
+    for sheet in sheets:
+        place = name if len(sheets) == 1 else f"{name}/{sheet.title}"
+        if sheet.sheet_state != "visible":
+            yield Skipped(place, "It is a hidden sheet.")
+        elif (grid := Grid(place, lines(sheet), "row", settings)).top:
+            grids.append(grid)
+    if not grids:
+        yield Skipped(name, "It has no rows.")
+    has_text = any(grid.header_at is not None for grid in grids)
+    for grid in grids:
+        is_aside = has_text and grid.header_at is None
+        yield Skipped(grid.name, "It lacks the other sheets' column of text.") if is_aside else grid
 
 
-def _is_header(row: Cells, below: Sequence[Cells], *, named: bool) -> bool:
-    """Say whether a row looks like column names, compared with the rows below it.
-
-    `named` says that the row holds the name of the column of text.
-    """
-    others = [other for other in below[:_ROWS_COMPARED] if other != row]
-    columns = [
-        (cell.strip(), [other[at].strip() for other in others if len(other) > at])
-        for at, cell in enumerate(row)
-    ]
-    names = [cell for cell, _ in columns if cell]
-    if names == [str(number) for number in range(len(names))]:
-        return True  # As pandas writes columns that have no names.
-    if any(map(_NUMBER_OR_DATE.fullmatch, names[:1] if named else names)):
-        return False
-    if any(cell and _are_numbers(cells) for cell, cells in columns):
-        return True
-    if named:
-        return not any(map(_SENTENCE.fullmatch, names))
-    if not all(_NAME.fullmatch(cell) and not _is_one_of(cell, cells) for cell, cells in columns):
-        return False
-    return any(cell and _stands_out(cell, cells) for cell, cells in columns)
-
-
-def _are_numbers(cells: Sequence[str]) -> bool:
-    return bool(cells) and all(map(_NUMBER_OR_DATE.fullmatch, cells))
-
-
-def _is_one_of(cell: str, cells: Sequence[str]) -> bool:
-    """Say whether a cell equals one of `cells` but for its digits, as A000045 does among ids."""
-    return bool(cell) and _DIGITS.sub("0", cell) in {_DIGITS.sub("0", other) for other in cells}
-
-
-def _stands_out(name: str, cells: Sequence[str]) -> bool:
-    """Say whether a name is unlike the cells below it.
-
-    It is if it is much shorter, is one word above phrases, or stands above a few repeated labels.
-    """
-    if not (cells := list(filter(None, cells))):
-        return True
-    are_phrases = 2 * sum(" " in cell for cell in cells) > len(cells)
-    return (
-        2 * len(name) <= median(map(len, cells))
-        or (are_phrases and " " not in name)
-        or 2 * len(set(cells)) <= len(cells)
-    )
+@contextmanager
+def _reading_workbook(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (TokenloomError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl lets through whatever its parsers raise.
+        raise TokenloomError(f"is a damaged workbook: {error}", place=name) from error
 
 
 # JSON and JSON Lines
 
+_CUT_OFF = "the file ends in the middle of this row. If it was cut off, fetch it again."
 
-def read_json(name: str, text: str, column: str | None) -> Iterator[TableRow | Skipped]:
+
+def read_json(name: str, text: str, settings: ReadSettings) -> Iterator[Row | Skipped]:
     """Yield a row for each record of a JSON file."""
     try:
         value = _parse_json(text)
     except json.JSONDecodeError as error:
         # Datasets often give JSON Lines the ending .json.
-        first = text[: error.pos].strip()
-        if "\n" not in first and _is_json(first):
-            yield from read_json_lines(name, text.split("\n"))
-            return
-        raise TokenloomError(
-            f"it is not JSON. {error.msg}.", place=name, line=error.lineno
-        ) from error
+        if text.strip() and _first_value(text) is None:
+            raise TokenloomError(
+                f"it is not JSON. {error.msg}.", place=name, line=error.lineno
+            ) from error
+        yield from read_json_lines(name, io.StringIO(text))
+        return
     except RecursionError as error:
-        raise TokenloomError(
-            "is nested too deeply to be a list of documents.", place=name
-        ) from error
-    for number, record in enumerate(_records(name, value, column), start=1):
-        yield _row(f"{name}, item {number}", record)
+        raise TokenloomError("is nested too deeply to be a table.", place=name) from error
+    for number, record in enumerate(_records(name, value, settings), start=1):
+        yield row_of(f"{name}, item {number}", record)
 
 
-def read_json_lines(name: str, lines: Iterable[str]) -> Iterator[TableRow | Skipped]:
-    """Yield a row for each line of JSON. A line that does not parse is skipped."""
+def read_json_lines(name: str, lines: Iterable[str]) -> Iterator[Row | Skipped]:
+    """Yield a row for each line of JSON. One that does not parse is skipped, unless it is cut."""
     for number, line in enumerate(lines, start=1):
         if line.strip():
             place = f"{name}, line {number}"
             try:
-                yield _row(place, _parse_json(line))
+                yield row_of(place, _parse_json(line))
             except (ValueError, RecursionError) as error:
-                yield Skipped(
-                    place, f"It is not JSON: {getattr(error, 'msg', 'nested too deeply')}."
-                )
+                if not line.endswith(("\n", "\r")):
+                    raise TokenloomError(_CUT_OFF, place=name, line=number) from error
+                why = getattr(error, "msg", "nested too deeply")
+                yield Skipped(place, f"It is not JSON: {why}.")
 
 
-def _is_json(text: str) -> bool:
-    try:
-        _parse_json(text)
-    except ValueError:
-        return False
-    return True
+def row_of(place: str, record: object) -> Row | Skipped:
+    """Make a row of an object. A bare string becomes the column `text`."""
+    if isinstance(record, dict):
+        return Row(place, record)
+    if isinstance(record, str) and not isinstance(record, Number):
+        return Row(place, {"text": record})
+    return Skipped(place, "It is neither a string nor an object.")
 
 
-def _records(name: str, value: object, column: str | None) -> list[Any]:
-    """Find the records in parsed JSON: a list, one object, a wrapped list, or a set of columns."""
-    if isinstance(value, list):
-        return value
-    fields = value if isinstance(value, dict) else {}
-    columns = {key: items for key, items in fields.items() if isinstance(items, list)}
-    if _is_one_record(fields, list(chain(*columns.values())), column):
-        return [fields]
-    if len(columns) == 1:
-        [(key, items)] = columns.items()
-        return [{key: item} if isinstance(item, str) else item for item in items]
+def starts_as_json_lines(start: str, settings: ReadSettings) -> bool:
+    """Say whether the first line of a text is an object with the column of text."""
+    first = _first_value(start)
+    return isinstance(first, dict) and bool(settings.text_names(first))
+
+
+def _first_value(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return _parse_json(text.lstrip().partition("\n")[0])
+    return None
+
+
+def _records(name: str, value: object, settings: ReadSettings) -> list[Any]:
+    """Find the records in parsed JSON: a list, a wrapped list, a set of columns, or one object."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
     # pandas writes a column as an object from row numbers to cells.
-    columns = columns or {
-        key: list(cells.values())
-        for key, cells in fields.items()
-        if isinstance(cells, dict) and all(map(str.isdigit, cells))
+    lists = {
+        key: list(item.values()) if isinstance(item, dict) else item
+        for key, item in value.items()
+        if isinstance(item, list) or (isinstance(item, dict) and all(map(str.isdigit, item)))
     }
-    is_flat = not any(isinstance(item, dict) for items in columns.values() for item in items)
-    if is_flat and len(set(map(len, columns.values()))) == 1:
-        rows = zip(*columns.values(), strict=True)
-        return [dict(zip(columns, cells, strict=True)) for cells in rows]
-    raise TokenloomError(
-        "must hold one list, of strings or of objects with a text field.", place=name
-    )
-
-
-def _is_one_record(fields: dict[str, Any], listed: list[Any], column: str | None) -> bool:
-    """Say whether an object is one document with lists such as tags, not a wrapper round many."""
-    own = {key_of(key): item for key, item in fields.items() if isinstance(item, str)}
-    if column and key_of(column) in own:
-        return not any(isinstance(item, dict) and column in item for item in listed)
-    usual = text_columns()
-    if own.keys() & usual:
-        # Its sentences or its entities may be listed too, but hold no more text than it does.
-        records = (item for item in listed if isinstance(item, dict))
-        inner = [item[key] for item in records for key in item if key_of(key) in usual]
-        return 2 * _longest_string(fields) >= sum(map(_longest_string, inner))
-    return _longest_string(fields) > sum(map(_longest_string, listed))
-
-
-def _longest_string(item: object) -> int:
-    values = item.values() if isinstance(item, dict) else [item]
-    return max((len(value) for value in values if isinstance(value, str)), default=0)
-
-
-def _row(place: str, record: object) -> TableRow | Skipped:
-    """Convert a JSON record to a row. A bare string becomes the column `text`."""
-    fields = {"text": record} if isinstance(record, str) else record
-    if not isinstance(fields, dict):
-        return Skipped(place, "It is neither a string nor an object.")
-    cells = {key: _cell(value) for key, value in fields.items()}
-    for text in filter(None, (*cells, *cells.values())):
-        if not text.isascii() and not is_unicode(text):
-            return Skipped(place, "It holds half of a surrogate pair, which is not a character.")
-    return TableRow(place, cells)
-
-
-def _cell(value: object) -> str | None:
-    if isinstance(value, bool):
-        return json.dumps(value)
-    return value if value is None or isinstance(value, str) else NESTED
+    wrapped = [key for key, items in lists.items() if items and isinstance(items[0], dict)]
+    columns = {key: items for key, items in lists.items() if key not in wrapped}
+    named = settings.text_names(value)
+    inner = [key for key in wrapped if key not in named and settings.text_names(lists[key][0])]
+    if named and inner and not settings.column:
+        raise TokenloomError(
+            f'has "{named[0]}" itself, and also in its list "{inner[0]}". Take its own with ',
+            Option("column"),
+            ", or save just that list.",
+            place=name,
+        )
+    if not named and (places := inner or wrapped):
+        if len(places) > 1:
+            raise TokenloomError(f"has the lists {quoted(places)}. Save just one.", place=name)
+        return lists[places[0]]
+    if named[0] in columns if named else columns and len(columns) == len(value):
+        length = len(columns[named[0]]) if named else max(map(len, columns.values()))
+        whole = {key: items for key, items in columns.items() if len(items) == length}
+        if named or whole == columns:
+            return [dict(zip(whole, row, strict=True)) for row in zip(*whole.values(), strict=True)]
+    return [value]

@@ -22,12 +22,12 @@ from numpy.lib import format as npy
 from tokenloom import atomic
 from tokenloom.datasets.rows import DatasetRows, RowCounts, RowShape, as_lists, padded, total
 from tokenloom.errors import Option, TokenloomError
+from tokenloom.manifests import DATASET_FOOTER
 
 ArrowTable = Any
 """A `pyarrow.Table`, for which the type checker has no stubs."""
 
 _PART_NAME = re.compile(r"part-[0-9]{5,}-of-[0-9]{5,}\.parquet")
-_FOOTER_KEY = b"tokenloom"
 _PADDED_IDS_AT_A_TIME = 2_000_000
 
 _FLAT_INDEX = "rows.parquet"
@@ -48,14 +48,14 @@ class PartMetadata(NamedTuple):
     counts: RowCounts
 
     def as_footer(self) -> dict[bytes, str]:
-        return {_FOOTER_KEY: json.dumps({"key": self.key, **asdict(self.counts)})}
+        return {DATASET_FOOTER: json.dumps({"key": self.key, **asdict(self.counts)})}
 
 
 def read_part_metadata(path: Path) -> PartMetadata | None:
     """Read a part's footer. Give `None` if the file is missing, damaged or not one of ours."""
     try:
         with path.open("rb") as file:
-            footer = json.loads(pq.read_metadata(file).metadata[_FOOTER_KEY])
+            footer = json.loads(pq.read_metadata(file).metadata[DATASET_FOOTER])
         return PartMetadata(footer.pop("key"), RowCounts(**footer))
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
         return None
