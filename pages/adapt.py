@@ -28,12 +28,11 @@ with left:
 
 with right, ui.errors_shown():
     st.subheader("Tokenizer", anchor=False)
-    base = pick_base()
+    form = ui.Form()
+    base = pick_base(form)
     plans = {"Extend it": plan_extension, "Prune it": plan_pruning}
-    task = st.segmented_control(
-        "Task", list(plans), default="Extend it", required=True, label_visibility="collapsed"
-    )
+    task = form.segments("task", "Task", list(plans))
     if chosen and base:
-        offer_to_start(plans[task](chosen, base))
+        offer_to_start(form, plans[task](form, chosen, base))
     else:
         st.caption("Choose a corpus, and the tokenizer of the model that you want to adapt to it.")

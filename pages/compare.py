@@ -14,17 +14,20 @@ from tokenloom.ui.compare import (
     show_recommendation,
     show_table,
 )
+from tokenloom.ui.compare_form import comparison_form, plan_comparison
 from tokenloom.ui.corpus_picker import pick_and_preview
-from tokenloom.ui.forms import offer_to_start, plan_comparison
+from tokenloom.ui.forms import offer_to_start
 from tokenloom.ui.scoring import show_scores
 
 ui.start_page("Compare")
 entries = saved_experiments()
+page = ui.Form()
 
-if entries and "new" not in st.query_params:
-    entry = pick_experiment(entries)
-    headline = st.container()
-    experiment = pick_model_settings(entry)
+if entries and not page.get("new"):
+    with ui.errors_shown(stop=True):
+        entry = pick_experiment(entries)
+        headline = st.container()
+        experiment = pick_model_settings(entry)
     with headline:
         show_recommendation(entry, experiment)
     show_scores(entry, experiment)
@@ -34,6 +37,7 @@ if entries and "new" not in st.query_params:
     show_details(entry, experiment)
     st.stop()
 
+page.set(new=True)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.markdown(
         "Train at every size, measure on text that was held out, and get a size for your model.",
@@ -41,7 +45,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     )
     offer_to_import()
     if entries and st.button("Back to the results"):
-        del st.query_params["new"]
+        page.set(new=None)
         st.rerun()
 
 left, right = st.columns([3, 2], gap="large")
@@ -51,6 +55,7 @@ with left:
 with right, ui.errors_shown():
     st.subheader("What to compare", anchor=False)
     if chosen:
-        offer_to_start(plan_comparison(chosen))
+        form = comparison_form()
+        offer_to_start(form, plan_comparison(form, chosen))
     else:
         st.caption("Read a corpus first. You will see its documents before anything is trained.")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from tokenloom import ui
-from tokenloom.ui.export import offer_download, pick_format, pick_size, show_export_code
+from tokenloom.ui.export import offer_export, pick_format, pick_size, show_export_code
 from tokenloom.ui.widgets import pick_tokenizer
 
 ui.start_page("Export")
@@ -13,8 +13,10 @@ with left, ui.errors_shown(stop=True):
     reference = pick_tokenizer()
     tokenizer = ui.open_tokenizer(reference)
     format = pick_format(tokenizer)
-    size = pick_size(tokenizer)
+    form = ui.Form().part(reference)
+    size = pick_size(form, tokenizer)
+    form.check()
     show_export_code(reference, size, format)
 
 with right, ui.errors_shown():
-    offer_download(reference, size, format)
+    offer_export(reference, size, format)

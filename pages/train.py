@@ -17,7 +17,8 @@ with left:
 with right, ui.errors_shown():
     st.subheader("Tokenizer", anchor=False)
     if chosen:
-        offer_to_start(plan_training(chosen))
+        form = ui.Form()
+        offer_to_start(form, plan_training(form, chosen))
     else:
         st.caption("Read a corpus first. You will see its documents before anything is trained.")
 

@@ -8,13 +8,13 @@ from tokenloom.ui.widgets import pick_tokenizer
 
 ui.start_page("Vocabulary")
 left, right = st.columns([3, 2], gap="large")
-with left:
+with left, ui.errors_shown(stop=True):
     reference = pick_tokenizer()
 with right, ui.errors_shown(stop=True):
     survey = vocabulary.pick_survey(reference)
 
 with left:
-    token = vocabulary.pick_token(survey)
+    token = vocabulary.pick_token(survey, reference)
 with right:
     if token is not None:
         vocabulary.show_token(survey, token)

@@ -7,13 +7,17 @@ from streamlit.testing.v1 import AppTest
 
 from tokenloom.bundle import BUNDLE
 from tokenloom.ui import PAGES
-from tokenloom.workspace.jobs import JOBS
+from tokenloom.ui.state import Tab
+from tokenloom.workspace import Workspace
+from tokenloom.workspace.jobs import jobs_in
 
 
 def open_page(name, **query):
     app = AppTest.from_file(BUNDLE / "app.py", default_timeout=120)
     app.switch_page(PAGES[name.capitalize()].script)
     app.query_params.update(query)
+    # No browser is there to say which tab this is.
+    app.session_state["tab"] = Tab()
     return run(app)
 
 
@@ -21,6 +25,10 @@ def run(app):
     app = app.run()
     assert not app.exception
     return app
+
+
+def choices(app, scope):
+    return app.session_state["tab"].choices.setdefault(scope, {})
 
 
 def labelled(widgets, label):
@@ -39,7 +47,7 @@ def serve_on(address):
 
 
 def wait_for_jobs(app):
-    jobs = [JOBS[id] for id in app.session_state["jobs"]]
+    jobs = [job for job in jobs_in(Workspace()) if job.id in choices(app, "jobs")]
     while any(job.active for job in jobs):
         time.sleep(0.05)
     return jobs

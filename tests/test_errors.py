@@ -40,9 +40,8 @@ def local():
 @pytest.fixture
 def read_in_the_app(local):
     def read(path):
-        app = open_page("train")
-        app.session_state["corpus-origin"] = "Path"
-        app.run().text_input[0].set_value(str(path))
+        app = open_page("train", source="Path")
+        app.text_input[0].set_value(str(path))
         wait_for_jobs(click(app, "Read"))
         return app.run()
 

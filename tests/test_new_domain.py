@@ -60,7 +60,11 @@ def opened(name, **query):
 
 
 def after_starting(app):
-    started = without_errors(app_driver.run(app.button(key="start").click()))
+    started = without_errors(
+        app_driver.run(
+            next(each for each in app.button if each.label in ("Train", "Compare")).click()
+        )
+    )
     job = app_driver.wait_for_jobs(started)[-1]
     assert (job.state, job.error) == ("done", None)
     return without_errors(app_driver.run(app))
@@ -99,23 +103,25 @@ def test_its_export_says_how_to_prepare_text(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_page_opens_with_it(page):
-    app = opened(page, tokenizer="starter/dna", sample="dna")
+    app = opened(page, tokenizer="starter/dna", corpus="sample/dna")
     chosen = [menu.value for menu in (*app.selectbox, *app.multiselect)]
-    assert {"dna", "starter/dna"} & {str(value).strip("[']") for value in chosen}
+    assert {"sample/dna", "starter/dna"} & {str(value).strip("[']") for value in chosen}
 
 
 def test_explore_starts_from_its_example():
-    state = opened("Explore", tokenizer="starter/dna").session_state["explore-state"]
+    state = app_driver.choices(opened("Explore", tokenizer="starter/dna"), "Explore/editor")[
+        "state"
+    ]
     assert (state.domain, state.text) == ("dna", "atggattaca")
 
 
 def test_the_app_trains_on_it():
-    after_starting(opened("Train", sample="dna"))
+    after_starting(opened("Train", corpus="sample/dna"))
     [entry] = tl.Workspace().tokenizers.entries()
     assert tl.load_tokenizer(entry.folder).domain == "dna"
 
 
 def test_the_app_compares_on_it():
-    app = after_starting(opened("Compare", sample="dna"))
+    app = after_starting(opened("Compare", corpus="sample/dna"))
     assert app.header[0].value.startswith("Start from")
-    assert "Tokens per base" in app.selectbox(key="figure-0").options
+    assert "Tokens per base" in app_driver.labelled(app.selectbox, "Metric").options

@@ -20,6 +20,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, NamedTuple, ParamSpec, TypeVar, cast
 
@@ -97,9 +98,12 @@ class Child:
     Args:
         in_background: Show what the child prints on standard error, and shield the child from the
             terminal's Ctrl-C. That suits long work that nobody is waiting for at a prompt.
+        temporary_folder: Where the child and its own children put their temporary files.
     """
 
-    def __init__(self, *, in_background: bool = False) -> None:
+    def __init__(
+        self, *, in_background: bool = False, temporary_folder: Path | None = None
+    ) -> None:
         # A job needs only the installed package. With -P and none of this process's path, no file
         # in the folder where the app was started can pass for a module.
         path = [] if in_background else map(str, sys.path)
@@ -109,6 +113,7 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=None if in_background else subprocess.DEVNULL,
             start_new_session=in_background,
+            env=os.environ | {"TMPDIR": str(temporary_folder)} if temporary_folder else None,
         )
         self.pid = self._process.pid
         self._requests = cast(IO[bytes], self._process.stdin)

@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tokenloom.workspace import Workspace
+
 PATIENCE_MS = 90_000  # Only a failing test waits this long.
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 LAUNCH = """
@@ -116,3 +118,25 @@ def new_page(browser, server, start_server):
 def page(new_page):
     """A tab on which `page.goto("/train")` opens the shared app."""
     return new_page()
+
+
+@pytest.fixture(scope="module")
+def own_server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("own")) as running:
+        yield running
+
+
+@pytest.fixture
+def workspace(own_server):
+    """An empty workspace, which the app of `tab` serves."""
+    workspace = Workspace(own_server.workspace)
+    for store in (workspace.corpora, workspace.tokenizers, workspace.experiments):
+        for entry in store.entries():
+            workspace.delete(entry)
+    return workspace
+
+
+@pytest.fixture
+def tab(new_page, own_server, workspace):
+    """A tab on the app that serves `workspace`."""
+    return new_page(base_url=own_server.url, permissions=["clipboard-read"])

@@ -8,67 +8,15 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 import tokenizers
+from browser_driver import button, download, fill, go_to, open_menu, settle, total, upload
 from playwright.sync_api import expect
-from recorded import DATA, HARD_STRINGS
+from recorded import HARD_STRINGS
 
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.workspace import Workspace
 
 PROGRAM = "mov $1,$0\nlpb $0\nsub $0,1\nadd $1,$0\nlpe\n"
-
-
-def button(page, name):
-    """By its label alone, as its icon is part of its accessible name."""
-    return page.locator(f'button:visible:has(:text-is("{name}"))')
-
-
-def settle(page):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    expect(page.locator("[data-stale=true]")).to_have_count(0)
-
-
-def open_menu(page, menu):
-    """A menu closes when the page scrolls, as it can while a tab is still being laid out."""
-    for _ in range(20):
-        menu.press("ArrowDown")
-        page.wait_for_timeout(500)
-        if page.get_by_role("option").count():
-            return
-
-
-def go_to(page, title):
-    page.locator(".st-key-navigation").get_by_text(title, exact=True).click()
-    expect(page).to_have_title(f"{title} · tokenloom")
-    settle(page)
-
-
-def fill(page, label, text):
-    field = page.get_by_label(label, exact=True)
-    field.fill(text)
-    field.press("Enter")
-    settle(page)
-
-
-def upload(page, files, *, how="Upload files"):
-    button(page, how).click()
-    expect(button(page, "Read")).to_be_disabled()
-    page.locator("input[type=file]").set_input_files(files)
-    expect(button(page, "Read")).to_be_enabled()
-    expect(page.get_by_role("progressbar")).to_have_count(0)
-    settle(page)
-    button(page, "Read").click()
-
-
-def total(page, label):
-    metric = page.get_by_test_id("stMetric").filter(has_text=label)
-    return metric.get_by_test_id("stMetricValue")
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        button(page, name).click()
-    return started.value.path()
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +87,7 @@ def test_the_recommendation_follows_the_planned_model(page, server, experiment):
 @pytest.mark.torch
 def test_scores_appear_one_by_one_and_cancelling_keeps_them(new_page, start_server, tmp_path):
     page = new_page(base_url=start_server(tmp_path).url)
-    page.goto("/compare?sample=assembly")
+    page.goto("/compare?corpus=sample/assembly")
     fill(page, "Vocabulary sizes", "700")
     button(page, "Compare").click()
     button(page, "Score").click()
@@ -158,25 +106,13 @@ def test_scores_appear_one_by_one_and_cancelling_keeps_them(new_page, start_serv
     assert tl.load_experiment(entry.folder).table.bits_per_byte.notna().tolist() == [True, True]
 
 
-def test_a_file_that_needs_an_option_can_be_read_again(page):
-    page.goto("/train")
-    upload(page, DATA / "cases/files/two-text-columns.csv")
-    error = page.get_by_test_id("stAlert")
-    expect(error).to_contain_text("two-text-columns.csv")
-    expect(error).not_to_contain_text("uploads")
-    page.get_by_text("Reading options", exact=True).click()
-    fill(page, "Column", "right")
-    button(page, "Read").click()
-    expect(total(page, "Documents")).to_have_text("30")
-    expect(error).to_have_count(0)
-
-
 @contextmanager
 def comparison_held_still(page, server):
     """Starts the default comparison and suspends its processes, so that it cannot finish."""
     page.goto(f"{server.url}/compare")
     button(page, "Compare").click()
-    page.wait_for_url("**job=*")
+    expect(page.get_by_text("Waiting for other jobs")).to_have_count(0)
+    expect(button(page, "Cancel")).to_be_visible()
     held = psutil.Process(server.process.pid).children()
     assert held
     for process in held:
@@ -195,11 +131,11 @@ def test_cancel_ends_the_work_and_leaves_another_tab_alone(new_page, start_serve
     server = start_server(tmp_path)
     page, other = new_page(), new_page()
     with comparison_held_still(page, server) as worker:
-        other.goto(f"{server.url}/train?sample=loda")
+        other.goto(f"{server.url}/train?corpus=sample/loda")
         button(other, "Train").click()
         expect(other.locator(".st-key-trained")).to_be_visible()
         expect(button(page, "Cancel")).to_have_count(1)
-        assert "tokenizer=" not in page.url
+        assert "result=" not in page.url
 
         button(page, "Cancel").click()
         expect(button(page, "Compare")).to_be_enabled()
@@ -215,7 +151,7 @@ def test_a_job_survives_a_reload_and_its_result_a_restart(page, start_server, tm
         expect(button(page, "Cancel")).to_be_visible()
         go_to(page, "Train")
         expect(button(page, "Cancel")).to_be_visible()
-    page.get_by_text("Done: see the result").click()
+    button(page, "See the result").click()
     reason = page.locator(".st-key-recommendation")
     expect(reason).to_contain_text("Start from")
     before = reason.text_content()
@@ -324,7 +260,7 @@ def test_names_stay_text_in_plots_and_menus(page, server):
     for name in names:
         expect(page.locator(".ytick").get_by_text(name, exact=True)).to_be_visible()
     page.get_by_role("tab", name="Side by side").click()
-    menu = page.get_by_role("tabpanel", name="Side by side").get_by_role("combobox").first
+    menu = page.get_by_role("combobox", name="First")
     settle(page)
     open_menu(page, menu)
     expect(page.get_by_role("option")).to_have_text(names)

@@ -1,7 +1,15 @@
-import pytest
+import io
 
+import openpyxl
+import pandas as pd
+import pytest
+from openpyxl.utils.escape import unescape
+
+import tokenloom as tl
 from tokenloom import Corpus, TokenloomError, load_tokenizer, train
 from tokenloom.experiments import survey
+from tokenloom.views.html import with_signs
+from tokenloom.views.text import to_xlsx
 
 
 @pytest.fixture
@@ -69,3 +77,20 @@ def test_qwen3(test_data, prose):
     assert len(found.table) == 151_669
     assert found.search("<|im_start|>").id.iloc[0] == 151_644
     assert set(found.occurrences(found.search(" warp").id.iloc[0]).token) == {" warp"}
+
+
+def test_a_token_is_found_as_the_table_spells_it():
+    found = survey(tl.load_tokenizer("starter/text"))
+    for text in (" the", "\n", "\x1b"):
+        assert found.search(with_signs(text))["text"].iloc[0] == text
+
+
+def test_a_workbook_holds_every_token_as_text():
+    texts = ["007", " false", "=A1", "1/2", "<r>", "<r><t>a</t></r>", "_x0041_", "\r\n", " a\x1b "]
+    table = pd.DataFrame({"text": texts, "count": pd.array([None, *range(1, 9)], "Int64")})
+    sheet = openpyxl.load_workbook(io.BytesIO(to_xlsx(table))).active
+    assert {cell.data_type for cell in sheet["A"]} == {"s"}
+    # openpyxl undoes the format's escapes only in part.
+    read = [cell.value for cell in sheet["A"][1:]]
+    assert [*read[:7], *map(unescape, read[7:])] == texts
+    assert [cell.value for cell in sheet["B"][1:]] == [None, *range(1, 9)]

@@ -14,6 +14,7 @@ from tokenloom import TokenloomError, load_tokenizer, side_by_side
 from tokenloom.tokenizer.drawing import COLOURS, draw_token
 from tokenloom.tokenizer.split import page_count, panels_of
 
+DIFFERENT = "These ids decode to a different text."
 FUNCTION = "push rbp\nmov rbp, rsp\nmov qword ptr [rbp - 8], rdi\nret\n"
 
 
@@ -84,9 +85,9 @@ def test_the_byte_alphabet_appears_only_as_the_stored_form(public):
 def test_unknown_and_lost_text_is_marked_and_counted(trained, public):
     unknown = trained("char").split("aΩa")
     assert drawn(unknown.to_html(), "tl-unknown") == ["Ω"]
-    assert drawn(unknown.to_html(), "tl-warning") == ["1 unknown token."]
+    assert drawn(unknown.to_html(), "tl-warning") == [f"1 unknown token. {DIFFERENT}"]
     lost = public("HuggingFaceTB/SmolLM2-135M-Instruct").split("a\x04b")
-    assert drawn(lost.to_html(), "tl-warning") == ["1 lost character."]
+    assert drawn(lost.to_html(), "tl-warning") == [f"1 lost character. {DIFFERENT}"]
     assert len(drawn(lost.to_html(), "tl-lost")) == 1
 
 

@@ -1,16 +1,18 @@
 """The pages without a browser, which is quicker where only their logic is in question."""
 
 import json
+from dataclasses import asdict
 
 import pytest
-from app_driver import click, labelled, open_page, run, serve_on, wait_for_jobs
+from app_driver import choices, click, labelled, open_page, run, serve_on, wait_for_jobs
 
 import tokenloom as tl
 from tokenloom import ui
 from tokenloom.bundle import SAMPLE_DATA
-from tokenloom.ui.corpus_picker import path_from
 from tokenloom.ui.messages import as_text
+from tokenloom.ui.reading import path_from
 from tokenloom.workspace import Workspace, reference_to
+from tokenloom.workspace.plans import Plan, Source
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +44,10 @@ def experiment():
     [("assembly", ["bpe", "undertale"]), ("loda", ["bpe", "triples"]), ("text", ["bpe"])],
 )
 def test_compare_includes_the_reference_point(sample, expected):
-    assert labelled(open_page("compare", sample=sample).multiselect, "Algorithms").value == expected
+    assert (
+        labelled(open_page("compare", corpus=f"sample/{sample}").multiselect, "Algorithms").value
+        == expected
+    )
 
 
 def test_sizes_with_thousands_separators_are_refused():
@@ -58,14 +63,24 @@ def test_failures_and_the_worst_off_group_are_shown(experiment):
     assert app.info[0].value == as_text(experiment.worst_off)
 
 
-@pytest.mark.parametrize("tab", ["By group", "Side by side", "Overlay", "Method and code"])
-def test_every_detail_opens(experiment, tab):
+@pytest.mark.parametrize(
+    ("tab", "sign"),
+    [
+        ("By group", "Tokenizers"),
+        ("Side by side", "Second"),
+        ("Overlay", "Other experiments"),
+        ("Method and code", "The same in Python, or from the shell"),
+    ],
+)
+def test_every_detail_opens(experiment, tab, sign):
     Workspace().add_experiment(experiment)
-    Workspace().add_experiment(experiment)
+    Workspace().add_experiment(experiment, origin=asdict(Plan("compare", "", Source(["a.txt"]))))
     app = open_page("compare")
-    app.session_state["details"] = tab
+    choices(app, "Compare")["details"] = tab
     app = run(app)
-    assert labelled(app.tabs, tab).children
+    assert sign in [
+        widget.label for widget in (*app.selectbox, *app.multiselect, *app.status, *app.expander)
+    ]
     assert not app.error
 
 
@@ -87,7 +102,6 @@ def test_an_experiment_opens_from_any_folder(experiment, tmp_path):
     experiment.save(tmp_path / "é run")
     app = click(open_page("compare"), "Open a folder")
     app.text_input[-1].set_value(f'"{tmp_path / "é run"}"')
-    labelled(app.button, "Open a folder").click()
     click(app, "Open")
     assert [entry.name for entry in Workspace().experiments.entries()] == ["kept"]
 
@@ -95,6 +109,9 @@ def test_an_experiment_opens_from_any_folder(experiment, tmp_path):
 def test_repeat_fills_the_form(experiment):
     entry = Workspace().add_experiment(experiment)
     app = click(open_page("compare"), "Repeat")
+    # It was made elsewhere, so no corpus is taken for its own.
+    assert "Compare" not in [button.label for button in app.button]
+    app = run(app.segmented_control[0].set_value("Samples"))
     assert labelled(app.text_input, "Vocabulary sizes").value == "10 300 400"
     assert labelled(app.multiselect, "Baselines").value == [reference_to(entry, "starter-loda")]
 
@@ -156,7 +173,7 @@ def test_a_path_is_read_and_a_tokenizer_extended_on_it():
     app = finish_job(click(app, "Read"))
     assert labelled(app.metric, "Documents").value == "10"
     app = run(labelled(app.selectbox, "The model's tokenizer").set_value("starter/loda"))
-    labelled(app.number_input, "New tokens, at most").set_value(20)
+    labelled(app.text_input, "New tokens, at most").set_value("20")
     finish_job(click(app, "Extend"))
     [saved] = Workspace().tokenizers.entries()
     old_size = tl.load_tokenizer("starter/loda").vocab_size
@@ -165,13 +182,13 @@ def test_a_path_is_read_and_a_tokenizer_extended_on_it():
 
 @pytest.mark.parametrize(("task", "button"), [("Extend it", "Extend"), ("Prune it", "Prune")])
 def test_the_adapt_page_shows_before_and_after_by_group(task, button):
-    app = open_page("adapt", sample="text")
+    app = open_page("adapt", corpus="sample/text")
     app = run(labelled(app.selectbox, "The model's tokenizer").set_value("starter/text"))
     app = run(labelled(app.segmented_control, "Task").set_value(task))
     if button == "Extend":
         labelled(app.selectbox, "Keep").set_value("sample/loda")
     else:
-        labelled(app.number_input, "Vocab size").set_value(500)
+        labelled(app.text_input, "Vocab size").set_value("500")
     app = finish_job(click(app, button))
     [saved] = Workspace().tokenizers.entries()
     after, before = tl.load_tokenizer(saved.folder), tl.load_tokenizer("starter/text")
@@ -187,7 +204,7 @@ def test_the_adapt_page_shows_before_and_after_by_group(task, button):
 
 def test_a_corpus_does_not_hide_the_sample_of_its_name():
     before = labelled(open_page("vocabulary").selectbox, "Documents to look in").options
-    Workspace().corpora.add(before[0], tl.Corpus.from_texts(["warp"]).save)
+    Workspace().corpora.add(before[1], tl.Corpus.from_texts(["warp"]).save)
     after = labelled(open_page("vocabulary").selectbox, "Documents to look in").options
     assert len(set(after)) == len(before) + 1
 
@@ -215,7 +232,7 @@ def test_side_by_side_starts_with_another_algorithm_at_the_same_size():
         tl.compare(corpus, vocab_sizes=[280, 300], algorithms=["bpe", "wordpiece"])
     )
     app = open_page("compare")
-    app.session_state["details"] = "Side by side"
+    choices(app, "Compare")["details"] = "Side by side"
     app = run(app)
     first, second = (labelled(app.selectbox, label).value for label in ("First", "Second"))
     assert second == first.replace("bpe", "wordpiece")

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from subprocess import PIPE
@@ -177,3 +178,17 @@ def test_a_rename_that_fails_changes_nothing(tmp_path):
     with pytest.raises(tl.TokenloomError):
         workspace.rename(entry, "new")
     assert workspace.tokenizers.entry(entry.id).name == "damaged"
+
+
+def test_no_name_changes_when_another_is_renamed_or_deleted(tmp_path):
+    workspace = Workspace(tmp_path)
+    first, second = (workspace.corpora.add("X", write_note) for _ in range(2))
+    # A folder that is copied in brings a name that is taken.
+    shutil.copytree(first.folder, first.folder.with_name("z-copy"))
+    names = {entry.id: entry.name for entry in workspace.corpora.entries()}
+    assert names == {first.id: "X", second.id: "X (2)", "z-copy": "X (3)"}
+    with pytest.raises(tl.TokenloomError, match='Another corpus is called "X"'):
+        workspace.rename(second, " X ")
+    workspace.delete(first)
+    del names[first.id]
+    assert {entry.id: entry.name for entry in workspace.corpora.entries()} == names

@@ -51,6 +51,19 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
     >>> rejected[0].reason
     'line 1: "lpe" ends a loop that no lpb began.'
     """
+    programs = Programs([], [])
+    for number, text, problem in judge_programs(tokenizer, ids):
+        if problem:
+            programs.rejected.append(Reject(number, text, problem))
+        else:
+            programs.valid.append(text)
+    return programs
+
+
+def judge_programs(
+    tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable[int]]
+) -> Iterator[tuple[int, str, str | None]]:
+    """Yield each program in order: its sample's number, its text, and any reason to reject it."""
     if not isinstance(tokenizer, Tokenizer):
         raise TokenloomError("decode_programs takes a tokenizer from load_tokenizer, and then ids.")
     domain = domain_named(tokenizer.domain)
@@ -59,16 +72,13 @@ def decode_programs(tokenizer: Tokenizer, ids: Iterable[int] | Iterable[Iterable
         raise TokenloomError(
             f"is for {domain.name}, not LODA. Use its decode method.", place=tokenizer.name
         )
-    programs = Programs([], [])
     for number, text, problem in _decoded_programs(tokenizer, _as_samples(ids)):
         if not problem:
             try:
-                programs.valid.append(format_program(text))
+                text = format_program(text)
             except TokenloomError as error:
                 problem = str(error)
-        if problem:
-            programs.rejected.append(Reject(number, text, problem))
-    return programs
+        yield number, text, problem
 
 
 def _as_samples(ids: Any) -> list[list[int]]:

@@ -128,8 +128,13 @@ class Experiment(ExperimentData):
         return worst_off(self)
 
     def to_csv(self) -> bytes:
-        """Give `table` as CSV in UTF-8, with an apostrophe before any formula-like text."""
-        return to_csv(self.table)
+        """Give `table` as CSV in UTF-8, with an apostrophe before any formula-like text.
+
+        Two more columns say which row is `recommended`, and the `context_length` of its metrics.
+        """
+        table, chosen = self.table, self.recommendation
+        is_recommended = table["name"] == (chosen.name if chosen else None)
+        return to_csv(table.assign(recommended=is_recommended, context_length=self.context_length))
 
     def summary(self) -> dict[str, Any]:
         """Give the recommendation, the tables and the notes as plain values, ready for JSON."""

@@ -15,8 +15,9 @@ from tokenloom.errors import TokenloomError
 from tokenloom.experiments.metrics import ENOUGH_OCCURRENCES
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.ids import Ids
+from tokenloom.views.html import without_signs
 from tokenloom.views.plots import rank_plot
-from tokenloom.views.text import to_csv
+from tokenloom.views.text import to_csv, to_xlsx
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,15 +45,17 @@ class Survey:
 
         Args:
             query: An id, or a part of a token's text or stored form. In the text, letter case is
-                ignored, and `\n` and `\t` also find a line feed and a tab. Empty finds every token.
+                ignored, `\n` and `\t` also find a line feed and a tab, and so do the app's signs
+                `␣`, `↵` and `⇥` for blanks. Empty finds every token.
             kinds: The kinds of token to search, such as `["learned"]`. By default all.
         """
         table = self.table[self.table["kind"].isin(kinds)] if kinds else self.table
         if not query:
             return table
-        exact = (table["text"] == query) | (table["id"].astype(str) == query.strip())
-        found = exact | table["stored"].str.contains(query, regex=False)
-        for variant in {query, query.replace(r"\n", "\n").replace(r"\t", "\t")}:
+        exact = found = table["id"].astype(str) == query.strip()
+        for variant in {query, without_signs(query.replace(r"\n", "\n").replace(r"\t", "\t"))}:
+            exact = exact | (table["text"] == variant)
+            found = found | table["stored"].str.contains(variant, regex=False)
             found |= table["text"].str.contains(variant, case=False, regex=False)
         return table[found].iloc[np.argsort(~exact[found].to_numpy(), kind="stable")]
 
@@ -119,6 +122,10 @@ class Survey:
     def to_csv(self) -> bytes:
         """Give `table` as CSV in UTF-8, with an apostrophe before any formula-like text."""
         return to_csv(self.table)
+
+    def to_xlsx(self) -> bytes:
+        """Give `table` as an Excel workbook, in which every token is a text cell."""
+        return to_xlsx(self.table)
 
     @property
     def _learned(self) -> pd.DataFrame:

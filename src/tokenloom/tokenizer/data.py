@@ -15,6 +15,7 @@ from tokenloom.domains.domain import PREPARED_FORM, Form, Preparation
 from tokenloom.tokenizer.backends import Backend, Tokens
 from tokenloom.tokenizer.backends.resized import ResizedBackend
 from tokenloom.tokenizer.config import Config, role_token
+from tokenloom.tokenizer.edit import ids_round_a_text
 from tokenloom.tokenizer.ids import Ids
 from tokenloom.tokenizer.merges import Merges
 from tokenloom.tokenizer.origin import Origin
@@ -128,6 +129,13 @@ class TokenizerData:
     def special_ids(self) -> frozenset[int]:
         """The ids of the control, special and unknown tokens."""
         return frozenset(self.backend.reserved.values())
+
+    @property
+    def added_round_a_text(self) -> list[str]:
+        """The tokens that transformers puts round each text, such as `[CLS]`. `encode` does not."""
+        whole = self.backend.whole if isinstance(self.backend, ResizedBackend) else self.backend
+        ids = () if whole.sentencepiece else ids_round_a_text(whole.spec)
+        return [whole.token(id).text for id in sorted(ids)]
 
     @property
     def id_map(self) -> list[list[int]] | None:

@@ -101,8 +101,13 @@ def tokenizer_html(tokenizer: TokenizerData) -> str:
 # The chips of a split
 
 
-def chips_of(pieces: Sequence[Piece], unknown_id: int | None) -> list[Chip]:
-    """Make a chip of each piece. Pieces that share a letter or an emoji are drawn as one."""
+def chips_of(
+    pieces: Sequence[Piece], unknown_id: int | None, dropped: frozenset[str]
+) -> list[Chip]:
+    """Make a chip of each piece. Pieces that share a letter or an emoji are drawn as one.
+
+    `dropped` has the characters that no token holds, even where they stand inside one.
+    """
     text = "".join(piece.text for piece in pieces)
     edges = {0, *accumulate(map(len, _GRAPHEME.findall(text)))}
     chips = []
@@ -117,6 +122,8 @@ def chips_of(pieces: Sequence[Piece], unknown_id: int | None) -> list[Chip]:
             chip = Chip(text[start:end], ids)
             if lost or unknown_id in ids:
                 chip = chip._replace(fault="lost" if lost else "unknown")
+            if not lost and not dropped.isdisjoint(chip.text):
+                chip = chip._replace(dropped="".join(filter(dropped.__contains__, chip.text)))
             chips.append(chip)
             start, ids, lost = end, [], False
     return chips

@@ -72,15 +72,24 @@ class Split:
     def counts(self) -> SplitCounts:
         prepared = self.tokenizer.form.from_form(self.text)
         unknown, is_own_domain = self.tokenizer.unknown_id, self.domain == self.tokenizer.domain
+        held = "".join(piece.text for piece in self.pieces if piece.ids)
         return SplitCounts(
             tokens=len(self.ids),
             bytes=len(prepared.encode("utf-8")),
             units=domain_named(self.domain).count_units(pl.Series([prepared])).item(),
             unknown_tokens=0 if unknown is None else self.ids.count(unknown),
-            lost_characters=sum(len(piece.text) for piece in self.pieces if not piece.ids),
+            lost_characters=sum(len(piece.text) for piece in self.pieces if not piece.ids)
+            + sum(map(held.count, self._dropped)),
             lost_directives=self.tokenizer.form.count_dropped(pl.Series([self.typed]))
             * is_own_domain,
         )
+
+    @cached_property
+    def _dropped(self) -> frozenset[str]:
+        """The characters that the normalizer deletes, as BERT's does many vowel signs."""
+        characters = [character for character in set(self.text) if not character.isspace()]
+        normalized = self.tokenizer.backend.normalize(characters)
+        return frozenset(c for c, kept in zip(characters, normalized, strict=True) if not kept)
 
     @cached_property
     def round_trips(self) -> bool:
@@ -123,7 +132,9 @@ class Split:
         Args:
             colour: Tell tokens apart by colour. If false, bars go between them.
         """
-        return chips_ansi(chips_of(self.pieces, self.tokenizer.unknown_id), colour=colour)
+        return chips_ansi(
+            chips_of(self.pieces, self.tokenizer.unknown_id, self._dropped), colour=colour
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the split to plain values, ready for JSON. Line numbers there start at 1."""
@@ -227,16 +238,17 @@ def _panel(
     split: Split, page: Page, shared: list[str], colour: str, whitespace: bool, notes: list[str]
 ) -> Panel:
     """Lay out one split's page. Hovering is linked through `shared`, the first panel's lines."""
-    chips = chips_of(page.pieces, split.tokenizer.unknown_id)
+    chips = chips_of(page.pieces, split.tokenizer.unknown_id, split._dropped)
     colours = choose(COLOURS, colour, "colour")(page, chips)
     offsets = align_offsets(shared, page.lines)
     special = set(split.tokenizer.special_ids)
     drawn = []
     start = 0
-    for (text, ids, fault, _, _), tone in zip(chips, colours.tones, strict=False):
-        first, start = offsets[start], start + len(text)
-        tone += "" if special.isdisjoint(ids) else " tl-control"
-        drawn.append(Chip(text, ids, fault, tone, (first, max(offsets[start], first + 1))))
+    for chip, tone in zip(chips, colours.tones, strict=False):
+        first, start = offsets[start], start + len(chip.text)
+        tone += "" if special.isdisjoint(chip.ids) else " tl-control"
+        place = (first, max(offsets[start], first + 1))
+        drawn.append(Chip(chip.text, chip.ids, chip.fault, chip.dropped, tone, place))
     return Panel(
         title=split.tokenizer.name,
         subtitle=f"{split.tokenizer.vocab_size:,} entries",
@@ -267,6 +279,8 @@ def _notes(split: Split) -> list[str]:
     notes = []
     if split.text.rstrip("\n") != split.typed.rstrip("\n"):
         notes.append("Preparing changed the input into the text above.")
+    if names := " and ".join(split.tokenizer.added_round_a_text):
+        notes.append(f"The counts leave out {names}, which transformers adds to each text.")
     if split.plain:
         notes.append("Control tokens are read as plain text.")
     return notes
@@ -279,6 +293,6 @@ def _warnings(split: Split) -> list[str]:
         "lost directive": split.counts.lost_directives,
     }
     found = " and ".join(counted(count, fault) for fault, count in faults.items() if count)
-    if found:
-        return [f"{found}."]
-    return [] if split.round_trips else ["These ids decode to a different text."]
+    sentences = [f"{found}."] * bool(found)
+    sentences += ["These ids decode to a different text."] * (not split.round_trips)
+    return [" ".join(sentences)] if sentences else []

@@ -7,16 +7,23 @@ import streamlit as st
 import tokenloom as tl
 from tokenloom.adapting.adapt import require_transformers
 from tokenloom.corpus import hold_out
+from tokenloom.errors import TokenloomError
 from tokenloom.experiments.compare import DEFAULT_HELD_OUT
 from tokenloom.tokenizer import side_by_side
-from tokenloom.tokenizer.data import MAX_VOCAB_SIZE
-from tokenloom.ui.corpus_picker import ChosenCorpus, document_label, path_from, pick_another_corpus
-from tokenloom.ui.forms import pick_sample_size, pick_special_tokens, pick_tokens, without_empty
-from tokenloom.ui.jobs import is_busy, start_job
+from tokenloom.ui.corpus_picker import ChosenCorpus, document_label, pick_another_corpus
+from tokenloom.ui.fields import Form, close_dialog, opens_dialog, without_empty
+from tokenloom.ui.forms import (
+    VOCAB_SIZES,
+    offer_to_start,
+    pick_name_and_sample,
+    pick_special_tokens,
+    pick_tokens,
+)
 from tokenloom.ui.loaders import open_corpus, open_tokenizer, source_of, tokenizer_choices
 from tokenloom.ui.messages import as_text, errors_shown, paths_allowed, show_caption
-from tokenloom.ui.train import pick_name, say_ready
-from tokenloom.ui.widgets import add_tokenizer, show_code, show_display_table, show_plot
+from tokenloom.ui.reading import path_from
+from tokenloom.ui.train import result_entry, say_ready
+from tokenloom.ui.widgets import add_tokenizer, show_display_table, show_plot
 from tokenloom.views.html import DisplayTable
 from tokenloom.views.text import format_metric
 from tokenloom.workspace import Entry, Workspace, reference_to
@@ -29,70 +36,71 @@ _MOST_GROUP_ROWS = 40
 # The forms
 
 
-def pick_base() -> str | None:
+def pick_base(form: Form) -> str:
     """Show the menu of tokenizers to start from. None is chosen until the user chooses."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        menu = st.container()
-        if added := add_tokenizer():
-            st.session_state["adapted"] = added
-    choices = tokenizer_choices()
-    return menu.selectbox(
-        "The model's tokenizer",
-        choices,
-        index=None,
-        format_func=choices.__getitem__,
-        key="adapted",
-        placeholder="Choose one, or add it by its Hub name",
-        persist_state="session",
-    )
+        base = form.saved_menu(
+            "base",
+            "The model's tokenizer",
+            tokenizer_choices(),
+            placeholder="Choose one, or add it by its Hub name",
+        )
+        add_tokenizer(lambda added: form.set(base=added))
+    form.check()
+    return base
 
 
-def plan_extension(chosen: ChosenCorpus, base: str) -> Plan:
+def plan_extension(form: Form, chosen: ChosenCorpus, base: str) -> Plan:
     """Show the form for extending a tokenizer, and give the plan that it describes."""
     st.caption("Adds tokens for this corpus. Every old id keeps its meaning.")
-    new_tokens = st.number_input("New tokens, at most", 1, MAX_VOCAB_SIZE, 1000, step=100)
-    keep = pick_another_corpus("Keep", "A corpus whose ids must not change at all.")
-    name = pick_name(f"{tokenizer_choices()[base]} extended on {chosen.name}")
-    sample = pick_sample_size(chosen.corpus)
-    with st.expander("More options", icon=":material/tune:"):
-        more = without_empty(
-            special_tokens=pick_special_tokens(),
+    new_tokens = form.count("new_tokens", "New tokens, at most", VOCAB_SIZES, 1000)
+    keep = pick_another_corpus(
+        form, "keep", "Keep", "Nothing", help="A corpus whose ids must not change at all."
+    )
+    name = f"{tokenizer_choices()[base]} extended on {chosen.name}"
+    plan = Plan("extend", name, chosen.source, tokenizer=source_of(base), keep=keep)
+    plan = pick_name_and_sample(form, plan, chosen.corpus)
+    with form.panel("More options", "special_tokens", "control_tokens"):
+        options = without_empty(
+            new_tokens=new_tokens,
+            special_tokens=pick_special_tokens(form),
             control_tokens=pick_tokens(
-                "Control tokens", "<|tool|>", "Your code inserts these. No document produces one."
+                form,
+                "control_tokens",
+                "Control tokens",
+                "<|tool|>",
+                "Your code inserts these. No document produces one.",
             ),
         )
-    options = {"new_tokens": new_tokens, **more}
-    return Plan(
-        "extend", name, chosen.source, options, sample, tokenizer=source_of(base), keep=keep
-    )
+    return replace(plan, options=options)
 
 
-def plan_pruning(chosen: ChosenCorpus, base: str) -> Plan:
+def plan_pruning(form: Form, chosen: ChosenCorpus, base: str) -> Plan:
     """Show the form for pruning a tokenizer, and give the plan that it describes."""
     st.caption("Drops the tokens that this corpus needs least. No text is lost.")
-    size = st.number_input(
+    size = form.count(
+        "vocab_size",
         "Vocab size",
-        min_value=1,
-        value=None,
-        step=1000,
+        range(1, open_tokenizer(base).vocab_size + 1),
+        required=False,
         placeholder="The smallest that splits the corpus as before",
         help=f"It has {open_tokenizer(base).vocab_size:,} entries now.",
     )
-    name = pick_name(f"{tokenizer_choices()[base]} pruned on {chosen.name}")
-    options, sample = without_empty(vocab_size=size), pick_sample_size(chosen.corpus)
-    return Plan("prune", name, chosen.source, options, sample, tokenizer=source_of(base))
+    name, options = (
+        f"{tokenizer_choices()[base]} pruned on {chosen.name}",
+        without_empty(vocab_size=size),
+    )
+    plan = Plan("prune", name, chosen.source, options, tokenizer=source_of(base))
+    return pick_name_and_sample(form, plan, chosen.corpus)
 
 
 # The result
 
 
 def adapted_entry() -> Entry | None:
-    """Find the extended or pruned tokenizer that the URL names, as it does after a job."""
-    reference = st.query_params.get("tokenizer")
-    entries = Workspace().tokenizers.entries()
-    return next(
-        (e for e in entries if reference_to(e) == reference and e.origin.get("tokenizer")), None
-    )
+    """Find the extended or pruned tokenizer that this page's last job has made."""
+    entry = result_entry()
+    return entry if entry and entry.origin.get("tokenizer") else None
 
 
 def show_headline(entry: Entry) -> None:
@@ -100,8 +108,8 @@ def show_headline(entry: Entry) -> None:
     with st.container(key="trained"):
         with st.container(horizontal=True, vertical_alignment="center"):
             say_ready(entry, tokenizer.vocab_size)
-            if paths_allowed() and st.button(
-                "Fit a model", icon=":material/memory:", type="primary"
+            if paths_allowed() and opens_dialog(
+                "Fit a model", "fit", icon=":material/memory:", type="primary"
             ):
                 _model_dialog(entry)
         st.markdown(as_text(" ".join(tokenizer.facts.notes)))
@@ -109,10 +117,11 @@ def show_headline(entry: Entry) -> None:
 
 def show_before_and_after(entry: Entry) -> None:
     """Set the tokenizer against the one that it was made from, by group and on a document."""
-    plan = Plan.from_dict(entry.origin)
+    plan, form = Plan.from_dict(entry.origin), Form().part(entry.id)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.subheader("Before and after", anchor=False, width="stretch")
-        other = pick_another_corpus("Measure on", "By default, its own corpus.", width=380)
+        other = pick_another_corpus(form, "corpus", "Measure on", "Its own corpus", width=380)
+    form.check()
     experiment = _measured(entry.id, repr(other), plan, other)
     is_unseen = other is None and plan.command == "extend"
     what = "held out when extending" if is_unseen else "of the corpus that it was pruned on"
@@ -127,7 +136,8 @@ def show_before_and_after(entry: Entry) -> None:
         show_display_table(_by_group(experiment))
     documents = experiment.difference(*experiment.names).documents.to_dict("records")
     labels = [document_label(at, row["name"], row["group"]) for at, row in enumerate(documents)]
-    if choice := st.selectbox("The documents that change most", labels):
+    if labels:
+        choice = form.menu("document", "The documents that change most", labels)
         text = documents[labels.index(choice)]["text"][:_CHARACTERS_SPLIT]
         splits = [
             experiment.tokenizer(name).split(text, plain=True, domain=experiment.domain)
@@ -172,13 +182,16 @@ def _by_group(experiment: "tl.Experiment") -> DisplayTable:
     return DisplayTable(header, rows, marked=0)
 
 
-@st.dialog("Fit a model to this tokenizer", width="medium")
+@st.dialog("Fit a model to this tokenizer", width="medium", on_dismiss=close_dialog)
 def _model_dialog(entry: Entry) -> None:
     with errors_shown():
         require_transformers()
         st.caption("Saves a copy of the model with embeddings for the new ids, and the tokenizer.")
-        model = st.text_input("The model's folder, or its name on the Hugging Face Hub").strip()
-        output = st.text_input("A new folder to save it in").strip()
+        form = Form().part(f"{entry.id}/model")
+        model = form.text("model", "The model's folder, or its name on the Hugging Face Hub")
+        output = form.text("output", "A new folder to save it in")
+        if not (model and output):
+            form.mistakes.append(TokenloomError("Name the model, and a folder to save it in."))
         plan = replace(
             Plan.from_dict(entry.origin),
             command="adapt",
@@ -186,8 +199,4 @@ def _model_dialog(entry: Entry) -> None:
             tokenizer=str(entry.folder),
             options={"model": model, "output": str(path_from(output)) if output else ""},
         )
-        is_ready = model and output and not is_busy("adapt")
-        if st.button("Save the model", type="primary", width="stretch", disabled=not is_ready):
-            start_job(plan)
-        if model and output:
-            show_code(plan)
+        offer_to_start(form, plan, "Save the model")

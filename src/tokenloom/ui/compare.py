@@ -1,4 +1,4 @@
-"""The parts of the Compare page that show a saved experiment. The form is in `forms.py`."""
+"""The parts of the Compare page that show a saved experiment. The form is in `compare_form.py`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 import streamlit as st
 from plotly.graph_objects import Figure
 
-from tokenloom.atomic import safe_name
 from tokenloom.experiments import overlay
 from tokenloom.experiments.differences import Difference
 from tokenloom.experiments.experiment import Experiment, load_experiment, with_these_settings
@@ -20,9 +19,11 @@ from tokenloom.experiments.metrics import Settings
 from tokenloom.experiments.plots import BY_MODEL, featured
 from tokenloom.experiments.summary import advice, table_by_model
 from tokenloom.tokenizer import side_by_side
-from tokenloom.ui.corpus_picker import document_label, path_from
+from tokenloom.ui.compare_form import open_empty_form, open_filled_form, pick_planned_model
+from tokenloom.ui.corpus_picker import document_label
+from tokenloom.ui.downloads import offer_download
 from tokenloom.ui.explore.state import put_text
-from tokenloom.ui.forms import open_empty_form, open_filled_form, pick_planned_model
+from tokenloom.ui.fields import Form, close_dialog, opens_dialog
 from tokenloom.ui.loaders import open_experiment, problem_with
 from tokenloom.ui.messages import (
     as_text,
@@ -32,10 +33,12 @@ from tokenloom.ui.messages import (
     show_note,
     show_warning,
 )
+from tokenloom.ui.reading import path_from
 from tokenloom.ui.scoring import offer_to_score
-from tokenloom.ui.state import PAGES, link_to_pages, pick_from_menu, remember
+from tokenloom.ui.state import PAGES, choose, go_to, suggest
 from tokenloom.ui.widgets import (
     clicked_in_plot,
+    link_to_pages,
     pick_metric,
     rename_and_delete,
     show_code,
@@ -53,6 +56,7 @@ _TOKEN_COLUMNS = {"text": "Token", "id": "Id", "first_id": "First's id", "second
 _TARGET_PAGES = ("Explore", "Vocabulary", "Export")
 """The pages that a tokenizer of the experiment can be opened on."""
 
+_CONTEXTS = range(1, 1_000_000_001)
 _CURVE_HEIGHT = 370
 _MOST_GROUP_ROWS = 2000
 _CHARACTERS_SPLIT = 200_000
@@ -75,29 +79,34 @@ def saved_experiments() -> list[Entry]:
 
 def pick_experiment(entries: list[Entry]) -> Entry:
     """Show the menu of experiments with its buttons, and give the chosen one."""
+    form, by_id = Form(), {entry.id: entry for entry in entries}
+    # The newest is only the first choice: one that is finished later must not take its place.
+    form.set(experiment=form.get("experiment") or entries[0].id)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        id = pick_from_menu("Experiment", {entry.id: entry.name for entry in entries}, "experiment")
-        entry = next(entry for entry in entries if entry.id == id)
-        st.button(
-            "Repeat",
-            icon=":material/replay:",
-            type="tertiary",
-            on_click=open_filled_form,
-            args=(entry, open_experiment(entry)),
-        )
-        rename_and_delete(entry)
+        names = {entry.id: entry.name for entry in entries}
+        if entry := by_id.get(form.saved_menu("experiment", "Experiment", names)):
+            if st.button("Repeat", icon=":material/replay:", type="tertiary"):
+                open_filled_form(entry, open_experiment(entry))
+                st.rerun()
+            rename_and_delete(entry)
         offer_to_import()
-        st.button("New comparison", icon=":material/add:", on_click=open_empty_form)
+        if st.button("New comparison", icon=":material/add:"):
+            open_empty_form()
+            st.rerun()
+    form.check()
+    assert entry
     return entry
 
 
 def offer_to_import() -> None:
     """Show the button that copies an experiment's folder in, unless the app is shared."""
-    if paths_allowed() and st.button("Open a folder", icon=":material/folder:", type="tertiary"):
+    if paths_allowed() and opens_dialog(
+        "Open a folder", "import", icon=":material/folder:", type="tertiary"
+    ):
         _import_dialog()
 
 
-@st.dialog("Open an experiment's folder")
+@st.dialog("Open an experiment's folder", on_dismiss=close_dialog)
 def _import_dialog() -> None:
     with st.form("import", border=False):
         typed = st.text_input("A folder that was saved from the shell or a notebook")
@@ -105,7 +114,8 @@ def _import_dialog() -> None:
         if st.form_submit_button("Open", type="primary"):
             with errors_shown():
                 entry = Workspace().add_experiment(load_experiment(path_from(typed)))
-                st.query_params.from_dict({"experiment": entry.id})
+                choose(experiment=entry.id, new=None)
+                close_dialog()
                 st.rerun()
 
 
@@ -113,10 +123,10 @@ def _import_dialog() -> None:
 
 
 def show_recommendation(entry: Entry, experiment: Experiment) -> None:
-    """Show the recommended size and any failures, and remember its tokenizer for other pages."""
+    """Show the recommended size and any failures, and suggest its tokenizer to other pages."""
     chosen = experiment.recommendation
     reference = reference_to(entry, chosen.name if chosen else experiment.names[0])
-    remember("tokenizer", reference)
+    suggest("tokenizer", reference)
     with st.container(key="recommendation", horizontal=True, vertical_alignment="center"):
         if chosen:
             info = experiment.measurement(chosen.name).info
@@ -141,35 +151,34 @@ def show_recommendation(entry: Entry, experiment: Experiment) -> None:
 
 def pick_model_settings(entry: Entry) -> Experiment:
     """Show the controls for the model's settings, and give the experiment with those applied."""
-    experiment = open_experiment(entry)
+    experiment, form = open_experiment(entry), _form_of(entry)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        planned = pick_planned_model(experiment.settings, entry.id)
-        context_length = st.number_input(
-            "Context length",
-            min_value=1,
-            value=experiment.context_length,
-            step=128,
-            key=f"context_length-{entry.id}",
-            width=150,
-            persist_state="session",
+        planned = pick_planned_model(form, experiment.settings)
+        context_length = form.count(
+            "context_length", "Context length", _CONTEXTS, experiment.context_length, width=150
         )
-        reference_group = None
-        if experiment.reference_group is not None:
-            at = experiment.groups.index(experiment.reference_group)
-            reference_group = st.selectbox("Reference group", experiment.groups, at, width=170)
+        reference_group = experiment.reference_group and form.menu(
+            "reference_group",
+            "Reference group",
+            experiment.groups,
+            experiment.reference_group,
+            width=170,
+        )
         st.space("stretch")
-        st.segmented_control(
-            "Clicking a point opens it in",
-            _TARGET_PAGES,
-            default=_TARGET_PAGES[0],
-            required=True,
-            key="click-target",
-            persist_state="session",
-        )
+        with st.container(key="click-target", width="content"):
+            label = "Clicking a point opens it in"
+            Form().segments("click target", label, _TARGET_PAGES, label_visibility="visible")
     # An answer for the saved model must not stand beside a mistyped one.
-    with errors_shown(stop=True):
-        settings = Settings(context_length, reference_group).updated(**planned)
-    return with_these_settings(experiment, settings)
+    form.check()
+    settings = Settings(reference_group=reference_group)
+    return with_these_settings(
+        experiment, settings.updated(context_length=context_length, **planned)
+    )
+
+
+def _form_of(entry: Entry) -> Form:
+    """Give the form for what the user chooses about one experiment."""
+    return Form().part(entry.id)
 
 
 def show_languages(experiment: Experiment) -> None:
@@ -189,7 +198,7 @@ def show_curves(entry: Entry, experiment: Experiment) -> None:
     for at, column in enumerate(st.columns(2, gap="medium")):
         with column, errors_shown():
             metric = experiment.metrics[
-                pick_metric(experiment.metrics, defaults[at], f"figure-{at}")
+                pick_metric(Form(), f"metric {at}", experiment.metrics, defaults[at])
             ]
             figure = experiment.plot(metric.name).update_layout(height=_CURVE_HEIGHT)
             show_clickable(figure, [entry], f"curve-{at}")
@@ -203,9 +212,8 @@ def show_clickable(figure: Figure, entries: Sequence[Entry], key: str) -> None:
     """
     if clicked := clicked_in_plot(figure, "A metric against vocabulary size", key):
         name, at = clicked
-        page = PAGES[st.session_state["click-target"]]
-        reference = reference_to(entries[int(at)], name)
-        st.switch_page(page.script, query_params={"tokenizer": reference})
+        page = Form().get("click target", _TARGET_PAGES[0])
+        go_to(page, tokenizer=reference_to(entries[int(at)], name))
 
 
 def show_table(experiment: Experiment) -> None:
@@ -213,22 +221,14 @@ def show_table(experiment: Experiment) -> None:
     chosen = experiment.recommendation
     marked = chosen.name if chosen else None
     show_metrics(experiment.table, TOKENIZER_COLUMNS, experiment.metrics, marked)
-    stem = safe_name(experiment.name)
     with st.container(horizontal=True):
         st.caption(as_text("\n".join(experiment.notes)), width="stretch")
-        st.download_button(
-            "Table (CSV)",
-            experiment.to_csv,
-            f"{stem}.csv",
-            on_click="ignore",
-            icon=":material/download:",
-        )
-        st.download_button(
+        offer_download("Table (CSV)", experiment.name, ".csv", experiment.to_csv)
+        offer_download(
             "Report (HTML)",
-            experiment.report_html,
-            f"{stem}.html",
-            on_click="ignore",
-            icon=":material/download:",
+            experiment.name,
+            ".html",
+            lambda: experiment.report_html().encode(),
             help="One file that opens offline. It holds no document of the corpus.",
         )
 
@@ -238,11 +238,8 @@ def show_table(experiment: Experiment) -> None:
 
 def show_details(entry: Entry, experiment: Experiment) -> None:
     """Show the tabs under the table. Only the open one is computed."""
-    tabs = st.tabs(list(_DETAIL_TABS), key="details", on_change="rerun")
-    for tab, show in zip(tabs, _DETAIL_TABS.values(), strict=True):
-        if tab.open:
-            with tab, errors_shown():
-                show(entry, experiment)
+    with st.container(key="details"), errors_shown():
+        _DETAIL_TABS[Form().tabs("details", list(_DETAIL_TABS))](entry, experiment)
 
 
 def _show_by_model(entry: Entry, experiment: Experiment) -> None:
@@ -258,15 +255,17 @@ def _show_by_model(entry: Entry, experiment: Experiment) -> None:
 
 
 def _show_lengths(entry: Entry, experiment: Experiment) -> None:
-    figure = experiment.plot_lengths(_pick_tokenizers(experiment))
+    figure = experiment.plot_lengths(_pick_tokenizers(entry, experiment))
     show_plot(figure, "The share of documents that fit in each number of tokens")
 
 
 def _show_groups(entry: Entry, experiment: Experiment) -> None:
     metrics = experiment.group_metrics
     with st.container(horizontal=True):
-        metric = pick_metric(metrics, usual_group_metric(experiment), "group-figure")
-        names = _pick_tokenizers(experiment)
+        metric = pick_metric(
+            _form_of(entry), "group metric", metrics, usual_group_metric(experiment)
+        )
+        names = _pick_tokenizers(entry, experiment)
     show_plot(experiment.plot_groups(metric, names), "A metric for each group")
     table = experiment.by_group
     table = table[table["name"].isin(names)] if names else table
@@ -283,13 +282,16 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
     if len(names) < 2:
         st.caption("This experiment has one tokenizer. Repeat it with more sizes or a baseline.")
         return
-    chosen = names.index(experiment.recommendation.name) if experiment.recommendation else 0
+    form, chosen = (
+        _form_of(entry),
+        (experiment.recommendation.name if experiment.recommendation else names[0]),
+    )
     # Another algorithm at the same size is the fairest match, and failing that the largest size.
     rivals = [*(each.info.name for each in featured(experiment)), *reversed(names)]
-    other = names.index(next(name for name in rivals if name != names[chosen]))
+    other = next(name for name in rivals if name != chosen)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        first = st.selectbox("First", names, chosen, format_func=labels.__getitem__)
-        second = st.selectbox("Second", names, other, format_func=labels.__getitem__)
+        first = form.menu("first", "First", labels, chosen)
+        second = form.menu("second", "Second", labels, other)
         to_explore = st.button("Explore both", icon=PAGES["Explore"].icon)
     difference = _difference(experiment, entry.id, experiment.created, first, second)
     st.markdown(as_text(difference.summary))
@@ -314,7 +316,8 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
         for at, row in enumerate(documents)
     ]
     among = "held-out documents" if experiment.standouts else "documents of the held-out sample"
-    if choice := st.selectbox(f"The {among} on which they differ most", choices):
+    if choices:
+        choice = form.menu("document", f"The {among} on which they differ most", choices)
         text = documents[choices.index(choice)]["text"]
         if len(text) > _CHARACTERS_SPLIT:
             st.caption(f"Below are the first {_CHARACTERS_SPLIT:,} of {len(text):,} characters.")
@@ -329,8 +332,7 @@ def _show_side_by_side(entry: Entry, experiment: Experiment) -> None:
             st.html(side_by_side(*splits).to_html(), unsafe_allow_javascript=True)
     if to_explore:
         both = [reference_to(entry, first), reference_to(entry, second)]
-        query_params = {"tokenizer": both, "domain": [experiment.domain]}
-        st.switch_page(PAGES["Explore"].script, query_params=query_params)
+        go_to("Explore", tokenizer=both, size=None, domain=experiment.domain)
 
 
 @st.cache_resource(max_entries=8, show_spinner="Encoding the held-out documents")
@@ -350,19 +352,22 @@ def _show_overlay(entry: Entry, experiment: Experiment) -> None:
     if not others:
         st.caption("Once you have a second experiment, you can draw it on the same axes here.")
         return
-    menus = st.container(horizontal=True)
-    ids = menus.multiselect(
-        "Other experiments",
-        others,
-        format_func=lambda id: others[id].name,
-        placeholder="Choose experiments to draw beside this one",
-        label_visibility="collapsed",
-    )
+    form, menus = _form_of(entry), st.container(horizontal=True)
+    with menus:
+        ids = form.several_saved(
+            "overlay",
+            "Other experiments",
+            {id: other.name for id, other in others.items()},
+            placeholder="Choose experiments to draw beside this one",
+            label_visibility="collapsed",
+        )
+    for mistake in form.mistakes:
+        show_warning(mistake)
     if not ids:
         return
     together = overlay([experiment, *(open_experiment(others[id]) for id in ids)])
     with menus:
-        metric = pick_metric(together.metrics, "bytes_per_token", "overlay-figure")
+        metric = pick_metric(form, "overlay metric", together.metrics, "bytes_per_token")
     for warning in together.warnings:
         show_warning(warning)
     show_clickable(together.plot(metric), [entry, *(others[id] for id in ids)], "overlay")
@@ -388,12 +393,11 @@ def _show_method(entry: Entry, experiment: Experiment) -> None:
         show_code(replace(plan, name=entry.name, options=options), expanded=True)
 
 
-def _pick_tokenizers(experiment: Experiment) -> list[str]:
-    labels = _labels(experiment)
-    return st.multiselect(
+def _pick_tokenizers(entry: Entry, experiment: Experiment) -> list[str]:
+    return _form_of(entry).several(
+        "tokenizers",
         "Tokenizers",
-        labels,
-        format_func=labels.__getitem__,
+        _labels(experiment),
         placeholder="Choose the tokenizers to show",
         label_visibility="collapsed",
     )

@@ -1,24 +1,20 @@
-"""Choosing or reading a corpus, and previewing its prepared documents, for the pages."""
+"""Choosing a corpus, and previewing its prepared documents. `reading.py` brings in a new one."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokenloom.corpus import Corpus
-from tokenloom.corpus.samples import samples
-from tokenloom.domains import DOMAINS
-from tokenloom.domains.domain import DomainOption
-from tokenloom.errors import TokenloomError, control_label
+from tokenloom.corpus.samples import PREFIX, samples
+from tokenloom.corpus.shard import where
+from tokenloom.ui.fields import Form
 from tokenloom.ui.jobs import is_busy, start_job
 from tokenloom.ui.loaders import open_corpus
 from tokenloom.ui.messages import errors_shown, paths_allowed, show_caption
-from tokenloom.ui.state import pick_from_menu
+from tokenloom.ui.reading import offer_path, offer_upload
 from tokenloom.ui.widgets import rename_and_delete
 from tokenloom.views.html import escape
 from tokenloom.views.text import size_in_words
@@ -26,13 +22,10 @@ from tokenloom.workspace import Workspace
 from tokenloom.workspace.plans import Plan, Source
 
 _DOCUMENTS_SHOWN = 200
+_GROUPS_SHOWN = 1000
 _CHARACTERS_SHOWN = 20_000
 _LONG_ENOUGH_CHARACTERS = 300
 """The preview opens on the first document with at least this many characters."""
-
-_KINDS_OF_FILE = (
-    "Binaries, listings, LODA programs, text, CSV, JSON, Parquet, or archives of those."
-)
 
 
 @dataclass(frozen=True)
@@ -47,183 +40,89 @@ class ChosenCorpus:
 def pick_and_preview() -> ChosenCorpus | None:
     """Show the corpus picker and the preview. Give `None` until a corpus has been read."""
     st.subheader("Corpus", anchor=False)
-    if chosen := _pick_corpus():
-        _preview_corpus(chosen.corpus)
+    if chosen := _pick_corpus(Form()):
+        _preview_corpus(chosen.corpus, Form().part("preview"))
     return chosen
 
 
-def pick_another_corpus(label: str, help: str, width: int | None = None) -> Source | None:
-    """Show a menu of the saved corpora and the samples, in which none need be chosen."""
+def pick_another_corpus(form: Form, name: str, label: str, none: str, **look: Any) -> Source | None:
+    """Show a menu of the saved corpora and the small samples. `none` labels choosing neither."""
     saved = {entry.id: entry for entry in Workspace().corpora.entries()}
-    chosen = st.selectbox(
-        label,
-        [*saved, *(f"sample/{name}" for name in samples())],
-        index=None,
-        format_func=lambda id: saved[id].name if id in saved else id,
-        placeholder="A saved corpus, or a sample",
-        help=help,
-        width=width or "stretch",
-    )
-    if chosen is None:
+    built_in = {PREFIX + name: each.title for name, each in samples().items() if each.is_small}
+    labels = {"": none} | {id: entry.name for id, entry in saved.items()} | built_in
+    if not (id := form.saved_menu(name, label, labels, **look)):
         return None
-    return Source.of(saved[chosen]) if chosen in saved else Source([chosen])
+    return Source.of(saved[id]) if id in saved else Source([id])
 
 
 # Choosing a corpus
 
 
-def _pick_corpus() -> ChosenCorpus | None:
-    origins = ["Samples", "Saved", "Upload files", "Upload a folder"]
-    st.session_state.setdefault("corpus-origin", origins[0])
-    origin = st.segmented_control(
-        "Where the corpus comes from",
-        [*origins, "Path"] if paths_allowed() else origins,
-        key="corpus-origin",
-        required=True,
-        label_visibility="collapsed",
-        persist_state="session",
+def _pick_corpus(form: Form) -> ChosenCorpus | None:
+    corpus: str = form.get("corpus", PREFIX)
+    kind = "Samples" if corpus.startswith(PREFIX) else "Saved"
+
+    def change_source(source: str) -> None:
+        """Turn to a source. Under Samples and Saved, the corpus last chosen there comes back."""
+        form.set(**{f"last in {kind}": corpus})
+        newest = next((entry.id for entry in Workspace().corpora.entries()), "")
+        if (first := {"Samples": PREFIX, "Saved": newest}.get(source)) is None:
+            form.set(source=source)
+        else:
+            form.set(source=None, corpus=form.get(f"last in {source}") or first)
+
+    sources = ["Samples", "Saved", "Upload files", "Upload a folder", *["Path"] * paths_allowed()]
+    source = form.segments(
+        "source", "Where the corpus comes from", sources, kind, on_change=change_source
     )
     with errors_shown():
-        match origin:
+        match source:
             case "Samples":
-                return _pick_sample()
+                return _pick_sample(form)
             case "Saved":
-                return _pick_saved()
+                return _pick_saved(form)
             case "Path":
-                _offer_path()
+                offer_path()
             case _:
-                _offer_upload(folder=origin == "Upload a folder")
+                offer_upload(folder=source == "Upload a folder")
     return None
 
 
-def _pick_sample() -> ChosenCorpus | None:
+def _pick_sample(form: Form) -> ChosenCorpus | None:
     """Choose a built-in sample. A small one opens at once, and a large one is read by a job."""
-    name = pick_from_menu(
-        "Sample", {name: sample.title for name, sample in samples().items()}, "sample"
-    )
-    sample, source = samples()[name], Source([f"sample/{name}"])
+    id = form.menu("corpus", "Sample", {PREFIX + name: s.title for name, s in samples().items()})
+    sample, source = samples()[id.removeprefix(PREFIX)], Source([id])
     show_caption(sample.summary)
     for entry in Workspace().corpora.entries():
         if entry.origin.get("paths") == source.paths:
             return ChosenCorpus(sample.title, Source.of(entry), open_corpus(Source.of(entry)))
     if sample.is_small:
         return ChosenCorpus(sample.title, source, open_corpus(source))
-    if st.button("Read", type="primary", disabled=is_busy("read")):
+    if st.button("Read", type="primary", disabled=is_busy("read"), key="read-sample"):
         start_job(Plan("read", sample.title, source))
     return None
 
 
-def _pick_saved() -> ChosenCorpus | None:
+def _pick_saved(form: Form) -> ChosenCorpus | None:
     entries = {entry.id: entry for entry in Workspace().corpora.entries()}
-    if not entries:
+    if not entries and not form.get("corpus"):
         st.info("Every corpus that you bring in is kept here. Upload one, or try a sample.")
         return None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        entry = entries[
-            pick_from_menu("Corpus", {id: entry.name for id, entry in entries.items()}, "corpus")
-        ]
-        rename_and_delete(entry)
+        names = {id: entry.name for id, entry in entries.items()}
+        entry = entries.get(form.saved_menu("corpus", "Corpus", names, placeholder="Choose one"))
+        if entry:
+            rename_and_delete(entry)
+    form.check()
+    if entry is None:
+        return None
     return ChosenCorpus(entry.name, Source.of(entry), open_corpus(Source.of(entry)))
-
-
-# Reading a new corpus
-
-
-def _offer_upload(*, folder: bool) -> None:
-    """Show the uploader, and start a job that reads the files when Read is clicked."""
-    files = st.file_uploader(
-        _KINDS_OF_FILE,
-        accept_multiple_files="directory" if folder else True,
-        key=f"uploads-{folder}",
-    )
-    options = _reading_options()
-    if _read_clicked(ready=bool(files)):
-        with errors_shown():
-            start_job(_save_uploads(files, options, folder=folder))
-
-
-def _offer_path() -> None:
-    """Show the box for a path, and start a job that reads it when Read is clicked."""
-    typed = st.text_input(
-        "A file, folder or glob on this machine", placeholder="~/firmware/*.so", help=_KINDS_OF_FILE
-    )
-    options = _reading_options()
-    # The typed text arrives only with the click, so the button cannot be disabled until then.
-    if _read_clicked(ready=True):
-        with errors_shown():
-            path = path_from(typed)
-            start_job(Plan("read", path.name or str(path), Source([str(path)], options)))
-
-
-def path_from(typed: str) -> Path:
-    """Turn typed text into an absolute path, without the quotes that file managers add.
-
-    A shared app refuses every path.
-    """
-    if not paths_allowed():
-        raise TokenloomError("This app is shared, so it opens no paths. Upload the files instead.")
-    if not (path := typed.strip().strip('"')):
-        raise TokenloomError("Type a path first.")
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on ~nobody)
-
-
-def _save_uploads(files: list[UploadedFile], options: dict[str, Any], *, folder: bool) -> Plan:
-    """Save uploaded files in the workspace, and give the plan that reads them."""
-    name = files[0].name.split("/")[0]
-    if len(files) > 1 and not folder:
-        name += f" and {len(files) - 1:,} more"
-    upload, paths = Workspace().add_upload(name, ((file.name, file.getvalue()) for file in files))
-    if folder:
-        # Read the folder: an unreadable file in it is left out, but one that is named is an error.
-        paths = [Path(os.path.commonpath([path.parent for path in paths]))]
-    return Plan("read", name, Source([str(path) for path in paths], options, upload=upload.id))
-
-
-def _read_clicked(*, ready: bool) -> bool:
-    return st.button("Read", type="primary", disabled=not ready or is_busy("read"))
-
-
-def _reading_options() -> dict[str, Any]:
-    """Show the reading options, and give the keywords of `read_corpus` that the user has set."""
-    with st.expander("Reading options", icon=":material/tune:"), st.grid(3, min_column_width=160):
-        options: dict[str, object] = {
-            "column": st.text_input(
-                "Column", placeholder="Found if only one fits", help="A table's column of text."
-            ),
-            "group_column": st.text_input(
-                "Group column",
-                placeholder="Each file is a group",
-                help="The column that names each document's group, such as a binary or language.",
-            ),
-            "encoding": st.text_input(
-                "Encoding", placeholder="utf-8", help="Such as windows-1252."
-            ),
-            "domain": st.selectbox("Domain", DOMAINS, index=None, placeholder="Recognised"),
-        }
-        of_domains = [option for domain in DOMAINS.values() for option in domain.options]
-        options |= {each.keyword: _pick_option(each) for each in of_domains if each.choices}
-        with st.container(gap=None):
-            switches = {
-                "lines": st.checkbox("Lines", help="Each line of a text file is a document."),
-                **{each.keyword: _pick_option(each) for each in of_domains if not each.choices},
-                "deduplicate": st.checkbox("Deduplicate", help="Keep one of identical documents."),
-            }
-    return {keyword: value for keyword, value in (options | switches).items() if value}
-
-
-def _pick_option(option: DomainOption) -> object:
-    label = control_label(option.keyword)
-    if not option.choices:
-        return st.checkbox(label, help=option.help)
-    return st.selectbox(
-        label, option.choices, index=None, placeholder="Recognised", help=option.help
-    )
 
 
 # The preview
 
 
-def _preview_corpus(corpus: Corpus) -> None:
+def _preview_corpus(corpus: Corpus, form: Form) -> None:
     """Show the totals and notes, with tabs for the documents, the groups and what was left out."""
     totals = {
         "Domain": corpus.domain,
@@ -237,38 +136,47 @@ def _preview_corpus(corpus: Corpus) -> None:
             st.metric(label, value, width="content")
     for note in corpus.notes:
         show_caption(note)
-    documents, groups, skipped = st.tabs(
-        ["Prepared documents", "Groups", "Left out"], key="preview", on_change="rerun"
-    )
-    if documents.open:
-        with documents, errors_shown():
-            _show_documents(corpus)
-    elif groups.open:
+    tab = form.tabs("tab", ["Prepared documents", "Groups", "Left out"])
+    if tab == "Prepared documents":
+        with errors_shown():
+            _show_documents(corpus, form)
+    elif tab == "Groups":
         table = pl.DataFrame({"Group": corpus.groups.keys(), "Bytes": corpus.groups.values()})
         bytes_column = st.column_config.NumberColumn(format="localized")
-        groups.dataframe(table, column_config={"Bytes": bytes_column})
+        st.dataframe(table, column_config={"Bytes": bytes_column})
     elif corpus.skipped:
-        skipped.dataframe(pl.DataFrame(corpus.skipped, schema=["Place", "Reason"], orient="row"))
+        st.dataframe(pl.DataFrame(corpus.skipped, schema=["Place", "Reason"], orient="row"))
     else:
-        skipped.caption("Nothing was left out.")
+        st.caption("Nothing was left out.")
 
 
-def _show_documents(corpus: Corpus) -> None:
-    first = _first_documents(corpus).rows()
-    labels = [document_label(at, name, group) for at, (name, group, _) in enumerate(first)]
-    # A program's first functions are mostly stubs, which show little of how it was prepared.
-    default = next(
-        (at for at, row in enumerate(first) if len(row[2]) >= _LONG_ENOUGH_CHARACTERS), 0
-    )
-    label = st.selectbox("Document", labels, default, label_visibility="collapsed")
-    text = first[labels.index(label)][2]
+def _show_documents(corpus: Corpus, form: Form) -> None:
+    """Show a document. If groups hold several, as binaries do, the user first chooses a group."""
+    with st.container(horizontal=True):
+        group = None
+        if 1 < len(corpus.groups) < len(corpus):
+            groups = list(corpus.groups)[:_GROUPS_SHOWN]
+            group = form.menu("group", "Group", groups, label_visibility="collapsed")
+        texts = {
+            document_label(at, name, group="" if group else own): text
+            for at, (name, own, text) in enumerate(_first_documents(corpus, group).rows())
+        }
+        # A program's first functions are mostly stubs, which show little of how it was prepared.
+        long = next(
+            (at for at, text in texts.items() if len(text) >= _LONG_ENOUGH_CHARACTERS), None
+        )
+        text = texts[
+            form.menu("document", "Document", list(texts), long, label_visibility="collapsed")
+        ]
     st.html(f'<div class="document" tabindex="0">{escape(text[:_CHARACTERS_SHOWN])}</div>')
     if len(text) > _CHARACTERS_SHOWN:
         st.caption(f"The first {_CHARACTERS_SHOWN:,} of its {len(text):,} characters.")
 
 
 @lru_cache(maxsize=8)
-def _first_documents(corpus: Corpus) -> pl.DataFrame:
+def _first_documents(corpus: Corpus, group: str | None) -> pl.DataFrame:
+    if group is not None:
+        corpus = replace(corpus, shards=where(corpus.shards, corpus.index["group"] == group))
     return corpus.head(_DOCUMENTS_SHOWN).select("name", "group", "text")
 
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from tokenloom.atomic import safe_name
 from tokenloom.corpus import Corpus
 from tokenloom.tokenizer import FORMATS, Tokenizer
 from tokenloom.tokenizer.formats import formats_for
+from tokenloom.ui.downloads import offer_download
+from tokenloom.ui.fields import Form
 from tokenloom.ui.loaders import documents_for, open_tokenizer, source_of
 from tokenloom.ui.messages import as_text, show_caption, show_warning
 from tokenloom.ui.widgets import show_snippets
@@ -30,16 +31,15 @@ class Packed(NamedTuple):
     """A sentence on how the files were verified."""
 
 
-def pick_size(tokenizer: Tokenizer) -> int | None:
+def pick_size(form: Form, tokenizer: Tokenizer) -> int | None:
     """Ask for a smaller size, if the tokenizer can be resized. `None` means the full size."""
     if not (sizes := tokenizer.resizable_range):
         return None
-    return st.number_input(
+    return form.count(
+        "size",
         "Cut down to",
-        sizes[0],
-        sizes[-1],
-        None,
-        step=256,
+        sizes,
+        required=False,
         placeholder=f"All {tokenizer.vocab_size:,} entries",
         help="Keeps the first merges, as if training had stopped there.",
     )
@@ -49,10 +49,10 @@ def pick_format(tokenizer: Tokenizer) -> str:
     """Show every format, with the reason beside any that cannot hold this tokenizer."""
     refusals = {name: format.refusal(tokenizer) for name, format in FORMATS.items()}
     captions = [
-        f":orange[Not for this tokenizer.] {as_text(reason)}" if reason else as_text(format.summary)
+        f"**Not for this tokenizer.** {as_text(reason)}" if reason else as_text(format.summary)
         for format, reason in zip(FORMATS.values(), refusals.values(), strict=True)
     ]
-    return st.radio("Format", FORMATS, captions=captions, key="format", bind="query-params")
+    return Form().radio("format", "Format", list(FORMATS), captions=captions)
 
 
 def show_export_code(reference: str, size: int | None, format: str) -> None:
@@ -60,7 +60,7 @@ def show_export_code(reference: str, size: int | None, format: str) -> None:
     show_snippets(export_as_python(source, size, format), export_as_command(source, size, format))
 
 
-def offer_download(reference: str, size: int | None, format: str) -> None:
+def offer_export(reference: str, size: int | None, format: str) -> None:
     """Export and verify the tokenizer, then show the download button and its card."""
     tokenizer = open_tokenizer(reference)
     if reason := FORMATS[format].refusal(tokenizer):
@@ -70,18 +70,11 @@ def offer_download(reference: str, size: int | None, format: str) -> None:
     corpus, phrase = documents_for(reference)
     with st.spinner("Writing the files, and loading them back"):
         packed = _pack(tokenizer, corpus, size, format)
-    name = f"{safe_name(tokenizer.resize(size).name if size else tokenizer.name)}-{format}.zip"
+    name = f"{tokenizer.resize(size).name if size else tokenizer.name}-{format}"
     with st.container(key="verified"):
         st.markdown(f":green[:material/verified:] **Verified.** {as_text(packed.verified)}")
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.download_button(
-                "Download the zip",
-                packed.archive,
-                name,
-                on_click="ignore",
-                type="primary",
-                icon=":material/download:",
-            )
+            offer_download("Download the zip", name, ".zip", lambda: packed.archive, type="primary")
             show_caption(", ".join(packed.files))
     show_caption(f"It was tried on {phrase}. The export holds tokens, but no documents.")
     st.caption("To write a corpus as ids, run `tokenloom encode THE.zip INPUT -o DIR`.")

@@ -1,20 +1,24 @@
-"""Showing background jobs: a card for each, in the corner of every page.
+"""Showing background jobs: a row for each, in a bar at the foot of every page.
 
-A tab sees every running job, so a job stays in view when its own tab is closed. Only the tab that
-started a job is told how it ended, and the URL keeps that tab's jobs across a reload.
+Every tab sees the jobs that run and those that have failed. The tab that started a job also gets
+its result, which opens by itself unless the user has since chosen something that it would replace.
 """
 
+import copy
 import time
+from typing import Any, NamedTuple
 
 import streamlit as st
 
-from tokenloom.ui.messages import as_text, errors_shown, show_error
-from tokenloom.ui.state import PAGES, remember
-from tokenloom.workspace import Workspace, reference_to
-from tokenloom.workspace.jobs import JOBS, Job
+from tokenloom.ui.fields import close_dialog
+from tokenloom.ui.messages import as_text, errors_shown, notify, show_error
+from tokenloom.ui.state import choices, choose, current_page, go_to, suggest
+from tokenloom.workspace import Workspace, jobs, reference_to
+from tokenloom.workspace.jobs import Job, jobs_in
 from tokenloom.workspace.plans import Plan
 
 _POLL_SECONDS = 0.4
+_IDLE_POLL_SECONDS = 3
 _DOING = {
     "read": "Reading",
     "train": "Training",
@@ -24,100 +28,109 @@ _DOING = {
     "compare": "Comparing",
     "score": "Scoring",
 }
-_RESULT_PAGES = {
-    "train": "Train",
-    "extend": "Adapt",
-    "prune": "Adapt",
-    "adapt": "Adapt",
-    "compare": "Compare",
-    "score": "Compare",
-}
+
+
+class _Awaited(NamedTuple):
+    """A job that this tab started: on which page, and what that page had open."""
+
+    page: str
+    was_open: dict[str, Any]
 
 
 def start_job(plan: Plan) -> None:
-    """Start a job that belongs to this tab, and rerun the page to show its card."""
+    """Start a job that belongs to this tab, and rerun the page to show it."""
     with errors_shown():
-        job = Job(plan, Workspace())
-        # Starting a job dismisses the cards of earlier failures.
-        st.session_state["jobs"] = [
-            *(id for id in _own_job_ids() if JOBS[id].state != "failed"),
-            job.id,
-        ]
+        failures = [job for job in _own_jobs() if job.state == "failed"]
+        job = jobs.start_job(plan, Workspace())
+        _awaited()[job.id] = _Awaited(current_page(), _open_on(current_page(), plan))
+        close_dialog()
+        for earlier in failures:
+            earlier.dismiss()
         st.rerun()
 
 
 def is_busy(*commands: str) -> bool:
     """Say whether this tab is waiting for a job with one of these commands."""
-    return any(JOBS[id].active and JOBS[id].plan.command in commands for id in _own_job_ids())
+    return any(job.active and job.plan.command in commands for job in _own_jobs())
 
 
-def show_jobs(page: str) -> None:
-    """Draw the jobs' cards, and open the result of any finished job that belongs on this page."""
-    own = _own_job_ids()
+def failed_upload() -> Plan | None:
+    """Give the plan of an upload that this tab could not read, whose files are still there."""
+    failed = (job.plan for job in _own_jobs() if job.state == "failed")
+    return next((plan for plan in failed if plan.command == "read" and plan.corpus.upload), None)
+
+
+def show_jobs() -> None:
+    """Open the results that this page was waiting for, and draw the bar."""
     # Taken first, so that a job which ends while the page is drawn still causes a rerun.
-    running = [job for job in list(JOBS.values()) if job.active]
-    for job in [JOBS[id] for id in own]:
-        arrived = job.state == "done" and _RESULT_PAGES.get(job.plan.command, page) == page
-        if arrived:
+    running = [job for job in jobs_in(Workspace()) if job.active]
+    for job in _own_jobs():
+        page, was_open = _awaited()[job.id]
+        if job.state == "done" and page == current_page() and _open_on(page, job.plan) == was_open:
             with errors_shown():
-                _open_result(job)
-        if arrived or job.state == "cancelled":
-            own.remove(job.id)
-    if own and own != st.query_params.get_all("job"):
-        st.query_params["job"] = own
-    elif not own and "job" in st.query_params:
-        del st.query_params["job"]
-
-    with st.container(key="jobs"):
-        st.fragment(_draw_cards, run_every=_POLL_SECONDS if running else None)(running)
+                choose(**_take_result(job))
+    with st.container(key="jobs", gap=None):
+        st.fragment(_draw_rows, run_every=_POLL_SECONDS if running else _IDLE_POLL_SECONDS)(running)
 
 
-def _own_job_ids() -> list[str]:
-    """Give the ids of the jobs that this tab started. Changing the list changes the tab's state."""
-    in_url = [id for id in st.query_params.get_all("job") if id in JOBS]
-    own: list[str] = st.session_state.setdefault("jobs", in_url)
-    return own
+def _awaited() -> dict[str, _Awaited]:
+    return choices("jobs")
 
 
-def _open_result(job: Job) -> None:
-    """Make a finished job's result the page's current corpus, experiment or tokenizer."""
+def _own_jobs() -> list[Job]:
+    return [job for job in jobs_in(Workspace()) if job.id in _awaited()]
+
+
+def _open_on(page: str, plan: Plan) -> dict[str, Any]:
+    """Give the choices of a page that the plan's result would replace, or put out of sight."""
+    if plan.command == "compare":
+        return copy.deepcopy(choices(page) | choices(f"{page}/form"))
+    names = {"read": ("corpus", "source"), "score": ("experiment", "new")}.get(plan.command, ())
+    return {name: choices(page).get(name) for name in names}
+
+
+def _take_result(job: Job) -> dict[str, Any]:
+    """Dismiss a finished job, and give the choices that open its result."""
+    job.dismiss()
     if job.plan.command == "read":
-        st.session_state["corpus-origin"] = "Saved"
-        remember("corpus", job.saved)
-    elif job.plan.command in ("compare", "score"):
-        st.query_params.pop("new", None)
-        st.query_params["experiment"] = job.saved
-    else:
-        st.query_params["tokenizer"] = reference_to(Workspace().tokenizers.entry(job.saved))
+        return {"corpus": job.saved, "source": None}
+    if job.plan.command in ("compare", "score"):
+        return {"experiment": job.saved, "new": None}
+    suggest("tokenizer", reference_to(job.workspace.tokenizers.entry(job.saved)))
     if output := job.plan.options.get("output"):
-        st.toast(as_text(f"The model is saved in {output}"), duration="long")
+        notify(f"The model is saved in {output}")
+    return {"result": job.saved}
 
 
-def _draw_cards(were_running: list[Job]) -> None:
-    """Draw the cards, or rerun the whole page if one of this tab's jobs has just ended."""
-    own = _own_job_ids()
-    if any(job.id in own and not job.active for job in were_running):
+def _draw_rows(were_running: list[Job]) -> None:
+    """Draw the rows. When a job has begun or ended, rerun the whole page instead."""
+    found = jobs_in(Workspace())
+    if [job for job in found if job.active] != were_running:
         st.rerun()
-    for job in list(JOBS.values()):
-        if job.active or job.id in own:
-            with st.container(border=True, key=f"job-{job.id}", gap="xsmall"):
-                _draw_card(job)
+    for job in found:
+        if job.state != "done" or job.id in _awaited():
+            with st.container(key=f"job-{job.id}", horizontal=True, vertical_alignment="center"):
+                _draw_row(job)
 
 
-def _draw_card(job: Job) -> None:
-    title = st.container(horizontal=True, vertical_alignment="center", wrap=False)
-    title.markdown(f"**{_DOING[job.plan.command]}** {as_text(job.plan.name)}", width="stretch")
+def _draw_row(job: Job) -> None:
+    title = f"**{_DOING[job.plan.command]}** {as_text(job.plan.name)}"
     if job.active:
         seconds = time.monotonic() - job.started
-        st.progress(job.share, f"{as_text(job.stage)} · {seconds:.0f} s")
-        title.button("Cancel", key=f"cancel-{job.id}", on_click=job.cancel)
+        st.progress(job.share, f"{title} · {as_text(job.stage)} · {seconds:.0f} s")
+        if st.button("Cancel", key=f"cancel-{job.id}"):
+            job.cancel()
+            st.rerun()
         return
-    if title.button("Dismiss", key=f"dismiss-{job.id}", type="tertiary"):
-        _own_job_ids().remove(job.id)
+    if job.error:
+        with st.container(gap="xsmall"):
+            st.markdown(f"{title} failed.")
+            show_error(job.error)
+    else:
+        st.markdown(f"{title} is done.", width="stretch")
+        if st.button("See the result", key=f"result-{job.id}", type="primary"):
+            with errors_shown():
+                go_to(_awaited()[job.id].page, **_take_result(job))
+    if st.button("Dismiss", key=f"dismiss-{job.id}", type="tertiary"):
+        job.dismiss()
         st.rerun()
-    if job.state == "failed" and job.error:
-        show_error(job.error)
-        if job.plan.command == "read" and job.error.option:
-            st.caption("You will find that under Reading options.")
-    elif job.state == "done" and (page := _RESULT_PAGES.get(job.plan.command)):
-        st.page_link(PAGES[page].script, label="Done: see the result", icon=":material/check:")

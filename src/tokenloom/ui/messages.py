@@ -60,6 +60,16 @@ def show_caption(text: str) -> None:
     st.caption(as_text(text))
 
 
+def notify(text: str) -> None:
+    """Show a toast at the start of the next run. One shown just before a rerun can get lost."""
+    st.session_state.setdefault("notices", []).append(text)
+
+
+def show_notices() -> None:
+    for text in st.session_state.pop("notices", ()):
+        st.toast(as_text(text), icon=":material/info:", duration="long")
+
+
 @contextmanager
 def errors_shown(*, stop: bool = False) -> Iterator[None]:
     """Show a `TokenloomError` as a message. The page goes on after the block, unless `stop`."""

@@ -4,29 +4,32 @@ from dataclasses import replace
 
 import streamlit as st
 
+from tokenloom.errors import TokenloomError, control_label
 from tokenloom.experiments.experiment import Experiment
 from tokenloom.experiments.plots import LEARNING_CURVES
 from tokenloom.experiments.scoring import default_names, require_torch
 from tokenloom.ui.corpus_picker import pick_another_corpus
-from tokenloom.ui.forms import without_empty
-from tokenloom.ui.jobs import start_job
+from tokenloom.ui.fields import Form, close_dialog, opens_dialog, without_empty
+from tokenloom.ui.forms import offer_to_start
 from tokenloom.ui.loaders import open_experiment
 from tokenloom.ui.messages import errors_shown, show_caption
-from tokenloom.ui.widgets import show_code, show_metrics, show_plot
+from tokenloom.ui.widgets import show_metrics, show_plot
 from tokenloom.views.text import short_number
 from tokenloom.workspace import Entry, Workspace
-from tokenloom.workspace.jobs import JOBS
+from tokenloom.workspace.jobs import jobs_in
 from tokenloom.workspace.plans import Plan, Source
 
 _POLL_SECONDS = 2
+_SEEDS = range(1, 1001)
 _SCORE_COLUMNS = ("bits_per_byte", "bits_spread", "bits_per_unit")
 _CURVE_HEIGHT = 330
 
 
 def offer_to_score(entry: Entry, experiment: Experiment) -> None:
     """Show the Score button, which is disabled while any tab scores this experiment."""
-    if st.button(
+    if opens_dialog(
         "Score",
+        "score",
         icon=":material/sports_score:",
         type="primary",
         disabled=_is_being_scored(entry),
@@ -35,7 +38,7 @@ def offer_to_score(entry: Entry, experiment: Experiment) -> None:
         _score_dialog(entry, experiment)
 
 
-@st.dialog("Score by a small model", width="medium")
+@st.dialog("Score by a small model", width="medium", on_dismiss=close_dialog)
 def _score_dialog(entry: Entry, experiment: Experiment) -> None:
     with errors_shown():
         require_torch()
@@ -43,66 +46,61 @@ def _score_dialog(entry: Entry, experiment: Experiment) -> None:
             "Each tokenizer trains the same small transformer, for a minute or two. Its loss on "
             "held-out text then chooses among the algorithms and boundaries."
         )
-        source, sample = _pick_corpus(entry)
-        options = _pick_options(experiment)
-        plan = source and Plan(
-            "score", entry.name, source, options, sample, experiment=str(entry.folder)
-        )
-        ready = plan and "names" in options
-        if st.button("Start scoring", type="primary", width="stretch", disabled=not ready) and plan:
-            start_job(plan)
-        if plan:
-            show_code(plan)
+        form = Form().part(f"{entry.id}/score")
+        source, sample = _pick_corpus(form, entry)
+        options = _pick_options(form, experiment)
+        if "names" not in options:
+            form.mistakes.append(TokenloomError("Choose the tokenizers to score."))
+        if source:
+            plan = Plan("score", entry.name, source, options, sample, experiment=str(entry.folder))
+            offer_to_start(form, plan, "Start scoring")
 
 
-def _pick_corpus(entry: Entry) -> tuple[Source | None, int | None]:
+def _pick_corpus(form: Form, entry: Entry) -> tuple[Source | None, int | None]:
     """Give the experiment's corpus and its sample's size, asking if the app does not have it."""
     saved = {each.id for each in Workspace().corpora.entries()}
     plan = Plan.from_dict(entry.origin) if entry.origin else None
     if plan and plan.corpus.saved in (None, *saved):
         return replace(plan.corpus, options=plan.reading(plan.corpus)), plan.sample
     source = pick_another_corpus(
-        "The corpus that was compared", "If it is not here, read it under New comparison first."
+        form,
+        "corpus",
+        "The corpus that was compared",
+        "Choose it",
+        help="If it is not here, read it under New comparison first.",
     )
     return source, plan.sample if plan else None
 
 
-def _pick_options(experiment: Experiment) -> dict[str, object]:
+def _pick_options(form: Form, experiment: Experiment) -> dict[str, object]:
     """Show the controls for the keywords of `score`, starting from any earlier budget."""
     labels = {
         name: each.info.label
         for name, each in experiment.measurements.items()
         if not each.loses_text
     }
-    names = st.multiselect(
+    names = form.several(
+        "names",
         "Tokenizers",
         labels,
         default_names(experiment),
-        format_func=labels.__getitem__,
-        select_all=False,
         help="Those that lose text get no score.",
     )
     budget = experiment.budget
+    earlier = {
+        "model_size": short_number(budget.model_size) if budget else "",
+        "training_tokens": f"{budget.training_tokens:,}" if budget else "",
+        "device": budget.device if budget else "",
+    }
     with st.container(horizontal=True):
-        seeds = st.number_input("Seeds", 1, value=1, help="Several show the spread of the scores.")
-        size = st.text_input(
-            "Model size", short_number(budget.model_size) if budget else "", placeholder="Automatic"
-        )
-        tokens = st.text_input(
-            "Training tokens",
-            f"{budget.training_tokens:,}" if budget else "",
-            placeholder="Automatic",
-        )
-        device = st.text_input("Device", budget.device if budget else "", placeholder="Automatic")
+        seeds = form.count("seeds", "Seeds", _SEEDS, 1, help="Several show the scores' spread.")
+        typed = {
+            keyword: form.text(keyword, control_label(keyword), value, placeholder="Automatic")
+            for keyword, value in earlier.items()
+        }
     if budget:
         st.caption("With another model size, tokens or device, the earlier scores are replaced.")
-    return without_empty(
-        names=names,
-        model_size=size.strip(),
-        training_tokens=tokens.strip(),
-        seeds=seeds > 1 and seeds,
-        device=device.strip(),
-    )
+    return without_empty(names=names, seeds=seeds != 1 and seeds, **typed)
 
 
 def show_scores(entry: Entry, experiment: Experiment) -> None:
@@ -132,5 +130,5 @@ def _rerun_on_a_new_score(entry: Entry, shown: Experiment) -> None:
 
 
 def _is_being_scored(entry: Entry) -> bool:
-    jobs = list(JOBS.values())
+    jobs = jobs_in(Workspace())
     return any(job.active and job.plan.experiment == str(entry.folder) for job in jobs)

@@ -1,86 +1,89 @@
 """The parts of the Train page: the form for training, and the saved tokenizers."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import streamlit as st
 
+from tokenloom.domains import domain_named
+from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES
-from tokenloom.tokenizer.data import MAX_VOCAB_SIZE
-from tokenloom.training import ALGORITHMS
+from tokenloom.training import ALGORITHMS, Algorithm
 from tokenloom.ui.corpus_picker import ChosenCorpus
+from tokenloom.ui.fields import Form, without_empty
 from tokenloom.ui.forms import (
     ALGORITHM_HELP,
     BOUNDARIES_HELP,
+    VOCAB_SIZES,
     algorithms_for,
-    default_boundaries,
     pick_group_weights,
-    pick_sample_size,
+    pick_name_and_sample,
     pick_special_tokens,
-    without_empty,
 )
 from tokenloom.ui.loaders import open_tokenizer
 from tokenloom.ui.messages import as_text, errors_shown, show_caption
-from tokenloom.ui.state import link_to_pages
-from tokenloom.ui.widgets import rename_and_delete
+from tokenloom.ui.state import choices
+from tokenloom.ui.widgets import link_to_pages, rename_and_delete
 from tokenloom.workspace import Entry, Workspace, reference_to
 from tokenloom.workspace.plans import Plan
 
 _TOKENIZERS_A_PAGE = 5
+_OWN_BOUNDARIES = "A regular expression"
 
 
-def plan_training(chosen: ChosenCorpus) -> Plan:
+def plan_training(form: Form, chosen: ChosenCorpus) -> Plan:
     """Show the form for a new tokenizer, and give the plan that it describes."""
     corpus = chosen.corpus
-    left, right = st.columns(2)
-    algorithm = left.selectbox("Algorithm", algorithms_for(corpus.domain), help=ALGORITHM_HELP)
-    vocab_size = right.number_input(
-        "Vocabulary size",
-        1,
-        MAX_VOCAB_SIZE,
-        4096,
-        step=512,
-        help="Special tokens included. If you are unsure, the Compare page recommends a size.",
-    )
-    takes_boundaries = ALGORITHMS[algorithm].takes_boundaries
-    default = default_boundaries(algorithm, corpus.domain)
-    boundaries = st.selectbox(
-        "Boundaries",
-        BOUNDARIES,
-        index=list(BOUNDARIES).index(default) if takes_boundaries else None,
-        placeholder=f"{algorithm} has its own",
-        accept_new_options=True,
-        disabled=not takes_boundaries,
-        help=BOUNDARIES_HELP,
-    )
-    name = pick_name(f"{algorithm}-{vocab_size} on {chosen.name}")
-    sample = pick_sample_size(corpus)
-    with st.expander("More options", icon=":material/tune:"):
-        more = without_empty(
-            special_tokens=pick_special_tokens(),
-            group_weights=pick_group_weights(corpus, {}),
+    with st.container(horizontal=True):
+        offered = algorithms_for(corpus.domain)
+        algorithm = form.menu("algorithm", "Algorithm", offered, help=ALGORITHM_HELP)
+        vocab_size = form.count(
+            "vocab_size",
+            "Vocabulary size",
+            VOCAB_SIZES,
+            4096,
+            help="Special tokens included. If you are unsure, the Compare page recommends a size.",
         )
-    options = without_empty(
-        vocab_size=vocab_size,
-        algorithm=algorithm,
-        boundaries=boundaries if boundaries != default else None,
-    )
-    return Plan("train", name, chosen.source, options | more, sample)
+    boundaries = _pick_boundaries(form, ALGORITHMS[algorithm], corpus.domain)
+    plan = Plan("train", f"{algorithm}-{vocab_size} on {chosen.name}", chosen.source)
+    plan = pick_name_and_sample(form, plan, corpus)
+    with form.panel("More options", "special_tokens", "group_weights"):
+        options = without_empty(
+            vocab_size=vocab_size,
+            algorithm=algorithm,
+            boundaries=boundaries,
+            special_tokens=pick_special_tokens(form),
+            group_weights=pick_group_weights(form, corpus),
+        )
+    return replace(plan, options=options)
 
 
-def pick_name(default: str) -> str:
-    return st.text_input("Name", placeholder=default, key="tokenizer-name") or default
+def _pick_boundaries(form: Form, algorithm: Algorithm, domain: str) -> str:
+    """Give the name or the regular expression of the boundaries, or "" for the usual ones."""
+    if not algorithm.takes_boundaries:
+        return form.menu("boundaries", "Boundaries", {"": f"{algorithm.name} has its own"})
+    usual = algorithm.default_boundaries(domain_named(domain)).name
+    labels = {"": f"The usual: {usual}"} | {name: name for name in [*BOUNDARIES, _OWN_BOUNDARIES]}
+    chosen = form.menu("boundaries", "Boundaries", labels, help=BOUNDARIES_HELP)
+    if chosen != _OWN_BOUNDARIES:
+        return chosen
+    if not (pattern := form.exact_text("pattern", "Regular expression")):
+        form.mistakes.append(TokenloomError("Type the regular expression that matches a chunk."))
+    return pattern
+
+
+def result_entry() -> Entry | None:
+    """Find the tokenizer that this page's last job has made, unless it has been deleted."""
+    id = choices().get("result")
+    return next((entry for entry in Workspace().tokenizers.entries() if entry.id == id), None)
 
 
 def show_trained() -> None:
-    """Announce the saved tokenizer that the URL names, as it does after a training job."""
-    reference = st.query_params.get("tokenizer")
-    entry = next(
-        (e for e in Workspace().tokenizers.entries() if reference_to(e) == reference), None
-    )
-    if not reference or not entry:
+    """Announce the tokenizer that was trained last."""
+    if not (entry := result_entry()):
         return
     with st.container(key="trained"), errors_shown():
-        tokenizer = open_tokenizer(reference)
+        tokenizer = open_tokenizer(reference_to(entry))
         with st.container(horizontal=True, vertical_alignment="center"):
             say_ready(entry, tokenizer.vocab_size)
         for note in tokenizer.facts.notes:

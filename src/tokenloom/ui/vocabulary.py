@@ -5,22 +5,24 @@ from dataclasses import replace
 from functools import lru_cache
 
 import pandas as pd
+import polars as pl
 import streamlit as st
 
-from tokenloom.atomic import safe_name
-from tokenloom.corpus.samples import samples
 from tokenloom.experiments import survey
 from tokenloom.experiments.health import check
 from tokenloom.experiments.vocabulary import Survey
+from tokenloom.ui.corpus_picker import pick_another_corpus
+from tokenloom.ui.downloads import offer_download
+from tokenloom.ui.fields import Form
 from tokenloom.ui.loaders import documents_for, open_part_of, open_tokenizer
 from tokenloom.ui.messages import as_text
 from tokenloom.ui.widgets import show_plot, with_visible_blanks
 from tokenloom.views.html import escape, escape_controls
-from tokenloom.workspace import Workspace
-from tokenloom.workspace.plans import Source
+from tokenloom.views.text import counted
 
 _OCCURRENCES = 6
-_MOST_ROWS = 5000
+_EXCEL_HELP = "These rows, for any spreadsheet. Every token stays text."
+_CSV_HELP = "These rows, for a program. A spreadsheet would turn a token such as 007 into a number."
 _COLUMNS = {
     "id": st.column_config.NumberColumn("Id", width=60),
     "text": st.column_config.TextColumn("Text", width=200, help="␣ is a space, and ↵ a line end."),
@@ -47,62 +49,63 @@ def pick_survey(reference: str) -> Survey:
     with st.spinner("Opening the tokenizer"):
         tokenizer = open_tokenizer(reference)
         default_corpus, phrase = documents_for(reference)
-    others = {entry.name: Source.of(entry) for entry in Workspace().corpora.entries()}
-    for sample in (sample for sample in samples().values() if sample.is_small):
-        title = sample.title
-        others[f"{title} (built in)" if title in others else title] = Source(
-            [f"sample/{sample.name}"]
-        )
-    label = st.selectbox(
+    form = Form()
+    other = pick_another_corpus(
+        form,
+        "documents",
         "Documents to look in",
-        others,
-        index=None,
-        placeholder=phrase[0].upper() + phrase[1:],
+        phrase[0].upper() + phrase[1:],
         help="For occurrences and health checks. Of a large corpus, a part is used.",
     )
+    form.check()
     with st.spinner("Reading the vocabulary"):
-        return _survey(tokenizer, open_part_of(others[label]) if label else default_corpus)
+        return _survey(tokenizer, open_part_of(other) if other else default_corpus)
 
 
-def pick_token(survey: Survey) -> int | None:
-    """Show the searchable table, and give the id in the chosen row, or else in the first."""
+def pick_token(survey: Survey, reference: str) -> int | None:
+    """Show the searchable table, and give the id of the chosen token, or else the first row's."""
+    form = Form()
     with st.container(horizontal=True, vertical_alignment="center"):
-        query = st.text_input(
+        query = form.exact_text(
+            "search",
             "Search",
             placeholder="Text or id",
             icon=":material/search:",
             label_visibility="collapsed",
         )
-        view = st.segmented_control(
-            "Which tokens",
-            list(_VIEWS),
-            default="Commonest",
-            required=True,
-            label_visibility="collapsed",
-        )
-    found = replace(survey, table=_VIEWS[view](survey)).search(query)
-    rows = st.container()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        counted = as_text(survey.counted_on or "nothing")
-        st.caption(f"{len(found):,} tokens. Counts are from {counted}.", width="stretch")
-        pages = -(-len(found) // _MOST_ROWS)
-        page = st.pagination(pages, max_visible_pages=5) - 1 if pages > 1 else 0
-        name = f"{safe_name(survey.tokenizer.name)}-vocabulary.csv"
-        st.download_button(
-            "CSV", survey.to_csv, name, on_click="ignore", icon=":material/download:", size="small"
-        )
-    shown = found.iloc[page * _MOST_ROWS : (page + 1) * _MOST_ROWS]
-    chosen = rows.dataframe(
-        shown.assign(
-            text=with_visible_blanks(shown["text"]), stored=with_visible_blanks(shown["stored"])
-        ),
+        view = form.segments("view", "Which tokens", list(_VIEWS))
+    found, shown = _rows(survey, view, query)
+    # All the rows go to the browser, so that a click on a heading sorts the whole vocabulary.
+    cells = st.dataframe(
+        shown,
         column_config=_COLUMNS,
-        hide_index=True,
         height=400,
+        key=f"tokens-{reference}-{view}-{query}",
         on_select="rerun",
         selection_mode="single-cell",
+        lazy=False,
     ).selection.cells
-    return int(shown["id"].iloc[chosen[0][0] if chosen else 0]) if len(shown) else None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        source = as_text(survey.counted_on or "nothing")
+        st.caption(f"{counted(len(shown), 'token')}. Counts are from {source}.", width="stretch")
+        name = f"{survey.tokenizer.name}-vocabulary"
+        offer_download("Excel", name, ".xlsx", found.to_xlsx, size="small", help=_EXCEL_HELP)
+        offer_download("CSV", name, ".csv", found.to_csv, size="small", help=_CSV_HELP)
+    ids, own = shown["id"], form.part(reference)
+    if cells and cells[0][0] < len(ids):
+        own.set(token=ids[cells[0][0]])
+    chosen: int = own.get("token", -1)
+    return chosen if chosen in ids else ids[0] if len(ids) else None
+
+
+@lru_cache(maxsize=4)
+def _rows(survey: Survey, view: str, query: str) -> tuple[Survey, pl.DataFrame]:
+    """Find the rows of a view and a search. Give them as a survey, and as the table shows them."""
+    found = replace(survey, table=_VIEWS[view](survey)).search(query)
+    shown = found.assign(
+        text=with_visible_blanks(found["text"]), stored=with_visible_blanks(found["stored"])
+    )
+    return replace(survey, table=found), pl.from_pandas(shown)
 
 
 def show_token(survey: Survey, id: int) -> None:
@@ -136,13 +139,7 @@ def show_ranks(survey: Survey) -> None:
 def show_health(survey: Survey) -> None:
     """Run the health checks on the documents or on hard strings, and show the findings."""
     texts = {"These documents": survey.corpus, "Hard strings": None}
-    chosen = st.segmented_control(
-        "Check on",
-        list(texts),
-        default="These documents",
-        required=True,
-        label_visibility="collapsed",
-    )
+    chosen = Form().segments("check on", "Check on", list(texts))
     with st.spinner("Checking"):
         findings = _check(survey.tokenizer, texts[chosen])
     st.markdown(as_text(findings.summary))

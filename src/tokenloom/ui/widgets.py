@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
+from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import BOUNDARIES
-from tokenloom.ui.loaders import keep_named_tokenizer, keep_uploaded_tokenizer, tokenizer_choices
-from tokenloom.ui.messages import as_text, errors_shown, paths_allowed
-from tokenloom.ui.state import pick_from_menu
-from tokenloom.views.html import escape_controls
+from tokenloom.ui.fields import Form, close_dialog, opens_dialog
+from tokenloom.ui.loaders import (
+    keep_named_tokenizer,
+    keep_uploaded_tokenizer,
+    open_tokenizer,
+    tokenizer_choices,
+)
+from tokenloom.ui.messages import as_text, errors_shown, notify, paths_allowed
+from tokenloom.ui.state import PAGES, forget, go_to
+from tokenloom.views.html import with_signs
 from tokenloom.workspace import Entry, Workspace
 from tokenloom.workspace.plans import Plan, as_command, as_python
 
@@ -35,35 +41,47 @@ _MOST_ROWS = 16
 # Choosing and adding a tokenizer
 
 
-def pick_tokenizer(label: str = "Tokenizer") -> str:
+def pick_tokenizer() -> str:
     """Show the menu of tokenizers and the Add button, and give the chosen one's reference."""
+    form, labels = Form(), tokenizer_choices()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        reference = pick_from_menu(label, tokenizer_choices(), "tokenizer")
-        if added := add_tokenizer():
-            st.query_params["tokenizer"] = added
-            st.rerun()
+        reference = form.saved_menu("tokenizer", "Tokenizer", labels, next(iter(labels)))
+        add_tokenizer(lambda added: form.set(tokenizer=added))
+    form.check()
+    if not reference:
+        raise TokenloomError("Choose a tokenizer.")
     return reference
 
 
-def add_tokenizer() -> str | None:
+def add_tokenizer(choose_it: Callable[[str], None]) -> None:
     """Show the Add button, which takes a Hub name, a path or files.
 
-    Returns:
-        The reference of the tokenizer that was just added, if any.
+    `choose_it` is given the reference of a tokenizer that has been added.
     """
-    place = st.empty()
     form_number = st.session_state.setdefault("additions", 0)
-    if added := _ask_for_tokenizer(place, form_number):
+    if added := _ask_for_tokenizer(form_number):
         # New keys close and empty the form, so an old file cannot pass for the next choice.
         st.session_state["additions"] = form_number + 1
-        _ask_for_tokenizer(place, form_number + 1)
-    return added
+        choose_it(added)
+        for note in open_tokenizer(added).facts.notes:
+            notify(note)
+        st.rerun()
 
 
-def _ask_for_tokenizer(place: DeltaGenerator, form_number: int) -> str | None:
-    """Draw the Add form in `place`, and give the reference if a tokenizer was submitted."""
+def link_to_pages(reference: str, *pages: str, quiet: bool = False) -> None:
+    """Show a button for each of `pages`, which opens the tokenizer there."""
+    for name in pages:
+        key = f"open-{name}-{quiet}-{reference}"
+        if st.button(
+            name, icon=PAGES[name].icon, key=key, type="tertiary" if quiet else "secondary"
+        ):
+            go_to(name, tokenizer=reference)
+
+
+def _ask_for_tokenizer(form_number: int) -> str | None:
+    """Draw the Add form, and give the reference if a tokenizer was submitted."""
     with (
-        place.popover("Add", icon=":material/add:", key=f"add-{form_number}"),
+        st.popover("Add", icon=":material/add:", key=f"add-{form_number}"),
         st.form(f"add-form-{form_number}", border=False, width=380),
     ):
         source = st.text_input(
@@ -93,31 +111,31 @@ def _ask_for_tokenizer(place: DeltaGenerator, form_number: int) -> str | None:
 def rename_and_delete(entry: Entry) -> None:
     """Show an entry's Rename and Delete buttons, each of which opens a dialog."""
     key = f"{entry.folder.parent.name}-{entry.id}"
-    if st.button("Rename", icon=":material/edit:", key=f"rename-{key}", type="tertiary"):
+    if opens_dialog("Rename", f"rename-{key}", icon=":material/edit:", type="tertiary"):
         _rename_dialog(entry)
-    if st.button("Delete", icon=":material/delete:", key=f"delete-{key}", type="tertiary"):
+    if opens_dialog("Delete", f"delete-{key}", icon=":material/delete:", type="tertiary"):
         _delete_dialog(entry)
 
 
-@st.dialog("Rename")
+@st.dialog("Rename", on_dismiss=close_dialog)
 def _rename_dialog(entry: Entry) -> None:
     with st.form("rename", border=False):
         name = st.text_input("New name", entry.name)
         if st.form_submit_button("Save", type="primary"):
             with errors_shown():
                 Workspace().rename(entry, name)
+                close_dialog()
                 st.rerun()
 
 
-@st.dialog("Delete")
+@st.dialog("Delete", on_dismiss=close_dialog)
 def _delete_dialog(entry: Entry) -> None:
     st.markdown(f"This removes “{as_text(entry.name)}” from the workspace for good.")
     if st.button("Delete for good", type="primary"):
         with errors_shown():
             Workspace().delete(entry)
-            for kind in ("corpus", "experiment", "tokenizer"):
-                if entry.id in st.query_params.get(kind, ""):
-                    del st.query_params[kind]
+            forget(entry.id)
+            close_dialog()
             st.rerun()
 
 
@@ -163,17 +181,10 @@ def clicked_in_plot(figure: Figure, description: str, key: str) -> list[Any] | N
     return None
 
 
-def pick_metric(metrics: Mapping[str, Metric], default: str, key: str) -> str:
+def pick_metric(form: Form, name: str, metrics: Mapping[str, Metric], default: str) -> str:
     """Show a menu of metrics, and give the chosen one's name."""
-    names = list(metrics)
-    return st.selectbox(
-        "Metric",
-        names,
-        index=names.index(default) if default in names else 0,
-        format_func=lambda name: metrics[name].title,
-        key=key,
-        label_visibility="collapsed",
-    )
+    titles = {name: metric.title for name, metric in metrics.items()}
+    return form.menu(name, "Metric", titles, default, label_visibility="collapsed")
 
 
 def show_metrics(
@@ -233,8 +244,4 @@ def _column_width(column: pd.Series) -> int:
 
 def with_visible_blanks(texts: pd.Series) -> list[str]:
     """Put signs in place of blanks and control characters, which a table's cell would swallow."""
-    signs = str.maketrans(" \n\t", "␣↵⇥")
-    return [
-        text if text.isalnum() else escape_controls(text.translate(signs))
-        for text in texts.tolist()
-    ]
+    return [text if text.isalnum() else with_signs(text) for text in texts.tolist()]

@@ -133,6 +133,30 @@ def escape_controls(text: str) -> str:
     return _CONTROLS.sub(lambda match: f"‹{_character_name(match[0])}›", text)
 
 
+def with_signs(text: str) -> str:
+    r"""Put signs in place of blanks and control characters, for a table's cell.
+
+    >>> with_signs(" the\n\x00")
+    '␣the↵‹NUL›'
+    """
+    return escape_controls(text.replace(" ", "␣").replace("\n", "↵").replace("\t", "⇥"))
+
+
+def without_signs(text: str) -> str:
+    r"""Undo `with_signs`, for text that was copied from a table.
+
+    >>> without_signs("␣the↵‹NUL›‹U+0084›‹so›")
+    ' the\n\x00\x84‹so›'
+    """
+    named = {name: character for character, name in _CHARACTER_NAMES.items()}
+
+    def character(match: regex.Match[str]) -> str:
+        return chr(int(match[2], 16)) if match[2] else named.get(match[1], match[0])
+
+    plain = text.replace("␣", " ").replace("↵", "\n").replace("⇥", "\t")
+    return regex.sub(r"‹(U\+([0-9A-F]{4})|\w+)›", character, plain)
+
+
 def _sign(character: str) -> str:
     """Wrap a blank or a control character in the element that the style draws its sign on."""
     if character in _BLANKS:

@@ -80,10 +80,7 @@ def size_plot(all_series: Sequence[Series], *, title: str, number_format: str) -
     sizes += [size for series in all_series for size, _ in series.curve]
     lossy = any(point.loses_text for series in all_series for point in series.points)
     axis_title = "Vocabulary size" + (_HOLLOW if lossy else "")
-    figure = _new_plot(
-        x=_powers_axis(axis_title, min(sizes), max(sizes), base=2),
-        y=_value_axis(title, number_format),
-    )
+    figure = _new_plot(x=_size_axis(axis_title, sizes), y=_value_axis(title, number_format))
     hover = f"%{{x:,}} entries<br>{title}: %{{y:{number_format}}}<extra></extra>"
     for index, series in enumerate(all_series):
         if series.curve:
@@ -384,6 +381,21 @@ def _powers_axis(title: str, low: float, high: float, *, base: int) -> dict[str,
         "type": "log",
         "tickvals": ticks,
         "ticktext": [f"{tick:,}" for tick in ticks],
+    }
+
+
+def _size_axis(title: str, sizes: Sequence[int]) -> dict[str, Any]:
+    """Make the axis of vocabulary sizes. Sizes that span less than an octave are its ticks."""
+    low, high = min(sizes), max(sizes)
+    axis = _powers_axis(title, low, high, base=2)
+    if high >= 2 * low:
+        return axis
+    # Left to itself, Plotly gives a lone point a range with no tick in it.
+    margin = max(math.log10(high / low) / 10, 0.02)
+    return axis | {
+        "range": [math.log10(low) - margin, math.log10(high) + margin],
+        "tickvals": sorted({low, high}),
+        "ticktext": [f"{size:,}" for size in sorted({low, high})],
     }
 
 

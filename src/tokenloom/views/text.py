@@ -1,10 +1,13 @@
-"""Plain text: counts, amounts and metrics in words, and CSV that is safe in a spreadsheet."""
+"""Plain text: counts, amounts and metrics in words, and tables that are safe in a spreadsheet."""
 
 from __future__ import annotations
 
 import csv
+import io
 import math
 from typing import TYPE_CHECKING
+
+from tokenloom.errors import TokenloomError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,6 +15,8 @@ if TYPE_CHECKING:
 # What a spreadsheet formula can start with. The apostrophe is here too, so that taking one off
 # the front of a cell always gives the text back.
 _NEEDS_APOSTROPHE = tuple("=+-@＝＋－＠'")
+_SHEET_ROWS = 1_048_576
+_CELL_CHARACTERS = 32_767
 
 
 def noun(count: int, singular: str) -> str:
@@ -91,6 +96,32 @@ def to_csv(table: pd.DataFrame) -> bytes:
     text = safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
     # Excel reads a file without a byte-order mark in the system's own encoding.
     return text.encode("utf-8-sig")
+
+
+def to_xlsx(table: pd.DataFrame) -> bytes:
+    """Give a table as an Excel workbook. Text goes into text cells, so that `007` stays `007`."""
+    import xlsxwriter  # Imported late, since only this needs it.
+
+    rows = [list(table.columns), *table.astype(object).where(table.notna(), None).to_numpy()]
+    lengths = (len(cell) for row in rows for cell in row if isinstance(cell, str))
+    if len(rows) > _SHEET_ROWS or max(lengths) > _CELL_CHARACTERS:
+        raise TokenloomError(
+            f"A spreadsheet holds {_SHEET_ROWS:,} rows, with {_CELL_CHARACTERS:,} characters in a "
+            "cell, and this table is larger. Take it as CSV."
+        )
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for y, row in enumerate(rows):
+            for x, cell in enumerate(row):
+                if not isinstance(cell, str):
+                    sheet.write(y, x, cell)
+                elif cell.startswith("<r>"):
+                    # XlsxWriter would take it for its own markup, unless it comes in parts.
+                    sheet.write_rich_string(y, x, "<", "r", cell[2:])
+                else:
+                    sheet.write_string(y, x, cell)
+    return file.getvalue()
 
 
 def _guard_against_formula(cell: object) -> object:

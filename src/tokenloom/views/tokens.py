@@ -41,6 +41,8 @@ class Chip(NamedTuple):
     text: str
     ids: Sequence[int]
     fault: Literal["unknown", "lost"] | None = None
+    dropped: str = ""
+    """The characters of `text` that its tokens have lost, if they hold the others."""
     tone: str = ""
     """The chip's classes in `tokens.css`."""
     place: tuple[int, int] = (0, 0)
@@ -133,7 +135,7 @@ def _parts_by_line(line_ends: Sequence[int], edges: Sequence[int]) -> list[list[
 def _part_html(panel: Panel, part: _Part, text: str, edges: Sequence[int]) -> str:
     """Draw one part of a chip. The last part gets the badge for a fault or for several ids."""
     number, start, end = part
-    _, ids, fault, tone, place = panel.chips[number]
+    _, ids, fault, dropped, tone, place = panel.chips[number]
     # A token of line ends alone would have no width without its sign.
     whitespace = panel.whitespace or not text[start:end].strip("\r\n")
     inside = ""
@@ -141,13 +143,25 @@ def _part_html(panel: Panel, part: _Part, text: str, edges: Sequence[int]) -> st
         stretch = _stretch_html(text[first:last], whitespace=whitespace)
         inside += f'<span class="tl-{role}">{stretch}</span>' if role else stretch
     marks = f'data-chip="{number}" data-place="{place[0]} {place[1]}"'
-    if badge := fault or (len(ids) > 1 and len(ids)):
+    badge = str(fault or (len(ids) if len(ids) > 1 else ""))
+    if dropped:
+        badge, tone = f"{badge} {_lost_signs(dropped)}".strip(), f"{tone} tl-dropping"
+    if badge:
         # One box, so that a line end leaves the badge beside it.
         inside = inside and f"<span>{inside}</span>"
         if end == edges[number + 1]:
-            marks += f' data-badge="{badge}"'
-    tone = f"tl-{fault}" if fault else tone
+            marks += f' data-badge="{escape(badge)}"'
+    tone = f"tl-{fault}" + " tl-dropping" * bool(dropped) if fault else tone
     return f'<span class="tl-chip {tone}" {marks} title="{_tooltip(ids)}">{inside}</span>'
+
+
+def _lost_signs(dropped: str) -> str:
+    r"""Name dropped characters. A mark is set on a dotted circle, so that it stands alone.
+
+    >>> _lost_signs("\u0301\x1b")
+    'lost ◌́‹ESC›'
+    """
+    return "lost " + escape_controls(regex.sub(r"\p{M}", r"◌\g<0>", dropped))
 
 
 def _tooltip(ids: Sequence[int]) -> str:
@@ -199,13 +213,16 @@ def chips_ansi(chips: Iterable[Chip], *, colour: bool = True) -> str:
     """
     drawn = []
     for chip, tone in zip(chips, cycle(_TONES)):
-        start, end = (_FAULT if chip.fault else tone, _RESET) if colour else ("", "")
+        start, end = (
+            (_FAULT if chip.fault or chip.dropped else tone, _RESET) if colour else ("", "")
+        )
         *lines, last = escape_controls(chip.text).replace("\n", "↵\n").split("\n")
         ends_line = bool(lines) and not last
         if ends_line:
             last = lines.pop()
         last += str(len(chip.ids)).translate(_SUPERSCRIPTS) if len(chip.ids) > 1 else ""
         last += f"‹{chip.fault}›" if chip.fault else "" if chip.text else "∅"
+        last += f"‹{_lost_signs(chip.dropped)}›" if chip.dropped else ""
         last += "" if colour else "│"
         # A colour that is still on at a line feed would fill the rest of the row.
         drawn.append("\n".join(start + line + end for line in [*lines, last]) + "\n" * ends_line)

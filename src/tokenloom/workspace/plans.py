@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tokenloom.atomic import save_or_fall_back
 from tokenloom.domains import domain_named
 from tokenloom.errors import Option, TokenloomError, as_control, as_flag
+from tokenloom.views.text import size_in_words
 from tokenloom.workspace.workspace import Entry, Workspace
 
 if TYPE_CHECKING:
@@ -105,8 +106,9 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
     from tokenloom.tokenizer import load_tokenizer
     from tokenloom.training.train import train
 
-    if plan.sample:
-        corpus = corpus.sample(plan.sample)
+    whole, corpus = corpus, corpus.sample(plan.sample) if plan.sample else corpus
+    sizes = f"{size_in_words(corpus.bytes)} out of {size_in_words(whole.bytes)}"
+    sampled = () if corpus is whole else (f"It was made from a sample of its corpus: {sizes}.",)
     options = dict(plan.options)
     if plan.experiment:
         return _score(Path(plan.experiment), corpus, options, workspace)
@@ -114,6 +116,7 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
         options[keyword] = _open_corpus(source, plan, workspace)
     if plan.command == "compare":
         experiment = compare(corpus, name=plan.name, **options)
+        experiment = replace(experiment, notes=(*sampled, *experiment.notes))
         with save_or_fall_back(experiment.save):
             return workspace.add_experiment(experiment, origin=asdict(plan))
     if plan.tokenizer:
@@ -121,7 +124,7 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
         tokenizer = edit(load_tokenizer(plan.tokenizer), corpus, **options)
     else:
         tokenizer = train(corpus, **options)
-    tokenizer = tokenizer.with_facts(name=plan.name)
+    tokenizer = tokenizer.with_facts(name=plan.name, notes=(*sampled, *tokenizer.facts.notes))
     with save_or_fall_back(tokenizer.save):
         return workspace.add_tokenizer(tokenizer, origin=asdict(plan))
 

@@ -12,7 +12,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
@@ -81,6 +81,7 @@ class Workspace:
     Attributes:
         folder: That folder, as an absolute path.
         uploads, corpora, tokenizers, experiments: The store for each kind of saved thing.
+        jobs: The folder of records of the app's jobs that are running or have failed.
     """
 
     def __init__(self, folder: AnyPath | None = None) -> None:
@@ -91,6 +92,7 @@ class Workspace:
         self.corpora = Store(self.folder / "corpora", "corpus")
         self.tokenizers = Store(self.folder / "tokenizers", "tokenizer")
         self.experiments = Store(self.folder / "experiments", "experiment")
+        self.jobs = self.folder / "jobs"
         self._stores = (self.uploads, self.corpora, self.tokenizers, self.experiments)
 
     def add_experiment(
@@ -99,7 +101,7 @@ class Workspace:
         """Save an experiment where the app lists it.
 
         Args:
-            experiment: The experiment, which is listed under its name.
+            experiment: The experiment, which is listed under its name, numbered if that is taken.
             origin: The app's record of how it was made, so that it can be repeated.
 
         Returns:
@@ -133,13 +135,14 @@ class Workspace:
         """Save a tokenizer where the app lists it.
 
         Args:
-            tokenizer: The tokenizer, which is listed under its name.
+            tokenizer: The tokenizer, which is listed under its name, numbered if that is taken.
             origin: The app's record of how it was made or where it was downloaded from.
 
         Returns:
             The new entry.
         """
-        return self.tokenizers.add(tokenizer.name, tokenizer.save, origin=origin)
+        name = self.tokenizers.free_name(tokenizer.name)
+        return self.tokenizers.add(name, tokenizer.with_facts(name=name).save, origin=origin)
 
     def rename(self, entry: Entry, name: str) -> None:
         """Rename a saved thing. Its id and folder stay the same.
@@ -148,11 +151,13 @@ class Workspace:
 
         Args:
             entry: An entry of this workspace.
-            name: The new name, which must not be blank.
+            name: The new name, which must be neither blank nor that of another of its kind.
         """
         store = self._store_of(entry)
-        if not name.strip():
+        if not (name := name.strip()):
             raise TokenloomError(f"The {store.kind} needs a name. Type one.")
+        if any(other.name == name and other.id != entry.id for other in store.entries()):
+            raise TokenloomError(f'Another {store.kind} is called "{name}". Choose another name.')
         if store is self.tokenizers:
             from tokenloom.tokenizer import load_tokenizer
 
@@ -219,17 +224,23 @@ class Store:
     kind: str
 
     def entries(self) -> list[Entry]:
-        """List the entries, newest first, numbering any names that are alike.
+        """List the entries, newest first. Only the labels are read, so a damaged one is listed too.
 
-        Only the labels are read, so a damaged entry is listed too.
+        Names that are alike, as after copying a folder in, are numbered.
         """
+        labelled = sorted(self._as_labelled(), key=lambda entry: (entry.saved, entry.id))
+        taken = {entry.name for entry in labelled}
         by_name: dict[str, Entry] = {}
-        found = (_read_label(path) for path in self.folder.glob("[!.]*") if path.is_dir())
-        for entry in sorted(filter(None, found), key=lambda entry: (entry.saved, entry.id)):
-            numbered = (f"{entry.name} ({n})" if n > 1 else entry.name for n in count(1))
-            name = next(name for name in numbered if name not in by_name)
+        for entry in labelled:
+            name = (
+                _numbered(entry.name, taken | set(by_name)) if entry.name in by_name else entry.name
+            )
             by_name[name] = replace(entry, name=name)
         return list(reversed(by_name.values()))
+
+    def free_name(self, name: str) -> str:
+        """Give `name`, with a number after it if an entry has it already."""
+        return _numbered(name, {entry.name for entry in self.entries()})
 
     def entry(self, id: str) -> Entry:
         """Look up an entry. The id is never joined to a path, so it cannot lead outside."""
@@ -248,6 +259,7 @@ class Store:
         origin: Mapping[str, Any] | None = None,
     ) -> Entry:
         """Save a new entry. `write` fills its folder, which appears whole or not at all."""
+        name = self.free_name(name)
         readable = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40].strip("-") or self.kind
         entry = Entry(
             self.folder / f"{readable}-{secrets.token_hex(3)}", name, time.time(), origin or {}
@@ -259,11 +271,15 @@ class Store:
 
     def rename(self, id: str, name: str) -> None:
         """Change the name in an entry's label. Its id stays the same."""
+        self._keep_numbers()
         entry = self.entry(id)
         _write_label(replace(entry, name=name), entry.folder)
 
     def delete(self, id: str) -> None:
         folder = self.entry(id).folder
+        # Deleting must work on a full disk.
+        with suppress(TokenloomError):
+            self._keep_numbers()
         try:
             # Renaming first means that an interruption never leaves half an entry in the store.
             hidden = folder.rename(self.folder / f"{UNFINISHED_PREFIX}{secrets.token_hex(4)}")
@@ -277,6 +293,22 @@ class Store:
             with suppress(OSError):
                 if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     shutil.rmtree(draft)
+
+    def _as_labelled(self) -> list[Entry]:
+        folders = (path for path in self.folder.glob("[!.]*") if path.is_dir())
+        return list(filter(None, map(_read_label, folders)))
+
+    def _keep_numbers(self) -> None:
+        """Write down the numbers that `entries` gave, so that no name changes when another goes."""
+        labelled = {entry.id: entry.name for entry in self._as_labelled()}
+        for entry in self.entries():
+            if entry.name != labelled.get(entry.id):
+                _write_label(entry, entry.folder)
+
+
+def _numbered(name: str, taken: Collection[str]) -> str:
+    candidates = (f"{name} ({number})" if number > 1 else name for number in count(1))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def _read_label(folder: Path) -> Entry | None:

@@ -23,7 +23,7 @@ class ResizedBackend:
     """
 
     def __init__(self, whole: Backend, dropped: range) -> None:
-        self._whole = whole
+        self.whole = whole
         self._dropped = dropped
         self.size = whole.size - len(dropped)
         self.droppable = range(whole.droppable.start, dropped.start)
@@ -34,7 +34,7 @@ class ResizedBackend:
     @classmethod
     def of(cls, backend: Backend, size: int) -> ResizedBackend:
         """Resize a backend to `size` entries. A view of a view refers to the original backend."""
-        whole = backend._whole if isinstance(backend, ResizedBackend) else backend
+        whole = backend.whole if isinstance(backend, ResizedBackend) else backend
         return cls(whole, whole.droppable[len(whole.droppable) - (whole.size - size) :])
 
     def __reduce__(self) -> str | tuple[Any, ...]:
@@ -50,15 +50,15 @@ class ResizedBackend:
 
     @property
     def sentencepiece(self) -> bytes | None:
-        return self._whole.sentencepiece and self._standalone.sentencepiece
+        return self.whole.sentencepiece and self._standalone.sentencepiece
 
     @cached_property
     def reserved(self) -> Mapping[str, int]:
-        return {text: self._new_id(id) for text, id in self._whole.reserved.items()}
+        return {text: self._new_id(id) for text, id in self.whole.reserved.items()}
 
     @cached_property
     def merges(self) -> Merges:
-        merges = self._whole.merges
+        merges = self.whole.merges
         kept = islice(merges.items(), len(merges) - len(self._dropped))
         return {id: (self._new_id(left), self._new_id(right)) for id, (left, right) in kept}
 
@@ -69,26 +69,26 @@ class ResizedBackend:
     @cached_property
     def all_tokens(self) -> list[Token]:
         first = self._dropped.start
-        return [*self._whole.all_tokens[:first], *map(self.token, range(first, self.size))]
+        return [*self.whole.all_tokens[:first], *map(self.token, range(first, self.size))]
 
     def token(self, id: int) -> Token:
-        token = self._whole.token(id if id < self._dropped.start else id + len(self._dropped))
+        token = self.whole.token(id if id < self._dropped.start else id + len(self._dropped))
         return token if token.id == id else token._replace(id=id)
 
     def encode(self, text: str, plain: bool) -> list[int]:
-        return list(map(self._new_id, self._dropped_merges.expand(self._whole.encode(text, plain))))
+        return list(map(self._new_id, self._dropped_merges.expand(self.whole.encode(text, plain))))
 
     def encode_batch(self, texts: list[str], plain: bool) -> list[Ids]:
         return self._standalone.encode_batch(texts, plain)
 
     def decode(self, ids: Ids) -> str:
-        return self._whole.decode(ids + len(self._dropped) * (ids >= self._dropped.start))
+        return self.whole.decode(ids + len(self._dropped) * (ids >= self._dropped.start))
 
     def normalize(self, characters: list[str]) -> list[bytes]:
-        return self._whole.normalize(characters)
+        return self.whole.normalize(characters)
 
     def unknown_texts(self, text: str, plain: bool) -> list[bytes]:
-        return self._whole.unknown_texts(text, plain)
+        return self.whole.unknown_texts(text, plain)
 
     def with_only(self, kept: Sequence[int]) -> Backend:
         return self._standalone.with_only(kept)
@@ -107,13 +107,13 @@ class ResizedBackend:
 
     @cached_property
     def _dropped_merges(self) -> Unmerger:
-        return self._whole.unmerger.since(self._dropped.start)
+        return self.whole.unmerger.since(self._dropped.start)
 
     @cached_property
     def _standalone(self) -> Backend:
         """A real backend of this size, which is made only when it is needed."""
-        return self._whole.with_only(
-            [*range(self._dropped.start), *range(self._dropped.stop, self._whole.size)]
+        return self.whole.with_only(
+            [*range(self._dropped.start), *range(self._dropped.stop, self.whole.size)]
         )
 
     def _new_id(self, old: int) -> int:

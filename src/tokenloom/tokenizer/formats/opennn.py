@@ -31,6 +31,7 @@ from tokenloom.tokenizer.pipeline import NFC
 SPECIAL_FILE = "qwen3_special.tsv"
 FILES = (gpt2.VOCAB_FILE, gpt2.MERGES_FILE, SPECIAL_FILE)
 PAD_TOKEN = "[PAD]"
+_IDS_NOTE = f"Its ids are OpenNN's: each is one higher than in its files, as 0 is {PAD_TOKEN}."
 
 _QWEN, _GPT2 = BOUNDARIES["qwen"].pattern, BOUNDARIES["gpt2"].pattern
 _QWEN3_SNIPPET = """\
@@ -67,7 +68,7 @@ def read(folder: Path, boundaries: str | None = None) -> TokenizerData:
         normalizers=(NFC,) if encoding["pattern"] == _QWEN else (),
         **encoding,
     )
-    return tokenizer_of(spec)
+    return tokenizer_of(spec).with_facts(notes=(_IDS_NOTE,))
 
 
 def read_special_tokens(path: Path, vocab: Mapping[str, int]) -> dict[str, int]:

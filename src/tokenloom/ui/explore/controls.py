@@ -1,7 +1,4 @@
-"""The Explore page's controls: the domain, the tokenizers, the examples and the options.
-
-The URL holds the choices, so a link restores them.
-"""
+"""The Explore page's controls: the domain, the tokenizers, the examples and the options."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -16,10 +13,17 @@ from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.drawing import COLOURS
 from tokenloom.tokenizer.load import starters
-from tokenloom.ui.explore.state import current_state, put_text
+from tokenloom.ui.explore.state import (
+    current_state,
+    follow_link_and_domain,
+    put_text,
+    replaced_texts,
+    restore_text,
+)
+from tokenloom.ui.fields import Form
 from tokenloom.ui.loaders import documents_for
 from tokenloom.ui.messages import show_error_toast
-from tokenloom.ui.state import just_arrived
+from tokenloom.ui.state import choices, choose
 from tokenloom.ui.widgets import add_tokenizer
 
 MOST_TOKENIZERS = 4
@@ -45,68 +49,53 @@ class DisplayOptions(NamedTuple):
 
 
 def pick_domain() -> str:
-    """Show the choice of domain, which the text is prepared as.
+    """Show the choice of domain, which the text is prepared as."""
+    default = _default_domain(_open_references())
+    titles = {name: DOMAINS[name].title for name in sorted(DOMAINS)}
+    return Form().segments("domain", "Domain", titles, default, on_change=change_domain)
 
-    Changing it also swaps the old domain's starter tokenizer for the new one's.
-    """
+
+def change_domain(domain: str) -> None:
+    """Read the text as another domain, and swap the old one's starter tokenizer for its own."""
     references = _open_references()
-    if just_arrived() and "tokenizer" not in st.query_params:
-        _resume(references)
-    domain = st.session_state["explore-domain"] = _domain_for(references)
-    st.session_state["explore-last"] = (references, domain)
-
-    def change_domain() -> None:
-        chosen = st.session_state["explore-domain"]
-        old, new = f"starter/{domain}", f"starter/{chosen}"
-        swapped = [new if name == old and new not in references else name for name in references]
-        _set_open(swapped)
-        write_url("domain", [] if chosen == _default_domain(swapped) else [chosen])
-
-    st.segmented_control(
-        "Domain",
-        sorted(DOMAINS),
-        format_func=lambda name: DOMAINS[name].title,
-        key="explore-domain",
-        on_change=change_domain,
-        required=True,
-        label_visibility="collapsed",
-    )
-    return domain
+    old, new = f"starter/{current_state().domain}", f"starter/{domain}"
+    _set_open([new if name == old and new not in references else name for name in references])
+    choose("Explore", domain=domain)
 
 
 def pick_tokenizers() -> dict[str, Tokenizer]:
     """Show the menu of tokenizers, and give the chosen ones by reference."""
-    choices = ui.tokenizer_choices()
-    tokenizers = {}
-    for reference in _open_references():
-        try:
-            tokenizers[reference] = ui.open_tokenizer(reference)
-        except TokenloomError as error:
-            show_error_toast(error)
-    st.session_state["explore-tokenizers"] = list(tokenizers)
-    st.multiselect(
+    form, tokenizers = Form(), {}
+    references = form.several_saved(
+        "tokenizer",
         "Tokenizers",
-        list(choices),
-        format_func=choices.__getitem__,
-        key="explore-tokenizers",
-        on_change=lambda: _set_open(st.session_state["explore-tokenizers"]),
+        ui.tokenizer_choices(),
+        _open_references(),
+        on_change=_set_open,
         max_selections=MOST_TOKENIZERS,
         placeholder="Choose up to four tokenizers",
         label_visibility="collapsed",
     )
-    downloaded, added = _offer_well_known(), add_tokenizer()
-    if new := downloaded or added:
+    for reference in references:
+        with form.noting_mistakes():
+            tokenizers[reference] = ui.open_tokenizer(reference)
+    for mistake in form.mistakes:
+        show_error_toast(mistake)
+
+    def open_too(new: str) -> None:
         _set_open([*[old for old in tokenizers if old != new][: MOST_TOKENIZERS - 1], new])
+
+    if downloaded := _offer_well_known():
+        open_too(downloaded)
         st.rerun()
+    add_tokenizer(open_too)
     return tokenizers
 
 
 def offer_examples(domain: str, tokenizers: Mapping[str, Tokenizer]) -> None:
-    """Show the Examples menu, and put the chosen text in the editor.
-
-    A change of domain brings its first example, but never in place of the user's own text.
-    """
-    examples, state = DOMAINS[domain].examples, current_state()
+    """Show the Examples menu, and the way back to a typed text that an example has replaced."""
+    follow_link_and_domain(domain)
+    examples = DOMAINS[domain].examples
     suited = [name for name, tokenizer in tokenizers.items() if tokenizer.domain == domain]
     choice = st.menu_button("Examples", [*examples, _RANDOM, _WORST], icon=":material/article:")
     if choice in (_RANDOM, _WORST):
@@ -117,37 +106,22 @@ def offer_examples(domain: str, tokenizers: Mapping[str, Tokenizer]) -> None:
                 choice, reference, tokenizer or ui.open_tokenizer(reference)
             )
             put_text(text, source, domain)
-            write_url("example", [])
     elif choice:
         put_text(examples[choice], choice, domain)
-        write_url("example", [choice])
-    elif state.domain != domain and (state.source or not state.text):
-        in_url = st.query_params.get("example", "")
-        title = in_url if in_url in examples else next(iter(examples))
-        put_text(examples[title], title, domain)
-        write_url("example", [title] if title == in_url else [])
+    if replaced_texts() and st.button("Back to your text", icon=":material/undo:", type="tertiary"):
+        restore_text(domain)
+        st.rerun()
 
 
 def pick_options() -> DisplayOptions:
     """Show the controls for how the tokens are drawn."""
+    form = Form()
     st.caption("Colour by", width="content")
-    colour = st.segmented_control(
-        "Colour by",
-        list(COLOURS),
-        default="token",
-        key="colour",
-        required=True,
-        bind="query-params",
-        persist_state="session",
-        label_visibility="collapsed",
+    return DisplayOptions(
+        form.segments("colour", "Colour by", list(COLOURS)),
+        form.switch("whitespace", "Show whitespace"),
+        form.switch("plain", "Control tokens as plain text"),
     )
-    whitespace = st.toggle(
-        "Show whitespace", key="whitespace", bind="query-params", persist_state="session"
-    )
-    plain = st.toggle(
-        "Control tokens as plain text", key="plain", bind="query-params", persist_state="session"
-    )
-    return DisplayOptions(colour, whitespace, plain)
 
 
 def _offer_well_known() -> str | None:
@@ -186,66 +160,42 @@ def _pick_document(choice: str, reference: str, tokenizer: Tokenizer) -> tuple[s
     return documents[(sources.index(last) + 1) % len(documents) if last in sources else 0]
 
 
-# The choices in the URL
+# The open tokenizers and their sizes
 
 
-def sizes_in_url() -> dict[str, int]:
-    """Read the sizes by reference. Each `size` belongs to the `tokenizer` in the same position."""
+def chosen_sizes() -> dict[str, int]:
+    """Give the sizes by reference. Each `size` belongs to the `tokenizer` in the same position."""
     sizes = {}
-    for reference, size in zip(_open_references(), st.query_params.get_all("size"), strict=False):
+    for reference, size in zip(
+        _open_references(), choices("Explore").get("size", ()), strict=False
+    ):
         with suppress(ValueError):
             sizes[reference] = int(size)
     return sizes
 
 
-def write_sizes(references: Sequence[str], sizes: Mapping[str, int]) -> None:
-    """Write a `size` for each tokenizer to the URL, or none if all are at their full size."""
-    resized = any(reference in sizes for reference in references)
-    write_url("size", [str(sizes.get(name, "full")) for name in references] if resized else [])
-    if resized:
-        write_url("tokenizer", references)
-
-
-def write_url(name: str, values: Sequence[str]) -> None:
-    """Set a parameter of the URL if it differs: every write adds to the browser's history."""
-    if st.query_params.get_all(name) == list(values):
-        return
-    if values:
-        st.query_params[name] = values
+def choose_sizes(sizes: Mapping[str, int]) -> None:
+    """Record a `size` for each open tokenizer, or none if all are at their full size."""
+    references = _open_references()
+    if sizes.keys().isdisjoint(references):
+        choose("Explore", size=None)
     else:
-        del st.query_params[name]
+        listed = [str(sizes.get(name, "full")) for name in references]
+        choose("Explore", tokenizer=references, size=listed)
 
 
 def _open_references() -> list[str]:
-    """List the open tokenizers: the URL's, or else those last open here or on another page."""
-    if in_url := st.query_params.get_all("tokenizer"):
-        st.session_state["explore-open"] = list(dict.fromkeys(in_url))[:MOST_TOKENIZERS]
-    elsewhere = st.session_state.get("chosen-tokenizer", next(iter(starters())))
-    last: list[str] = st.session_state.get("explore-open", [elsewhere])
-    return last if in_url or not last or last[0] == elsewhere else [elsewhere]
+    references = choices("Explore").get("tokenizer", [next(iter(starters()))])
+    return list(dict.fromkeys(references))[:MOST_TOKENIZERS]
 
 
 def _set_open(references: Sequence[str]) -> None:
-    """Make these the open tokenizers, in the URL and in the tab's state."""
+    """Make these the open tokenizers. Each keeps its size, and the domain follows them."""
     if _default_domain(references) != _default_domain(_open_references()):
-        write_url("domain", [])
-    write_sizes(references, sizes_in_url())
-    write_url("tokenizer", references)
-    st.session_state["explore-open"] = list(references)
-
-
-def _resume(references: Sequence[str]) -> None:
-    """Restore the URL's sizes and domain, if the user is back at the tokenizers that they left."""
-    last, domain = st.session_state.get("explore-last", (None, None))
-    if references == last:
-        write_sizes(references, current_state().sizes)
-        write_url("domain", [] if domain == _default_domain(references) else [domain])
-
-
-def _domain_for(references: Sequence[str]) -> str:
-    """Give the domain in the URL, or else the default for these tokenizers."""
-    in_url = st.query_params.get("domain", "")
-    return in_url if in_url in DOMAINS else _default_domain(references)
+        choose("Explore", domain=None)
+    sizes = chosen_sizes()
+    choose("Explore", tokenizer=list(references))
+    choose_sizes(sizes)
 
 
 def _default_domain(references: Sequence[str]) -> str:

@@ -3,23 +3,30 @@
 class SizeSlider {
   static POSITIONS = 1000;
 
-  // `resize(size, how)` is called for each choice. The full size is given as `undefined`.
+  // `resize(size, newest)` is called for each choice, with the full size as `undefined`. After a
+  // step, `newest` is the id of the token that the merge made.
   constructor(element, resize) {
     this.element = element;
     this.range = element.querySelector("[type=range]");
     this.exact = element.querySelector("[type=number]");
-    const choose = (size, how) => {
+    const choose = (size, newest) => {
       this.place(Math.min(Math.max(Math.round(size), this.smallest), this.largest));
-      resize(this.size === this.largest ? undefined : this.size, how);
+      resize(this.size === this.largest ? undefined : this.size, newest);
     };
-    this.range.oninput = () => choose(this.sizeAt(this.range.value), { dragging: true });
-    // Unlike `change`, these also come when the thumb is let go where it started.
-    this.range.onpointerup = this.range.onkeyup = this.range.onchange = () => choose(this.size, {});
-    this.exact.onchange = () => choose(this.exact.valueAsNumber || this.largest, {});
+    this.range.oninput = () => choose(this.sizeAt(this.range.value));
+    // Among small sizes, one position is less than one entry, and would be rounded back.
+    this.range.onkeydown = (event) => {
+      const step = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
+      if (!step) return;
+      event.preventDefault();
+      const distance = Math.abs(this.sizeAt(this.positionOf(this.size) + step) - this.size);
+      choose(this.size + step * Math.max(distance, 1));
+    };
+    this.exact.onchange = () => choose(this.exact.valueAsNumber || this.largest);
     for (const button of element.querySelectorAll("[data-step]")) {
       button.onclick = () => {
         const step = this.steps[this.taken() - 1 + Number(button.dataset.step)];
-        choose(step?.[0] ?? this.smallest, { newest: step?.[1] });
+        choose(step?.[0] ?? this.smallest, step?.[1]);
       };
     }
   }

@@ -1,4 +1,4 @@
-"""The Explore page's state for one browser tab.
+"""What the Explore page's editor holds, for one browser tab.
 
 The browser edits a copy (see `viewer.js`), and sends it back after each change.
 """
@@ -6,8 +6,16 @@ The browser edits a copy (see `viewer.js`), and sends it back after each change.
 import secrets
 from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import quote_plus
 
-import streamlit as st
+from tokenloom.domains import DOMAINS
+from tokenloom.ui.state import choices, choose
+
+_SCOPE = "Explore/editor"
+_LONGEST_LINKED = 6000
+"""The most characters of a URL that a text may take. Servers and mail programs cut longer ones."""
+_MOST_REPLACED = 10
+_NOT_IN_THE_LINK = "The text was too long for a link."
 
 
 @dataclass
@@ -18,15 +26,13 @@ class ExploreState:
     source: str = ""
     """Where the text came from. Empty once the user has changed it."""
     domain: str = ""
-    ids: str = ""
-    """What is typed in the Ids tab."""
+    ids: str | None = None
+    """What is typed in the Ids tab. Until the user types there, it shows the ids of the text."""
     decoding: bool = False
     """Whether the Ids tab is open in place of the text."""
     page: int = 1
     sizes: dict[str, int] = field(default_factory=dict)
     """The size of each tokenizer that is below its full size, by reference."""
-    dragging: bool = False
-    """Whether a size slider is being held. The URL is not updated until it is let go."""
     chosen: tuple[str, list[int]] | None = None
     """A tokenizer's reference, and the ids of its tokens whose details are shown."""
     edition: str = field(default_factory=secrets.token_hex)
@@ -38,13 +44,14 @@ class ExploreState:
 
 
 def current_state() -> ExploreState:
-    state: ExploreState = st.session_state.setdefault("explore-state", ExploreState())
+    state: ExploreState = choices(_SCOPE).setdefault("state", ExploreState())
     return state
 
 
 def put_state(state: ExploreState) -> None:
-    """Store a state as this tab's current one."""
-    st.session_state["explore-state"] = state
+    """Store a state as this tab's current one, and put its text in the page's link."""
+    choose(_SCOPE, state=state)
+    choose("Explore", **_in_a_link(state))
 
 
 def update_state(**changes: Any) -> None:
@@ -52,6 +59,60 @@ def update_state(**changes: Any) -> None:
     put_state(replace(current_state(), chosen=None, edition=secrets.token_hex(), **changes))
 
 
+# Replacing the text
+
+
 def put_text(text: str, source: str, domain: str) -> None:
-    """Replace the editor's text, and turn to its first page."""
-    update_state(text=text, source=source, domain=domain, decoding=False, page=1)
+    """Replace the editor's text. If the user had typed that, it is kept for `restore_text`."""
+    old, replaced = current_state(), replaced_texts()
+    if old.text.strip() and not old.source and old.text != text:
+        replaced[:] = [*replaced, old.text][-_MOST_REPLACED:]
+    update_state(text=text, source=source, domain=domain, ids=None, decoding=False, page=1)
+
+
+def replaced_texts() -> list[str]:
+    """List the user's own texts that another has replaced, oldest first."""
+    texts: list[str] = choices(_SCOPE).setdefault("replaced", [])
+    return texts
+
+
+def restore_text(domain: str) -> None:
+    """Bring back the text that was last replaced. One that this replaces comes back last of all."""
+    earlier = replaced_texts()
+    text, count = earlier.pop(), len(earlier)
+    put_text(text, "", domain)
+    earlier[:] = earlier[count:] + earlier[:count]
+
+
+def follow_link_and_domain(domain: str) -> None:
+    """Put in the editor the text that a link has brought, or else an example of a new domain.
+
+    An example never takes the place of the user's own text.
+    """
+    state, examples = current_state(), DOMAINS[domain].examples
+    own = _in_a_link(state)
+    linked = {name: choices().get(name) for name in own}
+    if linked != own and linked["text"] is not None:
+        put_text(linked["text"], "", domain)
+    elif linked != own and linked["long"]:
+        put_text("", _NOT_IN_THE_LINK, domain)
+    elif linked != own and (title := linked["example"] or "") in examples:
+        put_text(examples[title], title, domain)
+    elif state.domain != domain and (state.source or not state.text):
+        title = next(iter(examples))
+        put_text(examples[title], title, domain)
+    elif state.domain != domain:
+        put_state(replace(state, domain=domain))
+    else:
+        put_state(state)
+
+
+def _in_a_link(state: ExploreState) -> dict[str, Any]:
+    """Give the choices by which a link holds the text: an example's title, or a short text."""
+    link: dict[str, Any] = dict.fromkeys(("example", "text", "long"))
+    if not state.domain:
+        return link
+    if DOMAINS[state.domain].examples.get(state.source) == state.text:
+        return link | {"example": state.source}
+    is_short = len(quote_plus(state.text[: _LONGEST_LINKED + 1])) <= _LONGEST_LINKED
+    return link | ({"text": state.text} if is_short else {"long": True})

@@ -19,7 +19,7 @@ class Viewer {
     linkTokens(root);
     this.editor.oninput = () => {
       const typed = this.editor.value.toWellFormed();
-      this.change(this.state.decoding ? { ids: typed } : { text: typed, source: "" });
+      this.change(this.state.decoding ? { ids: typed } : { text: typed, source: "", ids: null });
     };
     for (const tab of root.querySelectorAll(".tab")) {
       tab.onclick = () => this.openTab(tab.dataset.tab === "ids");
@@ -28,6 +28,11 @@ class Viewer {
       button.onclick = () => this.turnTo(this.state.page + Number(button.dataset.turn));
     }
     this.find(".pager input").onchange = ({ target }) => this.turnTo(target.valueAsNumber || 1);
+    this.find(".other-domain").onclick = () => this.setTrigger("domain", this.payload.otherDomain[0]);
+    this.find(".link").onclick = () => {
+      this.owesLink = true;
+      if (this.root.ariaBusy !== "true") this.copyLink();
+    };
     this.find(".details").onclick = ({ target }) => {
       const node = target.closest("[data-token]");
       if (node) this.change({ chosen: [this.state.chosen[0], [Number(node.dataset.token)]] });
@@ -48,9 +53,17 @@ class Viewer {
   }
 
   openTab(decoding) {
-    const ids = this.state.ids || (this.payload.columns[0]?.ids.join(", ") ?? "");
-    this.change({ decoding, ids: decoding ? ids : this.state.ids });
+    this.change({ decoding });
     this.fillEditor();
+  }
+
+  // The link comes from the server, so it waits for the answer to the last change.
+  copyLink() {
+    this.owesLink = false;
+    copyText(`${location.origin}${location.pathname}?${this.payload.link}`);
+    const button = this.find(".link");
+    button.textContent = this.payload.isTooLongForLink ? "Copied, without the text" : "Copied";
+    setTimeout(() => (button.textContent = "Copy link"), 2500);
   }
 
   turnTo(page) {
@@ -60,8 +73,9 @@ class Viewer {
 
   fillEditor() {
     const open = this.state.decoding ? "ids" : "text";
+    const value = this.state[open] ?? this.payload.idsOfText ?? "";
     // Assigning even the same value would move the caret.
-    if (this.editor.value !== this.state[open]) this.editor.value = this.state[open];
+    if (this.editor.value !== value) this.editor.value = value;
     this.editor.placeholder = PLACEHOLDERS[open];
     this.editor.ariaLabel = this.state.decoding ? "Ids to decode" : "Text to split";
     this.find(".source").textContent = this.state.decoding ? "" : this.state.source;
@@ -72,7 +86,12 @@ class Viewer {
 
   // Draws the server's answer, and sends the state again if it has changed in the meantime.
   show(payload) {
+    const isFirst = !this.payload;
     this.payload = payload;
+    // A restart of the app takes the viewer off the page, and the server then needs its state.
+    const last = window.tokenloomViewer?.state;
+    if (isFirst && last?.session !== payload.state.session) this.state = last;
+    window.tokenloomViewer = this;
     if (payload.state.edition !== this.state?.edition) {
       const { edition, session, serial } = payload.state;
       const forgotten = this.state && session !== this.state.session;
@@ -86,12 +105,17 @@ class Viewer {
       this.state = payload.state;
       this.sentAt = 0;
       this.root.ariaBusy = false;
+      if (this.state.decoding) this.fillEditor();
+      if (this.owesLink) this.copyLink();
     } else {
       this.send();
     }
     this.root.dataset.columns = payload.columns.length;
     this.showColumns(isCurrent);
     this.showPager();
+    const other = this.find(".other-domain");
+    other.hidden = !payload.otherDomain;
+    other.textContent = `This looks like ${payload.otherDomain?.[1]}. Switch to it`;
     this.editor.wrap = payload.isCode && !payload.state.decoding ? "off" : "soft";
     redraw(this.find(".details"), payload.details || NO_DETAILS);
   }
@@ -132,11 +156,11 @@ class Viewer {
 
   newColumn(reference) {
     const element = this.find("template").content.firstElementChild.cloneNode(true);
-    const slider = new SizeSlider(element.querySelector(".sizing"), (size, how) => {
+    const slider = new SizeSlider(element.querySelector(".sizing"), (size, newest) => {
       const sizes = { ...this.state.sizes, [reference]: size };
-      const chosen = how.newest === undefined ? null : [reference, [how.newest]];
+      const chosen = newest === undefined ? null : [reference, [newest]];
       column.seeksChosen = chosen !== null;
-      this.change({ sizes, chosen, dragging: how.dragging ?? false });
+      this.change({ sizes, chosen });
     });
     const column = { element, slider };
     element.querySelector(".drawn").onclick = ({ target }) => {
@@ -192,9 +216,9 @@ function copyText(text) {
 }
 
 // Streamlit calls this with each new payload.
-export default function ({ parentElement, data, setStateValue }) {
+export default function ({ parentElement, data, setStateValue, setTriggerValue }) {
   const root = parentElement.querySelector(".viewer");
   root.viewer ??= new Viewer(root);
-  root.viewer.setStateValue = setStateValue;
+  Object.assign(root.viewer, { setStateValue, setTrigger: setTriggerValue });
   root.viewer.show(data[0]);
 }

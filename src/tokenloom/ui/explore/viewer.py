@@ -4,34 +4,49 @@ It is a component of our own, as Streamlit's text area and slider report only wh
 This file is the server's half: it answers each change of the state with HTML for `viewer.js`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import streamlit as st
 
-from tokenloom.domains import domain_named
+from tokenloom.domains import DOMAINS, domain_named, recognise
 from tokenloom.errors import TokenloomError, as_control, worded
 from tokenloom.tokenizer import Split, Tokenizer
 from tokenloom.tokenizer.drawing import token_html
 from tokenloom.tokenizer.ids import parse_ids
 from tokenloom.tokenizer.split import page_count, panels_of
-from tokenloom.ui.explore.controls import MOST_TOKENIZERS, DisplayOptions, sizes_in_url, write_sizes
+from tokenloom.ui.explore.controls import (
+    MOST_TOKENIZERS,
+    DisplayOptions,
+    change_domain,
+    choose_sizes,
+    chosen_sizes,
+)
 from tokenloom.ui.explore.state import ExploreState, current_state, put_state, update_state
+from tokenloom.ui.state import choices, link_query
 from tokenloom.views.html import asset, card_html, notes_html, text_html, totals_html
+from tokenloom.views.text import counted
 from tokenloom.views.tokens import panel_html
 
 MOST_CHARACTERS = 4_000_000
 _MOST_DETAILS = 32
 """The most tokens whose details are shown at once."""
+_CHARACTERS_RECOGNISED = 2000
+_FEWEST_WORDS_RECOGNISED = 5
+"""Any fewer may be a line of code that is still being typed."""
 _KEY = "explore-viewer"
+
+_Decoded = tuple[int, str, str | None]
+"""A sample's number from 0, a text that it decodes to, and what is wrong with that."""
 
 
 def show_tokens(tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions) -> None:
-    """Show the viewer, with the vocabulary sizes that the URL asks for."""
-    sizes = sizes_in_url()
-    if sizes != current_state().sizes and not current_state().dragging:
+    """Show the viewer, with the vocabulary sizes that were chosen."""
+    if (sizes := chosen_sizes()) != current_state().sizes:
         update_state(sizes=sizes)
     _mount_viewer(tokenizers, domain, options)
 
@@ -45,9 +60,8 @@ def _mount_viewer(
     def accept_change() -> None:
         state = ExploreState(**st.session_state[_KEY]["state"])
         if state.edition == current_state().edition:
-            put_state(state)
-            if not state.dragging:
-                write_sizes(list(tokenizers), state.sizes)
+            put_state(replace(state, domain=domain))
+            choose_sizes(state.sizes)
 
     mount = st.components.v2.component(
         "tokenloom_viewer",
@@ -57,8 +71,14 @@ def _mount_viewer(
         + "".join(map(_component_file, ("redraw.js", "slider.js", "viewer.js"))),
     )
     payload = render_payload(current_state(), tokenizers, domain, options)
+    payload["link"] = urlencode(link_query(), doseq=True)
     # Given a bare dict, Streamlit imports pandas to look for tables in it.
-    mount(key=_KEY, data=[payload], on_state_change=accept_change)
+    answer = mount(
+        key=_KEY, data=[payload], on_state_change=accept_change, on_domain_change=lambda: None
+    )
+    if answer.domain in DOMAINS:
+        change_domain(answer.domain)
+        st.rerun()
 
 
 @cache
@@ -77,11 +97,15 @@ def render_payload(
     resized = {name: _resized(full, state.sizes.get(name)) for name, full in tokenizers.items()}
     columns = {name: _column(name, tokenizers[name], resized[name]) for name in tokenizers}
     splits = {}
+    ids = state.ids
     for name, column in columns.items():
         try:
-            _refuse_too_long(state.ids if state.decoding else state.text)
+            _refuse_too_long(ids if state.decoding and ids is not None else state.text)
             if state.decoding:
-                column["html"] = decoded_html(resized[name], state.ids, domain, options.whitespace)
+                if ids is None:
+                    own = _split(resized[name], state.text, domain, options.plain).ids
+                    ids = ", ".join(map(str, own))
+                column["html"] = decoded_html(resized[name], ids, domain, options.whitespace)
                 continue
             splits[name] = _split(resized[name], state.text, domain, options.plain)
             column["ids"] = splits[name].ids
@@ -100,10 +124,22 @@ def render_payload(
     return {
         "state": vars(state) | {"page": page},
         "isCode": domain_named(domain).line_per_unit,
+        "idsOfText": ids if state.ids is None else None,
+        "otherDomain": _other_domain(state, domain),
+        "isTooLongForLink": bool(choices("Explore").get("long")),
         "pages": pages,
         "columns": list(columns.values()),
         "details": _details_html(state, resized),
     }
+
+
+def _other_domain(state: ExploreState, domain: str) -> tuple[str, str] | None:
+    """Give the name and title of the domain that the user's text seems to be, if it is another."""
+    start = state.text[:_CHARACTERS_RECOGNISED]
+    if state.source or state.decoding or len(start.split()) < _FEWEST_WORDS_RECOGNISED:
+        return None
+    found = recognise(start)
+    return None if found.name == domain else (found.name, found.title)
 
 
 def _column(reference: str, full: Tokenizer, resized: Tokenizer) -> dict[str, Any]:
@@ -149,27 +185,40 @@ def _split(tokenizer: Tokenizer, text: str, domain: str, plain: bool) -> Split:
 
 
 def decoded_html(tokenizer: Tokenizer, typed: str, domain: str, whitespace: bool) -> str:
-    """Decode typed ids and draw the text. For LODA, say which programs are valid."""
+    """Decode typed ids and draw each sample, in order. For LODA, say which programs are valid."""
     samples = parse_ids(typed)
-    body = totals_html({"samples": len(samples), "tokens": sum(map(len, samples))})
-    if domain_named(domain).format_program and domain_named(tokenizer.domain).accepts(domain):
-        # Imported late, as it brings pyarrow with it.
-        from tokenloom.datasets import decode_programs
-
-        valid, rejected = decode_programs(tokenizer, samples)
-        blocks = [("A valid program:", False, program) for program in valid]
-        blocks += [(f"Not a valid program: {bad.reason}", True, bad.text) for bad in rejected]
-        shown = "".join(
-            notes_html([verdict], warning=is_bad) + _decoded_block_html(program, whitespace)
-            for verdict, is_bad, program in blocks
-        )
-    else:
-        texts = (tokenizer.form.from_form(tokenizer.decode(ids)) for ids in samples)
-        shown = "".join(_decoded_block_html(text, whitespace) for text in texts)
+    has_programs = domain_named(domain).format_program and domain_named(tokenizer.domain).accepts(
+        domain
+    )
+    shown = ""
+    for number, text, problem in (_programs if has_programs else _texts)(tokenizer, samples):
+        verdict = problem or ("A valid program." if has_programs else "")
+        label = f"Sample {number + 1:,}. {verdict}" if len(samples) > 1 else verdict
+        shown += notes_html([label.strip()] if label else [], warning=bool(problem))
+        shown += f'<div class="tl-decoded">{text_html(text, whitespace=whitespace)}</div>'
     empty = '<p class="tl-empty">Paste ids to see the text that they stand for.</p>'
+    body = totals_html({"samples": len(samples), "tokens": sum(map(len, samples))})
     body += f'<div class="tl-text">{shown}</div>' if shown else empty
     return card_html(tokenizer.name, body, kind=f"{tokenizer.vocab_size:,} entries")
 
 
-def _decoded_block_html(text: str, whitespace: bool) -> str:
-    return f'<div class="tl-decoded">{text_html(text, whitespace=whitespace)}</div>'
+def _programs(tokenizer: Tokenizer, samples: list[list[int]]) -> Iterator[_Decoded]:
+    # Imported late, as it brings pyarrow with it.
+    from tokenloom.datasets.programs import judge_programs
+
+    for number, text, problem in judge_programs(tokenizer, samples):
+        yield number, text, problem and f"Not a valid program: {problem}"
+
+
+def _texts(tokenizer: Tokenizer, samples: list[list[int]]) -> Iterator[_Decoded]:
+    """Decode each sample. Ids outside the vocabulary, such as a label of -100, are named."""
+    known = range(tokenizer.vocab_size)
+    for number, ids in enumerate(samples):
+        problem = None
+        if missing := [id for id in ids if id not in known]:
+            problem = (
+                f"It holds the id {missing[0]}, which {tokenizer.name} does not have. "
+                f"It is shown without {counted(len(missing), 'such id')}."
+            )
+        text = tokenizer.decode([id for id in ids if id in known])
+        yield number, tokenizer.form.from_form(text), problem
