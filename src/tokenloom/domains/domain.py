@@ -10,25 +10,29 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from tokenloom.errors import choose, require_unicode
+from tokenloom.errors import Option, TokenloomError, choose, require_unicode
 
-Role = Literal["mnemonic", "register", "number", "word", "punctuation"]
+Role = Literal["mnemonic", "register", "number", "label", "word", "punctuation"]
+"""A label has the same text where it is defined and wherever it is used."""
 ProgramSplitter = Callable[[list[int]], list[list[int]]]
 """A function that cuts a model's sampled ids into one list of ids for each program."""
 
 ADDRESS = "ADDR"
 """The word that replaces a masked address."""
+NUMBER = "NUM"
+"""The word that replaces a masked number."""
 
 _PLACEHOLDERS = (
     r"<\|[^\s|]+\|>",
     r"\[(?:PAD|UNK|SEP|CLS|MASK)\]",
     r"<[A-Z][A-Z0-9_]*>",
-    rf"(?<![\w.]){ADDRESS}(?![\w.])",
+    rf"(?<![\w.])(?:{ADDRESS}|{NUMBER})(?![\w.])",
 )
 
 
@@ -43,19 +47,40 @@ class Preparation:
     mask_addresses: bool = False
     special_tokens: tuple[str, ...] = ()
     """Strings that preparing leaves exactly as they are."""
+    labels: bool = False
+    """Whether a branch within a function goes to a label, such as `L1`."""
+    import_names: bool = False
+    """Whether a call to an imported function shows its name."""
+    mask_numbers: int | None = None
+    """The largest integer that is kept, of either sign. `None` keeps all, and 0 keeps only zero."""
 
     def __post_init__(self) -> None:
+        limit = self.mask_numbers
+        if limit is not None and (type(limit) is not int or not 0 <= limit < 1 << 64):
+            raise TokenloomError(
+                Option("mask_numbers"),
+                f" is the largest number to keep, such as 255. It cannot be {limit!r}.",
+            )
         require_unicode(str(self.architecture), "architecture")
         for token in self.special_tokens:
             require_unicode(str(token), "special token")
 
     @classmethod
     def of(
-        cls, architecture: str | None, mask_addresses: bool, special_tokens: Sequence[str]
+        cls,
+        architecture: str | None,
+        mask_addresses: bool,
+        special_tokens: Sequence[str],
+        *,
+        labels: bool = False,
+        import_names: bool = False,
+        mask_numbers: int | None = None,
     ) -> Preparation:
         """Take a user's keywords. One string in place of a list is one token, not its letters."""
         special = (special_tokens,) if isinstance(special_tokens, str) else tuple(special_tokens)
-        return cls(architecture, mask_addresses, special)
+        if isinstance(mask_numbers, Integral) and not isinstance(mask_numbers, bool):
+            mask_numbers = int(mask_numbers)  # JSON cannot store NumPy's integers.
+        return cls(architecture, mask_addresses, special, labels, import_names, mask_numbers)
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Preparation:
@@ -69,7 +94,7 @@ class DomainOption(NamedTuple):
     keyword: str
     help: str
     choices: Sequence[str] = ()
-    """The values to offer. Empty for an on/off switch."""
+    """The values to offer. Empty for an on/off switch or a number."""
     effect: str | None = None
     """A clause that says how the option changes the text, as in "addresses are masked".
 
@@ -77,6 +102,8 @@ class DomainOption(NamedTuple):
     """
     description: str | None = None
     """A sentence on the option's effect, for an export's card."""
+    minimum: int | None = None
+    """Set if the option is a whole number, or `None` when off: the least that it can be."""
 
 
 class Prepared(NamedTuple):
@@ -181,6 +208,15 @@ class Domain:
     """Says whether the first bytes of a file are those of a binary of this domain."""
     read_binary: Callable[[str, bytes, Preparation], FileContents] | None = None
     """Reads a binary's documents from its name and bytes."""
+    prepare_code: Callable[[bytes, Preparation, int], str] | None = None
+    """Prepares one function's machine code, given with the address at which it starts."""
+    caveat: Callable[[str | bytes, Preparation], str | None] = lambda *_: None
+    """Says why typed text or machine code cannot be given all of a preparation, if it cannot.
+
+    `prepare` and `prepare_code` then do the rest. A file or a table is refused instead.
+    """
+    notations: Callable[[pl.Series], pl.Series] | None = None
+    """Names the notation of each prepared text, such as "x86-64, Intel syntax", or gives null."""
     format_program: Callable[[str], str] | None = None
     """Formats a sampled program as the domain's tools do, or raises an error if it is invalid."""
 

@@ -9,13 +9,11 @@ from recorded import DATA
 
 from tokenloom.domains.assembly import ASSEMBLY
 from tokenloom.domains.assembly.architectures import ARCHITECTURES
-from tokenloom.domains.assembly.disassemble import decode_functions
-from tokenloom.domains.assembly.executables import exidx_starts
+from tokenloom.domains.assembly.documents import prepare_functions
+from tokenloom.domains.assembly.elf import exidx_starts
 from tokenloom.domains.assembly.functions import (
-    Function,
     Section,
     Start,
-    arm_code_blocks,
     find_functions_in,
 )
 from tokenloom.domains.domain import Preparation
@@ -69,10 +67,10 @@ def test_an_archive_reports_the_members_that_it_cannot_read():
         (data_of("x64/sample.elf")[:4500], "cut short"),
         (data_of("x64/libsample.a")[:-100], "cut short"),
         (data_of("pe/sample.exe")[:1100], "cut short"),
-        (data_of("x64/sample.o")[:18] + b"\x08\0" + data_of("x64/sample.o")[20:], "MIPS"),
+        (data_of("x64/sample.o")[:18] + b"\x02\0" + data_of("x64/sample.o")[20:], "SPARC"),
         (archive(), "no machine code"),
     ],
-    ids=["header", "elf", "archive", "pe", "mips", "empty"],
+    ids=["header", "elf", "archive", "pe", "sparc", "empty"],
 )
 def test_a_file_that_cannot_be_read_is_named_with_the_cause(data, cause):
     with pytest.raises(TokenloomError, match=f"^program .*{cause}"):
@@ -123,7 +121,8 @@ def test_damage_gives_documents_or_our_own_error(name, changes):
 
 
 def texts_of(section):
-    return {name: text for name, text, _ in decode_functions(find_functions_in(section)[0])}
+    functions, _ = find_functions_in(section)
+    return {name: text for name, text, _ in prepare_functions(functions, Preparation())}
 
 
 def test_aliases_inner_entries_and_chained_pieces_make_one_function():
@@ -165,10 +164,8 @@ def test_arm_constants_and_modes_are_found_without_symbols(name):
         symbol = binary.get_symbol(function)
         address = symbol.value & ~1
         code = bytes(binary.get_content_from_virtual_address(address, symbol.size))
-        (reading,) = decode_functions(
-            [Function(function, list(arm_code_blocks(address, code, None)))]
-        )
-        assert reading == (function, expected[function], None)
+        section = Section(".text", address, code, ARCHITECTURES["arm"], [Start(address)])
+        assert list(texts_of(section).values()) == [expected[function]]
 
 
 def test_arms_unwind_table_counts_from_each_entry():

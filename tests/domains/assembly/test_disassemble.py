@@ -4,7 +4,7 @@ from tokenloom.domains.assembly import ASSEMBLY
 from tokenloom.domains.assembly.architectures import ARCHITECTURES
 from tokenloom.domains.assembly.disassemble import decode
 from tokenloom.domains.assembly.functions import CodeBlock
-from tokenloom.domains.assembly.syntax import without_padding
+from tokenloom.domains.assembly.statements import Line, without_padding
 from tokenloom.domains.domain import Preparation
 
 CASES = [
@@ -40,25 +40,46 @@ CASES = [
     ("riscv64", "63 5f b0 00", "blez a1 4126"),
     ("riscv64", "fd bf", "c.j 4094"),
     ("riscv32", "11 20", "c.jal 4100"),
+    ("armeb", "e1 2f ff 1e", "bx lr"),
+    ("thumbeb", "46 0a", "mov r2 r1"),
+    ("mips", "27 bd ff e0", "addiu sp sp -32"),
+    ("mipsel", "03 00 43 14", "bne v0 v1 4112"),
+    ("mips64", "ff bf 00 08", "sd ra 8 ( sp )"),
+    ("ppc", "94 21 ff e0", "stwu r1 -32 ( r1 )"),
+    ("ppc", "40 9e 00 10", "bne cr7 4112"),
+    ("ppc64le", "10 00 01 f8", "std r0 16 ( r1 )"),
 ]
 RUNS = [CodeBlock(4096, bytes.fromhex(code), ARCHITECTURES[name]) for name, code, _ in CASES]
 
 
+def texts_of(blocks):
+    instructions, problems = decode(blocks)
+    assert not any(problems)
+    return (
+        instructions.group_by("block", maintain_order=True)
+        .agg("text")["text"]
+        .list.join("\n")
+        .to_list()
+    )
+
+
 def test_bytes_decode_to_canonical_text_whatever_their_order():
-    expected = [(f"{text}\n", len(bytes.fromhex(code))) for _, code, text in CASES]
-    assert decode(RUNS) == expected
-    assert decode(RUNS[::2] + RUNS[1::2]) == expected[::2] + expected[1::2]
+    expected = [text for _, _, text in CASES]
+    assert texts_of(RUNS) == expected
+    assert texts_of(RUNS[::2] + RUNS[1::2]) == expected[::2] + expected[1::2]
 
 
 def test_decoded_text_is_already_prepared():
-    text = "".join(decoded.text for decoded in decode(RUNS))
+    text = "\n".join(texts_of(RUNS)) + "\n"
     assert ASSEMBLY.prepare(text, Preparation()) == (text, {})
 
 
 def test_decoding_stops_at_the_first_unknown_byte():
     x64 = ARCHITECTURES["x86-64"]
-    assert decode([CodeBlock(0, b"\xc3\x06\xc3", x64)]) == [("ret\n", 1)]
-    assert decode([CodeBlock(0, b"\x06", x64), CodeBlock(0, b"", x64)]) == [("", 0), ("", 0)]
+    instructions, problems = decode([CodeBlock(0, b"\xc3\x06\xc3", x64), CodeBlock(0, b"", x64)])
+    assert instructions["text"].to_list() == ["ret"]
+    assert problems == ["the bytes at 0x1 are no x86-64 instruction that capstone knows", None]
+    assert decode([CodeBlock(0, b"\x06", x64)]).instructions.is_empty()
 
 
 @pytest.mark.parametrize(
@@ -66,9 +87,10 @@ def test_decoding_stops_at_the_first_unknown_byte():
     ["int3", "udf 0", "c.nop", "cs nopw 0 ( %rax %rax 1 )", "xchg %ax %ax", "lea esi [ esi ]"],
 )
 def test_only_trailing_padding_goes(line):
-    assert without_padding(f"{line}\nret\n{line}\n{line}\n") == f"{line}\nret\n"
+    lines = [Line(line), Line("ret"), Line(line), Line(line)]
+    assert without_padding(lines) == lines[:2]
 
 
 @pytest.mark.parametrize("line", ["lea esi [ edi ]", "lea esi [ rsi ]", "xchg ax bx", "ud2"])
 def test_instructions_that_resemble_padding_stay(line):
-    assert without_padding(f"{line}\n") == f"{line}\n"
+    assert without_padding([Line(line)]) == [Line(line)]

@@ -15,13 +15,13 @@ from tokenloom.errors import TokenloomError
 
 # The address is read as absolute in 32 bits and as relative in 64, and nothing says which is meant.
 AMBIGUOUS = "00001000  FF2500100000      jmp [0x1000]\n"
-MIPS = """\
-a.out:     file format elf32-tradbigmips
+SPARC = """\
+a.out:     file format elf32-sparc
 
-00400000 <f>:
-  400000:\t27bdffe0 \taddiu\tsp,sp,-32
-  400004:\tafbf001c \tsw\tra,28(sp)
-  400008:\t03e00008 \tjr\tra
+00010000 <f>:
+   10000:\t9d e3 bf a0 \tsave  %sp, -96, %sp
+   10004:\t81 c7 e0 08 \tret
+   10008:\t81 e8 00 00 \trestore
 """
 
 
@@ -29,7 +29,7 @@ def read(text, **options):
     return ASSEMBLY.read_listing("code.txt", text, Preparation(**options))
 
 
-@pytest.mark.parametrize("text", [AMBIGUOUS, MIPS])
+@pytest.mark.parametrize("text", [AMBIGUOUS, SPARC])
 def test_an_architecture_that_cannot_be_told_is_asked_for(text):
     with pytest.raises(TokenloomError, match=r"code\.txt.*`architecture=` from x86-64, x86-32"):
         read(text)
@@ -101,9 +101,9 @@ def test_a_table_of_symbols_after_a_listing_is_no_listing():
 
 def test_a_listing_that_states_another_architecture_is_not_decoded_as_the_named_one():
     with pytest.raises(TokenloomError, match="--no-show-raw-insn"):
-        read(MIPS, architecture="arm")
-    without_bytes = re.sub(r"\t[0-9a-f]{8} ", "", MIPS)
-    assert read(without_bytes).documents == [("f", "addiu sp sp -32\nsw ra 28 ( sp )\njr ra\n")]
+        read(SPARC, architecture="arm")
+    without_bytes = re.sub(r"\t(?:[0-9a-f]{2} )+", "", SPARC)
+    assert read(without_bytes).documents == [("f", "save %sp -96 %sp\nret\nrestore\n")]
 
 
 def test_a_broken_line_of_a_source_costs_only_its_function():

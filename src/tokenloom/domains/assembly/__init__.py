@@ -2,8 +2,8 @@
 
 One function is one document, and every source is converted to one canonical form (`syntax`).
 `binaries` and `executables` find the code in a binary, and `functions` cuts it into functions.
-`listings` and `dialects` read a disassembler's or a compiler's text. Wherever there are bytes,
-`disassemble` decodes them.
+`listings` reads a disassembler's or a compiler's text, in one of the `dialects`. Either way
+`documents` gives the prepared text, and has `disassemble` decode any bytes.
 """
 
 import polars as pl
@@ -11,9 +11,15 @@ import polars as pl
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.domains.assembly.architectures import ARCHITECTURES
 from tokenloom.domains.assembly.binaries import read_binary, recognises_binary
-from tokenloom.domains.assembly.dialects import recognises
-from tokenloom.domains.assembly.listings import prepare, prepare_documents, read_listing
-from tokenloom.domains.assembly.syntax import NEXT, roles
+from tokenloom.domains.assembly.listings import (
+    caveat,
+    prepare,
+    prepare_code,
+    prepare_documents,
+    read_listing,
+)
+from tokenloom.domains.assembly.recognition import notations, recognises
+from tokenloom.domains.assembly.syntax import NEXT, count_instructions, roles
 from tokenloom.domains.domain import Domain, DomainOption, Form
 
 # Examples for the Explore page.
@@ -94,6 +100,26 @@ _OPTIONS = (
         effect="addresses are masked",
         description="Addresses are replaced by `ADDR`.",
     ),
+    DomainOption(
+        "labels",
+        "Write a branch within a function as je L1, and mark its target.",
+        effect="branches go to labels",
+        description="A branch within a function goes to a label, such as `L1`, and the line `L1 :` "
+        "stands before its target. Labels count from `L0` down the function.",
+    ),
+    DomainOption(
+        "import_names",
+        "Write a call to an imported function as call malloc.",
+        effect="imports are named",
+        description="A call or jump to an imported function shows its name, as in `call malloc`.",
+    ),
+    DomainOption(
+        "mask_numbers",
+        "Write integers beyond this size, of either sign, as NUM.",
+        effect="large numbers are masked",
+        description="Large integers are replaced by `NUM`.",
+        minimum=0,
+    ),
 )
 
 ASSEMBLY = Domain(
@@ -103,7 +129,7 @@ ASSEMBLY = Domain(
     boundaries="instruction",
     description=(
         "It was trained on prepared assembly: an instruction a line, in lower case, with numbers "
-        "in decimal, no commas or labels, and single spaces between words."
+        "in decimal, no commas, and single spaces between words."
     ),
     sample=SAMPLE_DATA / "assembly",
     sample_summary="Six C programs, compiled for x86-64 and AArch64.",
@@ -113,7 +139,7 @@ ASSEMBLY = Domain(
     recognises=recognises,
     prepare=prepare,
     prepare_documents=prepare_documents,
-    count_units=lambda texts: texts.str.count_matches("\n", literal=True),
+    count_units=count_instructions,
     roles=roles,
     line_per_unit=True,
     holds_out_groups=True,
@@ -126,4 +152,7 @@ ASSEMBLY = Domain(
     read_listing=read_listing,
     recognises_binary=recognises_binary,
     read_binary=read_binary,
+    prepare_code=prepare_code,
+    caveat=caveat,
+    notations=notations,
 )

@@ -1,332 +1,467 @@
-"""Parsing assembly text: disassemblers' listings, and assembler or compiler source.
+"""The dialects of assembly text: what each disassembler prints, and what each assembler reads.
 
-Each disassembler has a `Layout` of regular expressions, and `parse_listing` reads them all. Text
-that fits no layout is read as source by `source_functions`. `recognises` uses both to say whether a
-text is assembly at all.
+A file's dialect is decided once, by `dialect_of`. It fixes what a comment, a directive, a label and
+a number are, and where a function starts and ends. `layouts` reads the dialects that have rows, and
+`sources` reads the others.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import chain, islice
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
-from tokenloom.domains.assembly.functions import STUB_SECTION, unnamed
-from tokenloom.domains.assembly.syntax import (
-    BRANCH,
-    COMMON_MNEMONIC,
-    LONGEST_LINE,
-    NEXT_TOKEN,
-    PREFIX,
-    REGISTER,
-    SIZE,
-    Line,
-    read_statement,
-    without_comment,
-)
-from tokenloom.domains.domain import placeholders
+from tokenloom.domains.assembly.statements import Numbers
+from tokenloom.domains.assembly.syntax import COMMON_MNEMONIC
 
-# Pieces of the layouts' expressions.
+_NEVER = "(?!)"
+_CHARACTERS_LOOKED_AT = 1 << 16
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
+
+# Numbers. Every dialect has 0x10, 10h and 0b10.
+_ALONE = r"(?<![\w.@?])(?<![\w.]\$)"
+_OCTAL = ((rf"{_ALONE}0([0-7]{{1,64}})(?![\w.])", 8),)
+_SUFFIXED = ((rf"{_ALONE}([01]{{1,64}})[bByY]\b", 2), (rf"{_ALONE}([0-7]{{1,64}})[oOqQ]\b", 8))
+_BARE_ADDRESS = ((rf"{_ALONE}([0-9A-F]{{16}}|[0-9A-F]{{8}})\b", 16),)
+
+# Pieces of listings.
 _ADDRESS = r"[0-9a-fA-F]{1,16}"
+_BYTES = r"[0-9A-F]{2}(?:[ \t][0-9A-F]{2})*+"
 # These mnemonics are hexadecimal too; only what follows them tells them from bytes.
 _GNU_CODE = (
-    r"(?:(?!(?:fadd|dc|ad[dc]b|decb)(?:\t|  +\S))"
+    r"(?:(?!(?:fadd|dc|ad[dc]b|decb|b[acf]|addc|adde|dcb[af])(?:\t|  +)(?![ \t]*[a-z]{3})\S)"
     r"(?P<code>(?i:[0-9a-f]{2}(?: [0-9a-f]{2})*)|[0-9a-f]{4}(?: [0-9a-f]{4})*|[0-9a-f]{8})(?!\S))?"
 )
 _TEXT = r"[ \t]*+(?P<text>.*)"
-_NUMBERED_LABEL = r"[1-9]:[ \t]+[a-z]{3}"
-_JUMP_ARROWS = r"[-+|/\\>X,' \t]*+"
-_RELOCATION = r"R_|IMAGE_REL|\w+_RELOC_"
+_PLAIN_HEADING = r"(?P<name>[^\s:;(][^\s(]*)(?: \(.*\))?:[ \t]*$"
+# GNU objdump translates these two lines, but not the names in them.
 _OBJDUMP_BANNER = (
-    r' *+[^\s"][^\n"]*:[ \t]++file format (?P<format>.+)'
-    r"| *+Disassembly of section (?P<section>.+):"
+    r' *+(?P<file>[^\s"][^\n"]*):(?:[ \t]++file format | {5}(?:[^\W\d]+ ){1,4}(?=\w+-\S+$))'
+    r"(?P<format>.+)"
+    r"|(?: *+Disassembly of section |(?<=\n\n)(?:[^\W\d]\S* ){1,4}(?=\.[a-zA-Z]))"
+    r"(?P<section>\S+?)(?: \S+?)? ?:[ \t]*$"
 )
+_OBJDUMP_NOISE = r"In archive |[ \t]++\.\.\.[ \t]*$"
+_RELOCATION = r"(?:R_|IMAGE_REL|\w+_RELOC_|DISP32|dir32)\w*"
+_OBJDUMP_RELOCATION = rf"[ \t]++(?:{_ADDRESS}: +)?{_RELOCATION}.*"
 _RADARE_MARGIN = r"[-─-╿ \t/|\\:,.`=<>]*+"
-_IDA_PLACE = r"[\w.]+:[0-9A-F]{4,16}"
-_IDA_DATA = r"(?:d[bwdqt]|DC[BWDQ]|align|ALIGN|public|EXPORT|assume|extrn|org|CODE16|CODE32)\b"
+_IDA_PLACE = r"[\w.$]+:[0-9A-F]{4,16}"
+_IDA_CODE_PLACE = rf"(?!\.plt){_IDA_PLACE}"
+_IDA_DATA = (
+    r"(?:(?:d[bwdqt]|DC[BWDQ]|align|ALIGN|public|EXPORT|IMPORT|WEAK|AREA|assume|extrn|org|CODE16"
+    r"|CODE32|segment|ends|end|include|unicode|text|xmmword|rva|offset)(?!\S)"
+    r"|\.[a-z0-9]|\w+[ \t]+<)"
+)
+_IDA_LABEL = r"(?:loc|locret|def)_[0-9A-F]+"
 
-# For parsing listings.
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
-_CHARACTERS_FOR_A_LAYOUT = 1 << 16
-_STUB = re.compile(r".*@plt(?:-0x[0-9a-f]+)?")
-_LISTED_LOCAL_LABEL = re.compile(r"\$[adtx](?:\..*|rv.*)?|\.L.*")
-# `objdump -D` also prints the tables and constants of a file as if they were instructions.
-_DATA_SECTION = re.compile(
-    r"""
-    \. (?: interp | note | gnu | hash | dyn(?:sym|str|amic) | rel[ar]? | got
-         | (?:s?ro|[prxiets])?data[12]? | [ts]?bss | eh_frame(?:_hdr)? | gcc_except_table
-         | (?:preinit|init|fini)_array | comment | (?:gnu_)?debug\w* | ARM | rsrc | reloc
-         | tm_clone_table )
-    (?: [.$] (?!linkonce\.t) .* )?
-    """,
-    re.VERBOSE,
+# Pieces of source.
+_NAME = r"[\w.$@?]++"
+_STATEMENT = rf"^[ \t]*+(?:{_NAME}:[ \t]*+)?"
+_OPERANDS = rf"{_STATEMENT}[a-z][\w.]*+[ \t][^\n;#@/]*?"
+_GNU_DIRECTIVE = (
+    rf"\.[a-z_0-9]|{_NAME}\s*+=|{_NAME}\s+\.req\s"
+    r"|(?:cfi_\w+|(?:weak|strong)_alias|\w+_hidden_\w+|EXPORT_SYMBOL\w*)\b"
 )
-
-# For parsing source.
-_COMMENT_OR_MACRO = re.compile(
-    r"""
-      (?P<inert> (?:^[ \t]*+\#|[\#@][ \t]|;|//).* | "[^"\n]*+" )  # These may hold a lone /*.
-    | /\* (?s:.*?) (?:\*/|(?P<unclosed>\Z))
-    | ^[ \t]*+ [.%]macro\s (?s:.*?) (?:[.%]endm.*|(?P<unfinished>\Z))
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
-_BREAK = re.compile(f" ?{re.escape(NEXT_TOKEN)} ?")
-# A semicolon that touches one instruction and precedes another separates them, as in GNU as.
-# But `; add one` is a comment: only a branch has a plain word as its one operand.
-_SEPARATOR = re.compile(
-    rf"(?<=[\w\])])(?<!rep)(?<!lock);(?= ?{COMMON_MNEMONIC}(?: [^ ,;]+(?:,[^;]*)?)?(?:;|$))"
-    rf"(?! ?(?!{PREFIX} |(?!loop){BRANCH} )[a-z]+ (?!{REGISTER}$)[a-z]+$)"
-)
-_LABEL = re.compile(r"\s*+(?P<name>[\w.$@?]++|\"[^\"]+\"):(?!:)")
-_DEMANGLED_LABEL = re.compile(r"(?P<name>[^\s#;@/].*[^\s,]):(?:\s+(?:[#;@]|//).*)?\s*")
-_PROCEDURE = re.compile(r"(?P<name>\S(?:.*?\S)??)\s++(?:PROC|proc)\b")
-_LOCAL_LABEL = re.compile(
-    r"[.$@].*|[0-9]+|(?:loc|locret|LAB)_\w+"
-    r"|[Ll](?:BB|loh|tmp|func_begin|func_end|CPI|JTI|exception|F[BE]|C)?[0-9][0-9_]*"
-)
-_DIRECTIVE = re.compile(
-    r"""
-    \s*+
-    (?: \.[a-z_0-9] | %[a-z]{2,}\s | \[(?:bits|org|section)\s
-      | (?: section | segment | global | public | extern | extrn | bits | default | align | org
-          | include | includelib | end | times | d[bwdq] | res[bwdq] ) (?:\s|$)
-      | [\w.$@?]++ \s*+ = )
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+_DATA = r"(?:d[bwdqtoyz]|res[bwdqtoyz]|times|incbin)"
 # NASM and MASM put a name first, but in `call times` that is a mnemonic.
-_DEFINITION = re.compile(
-    rf"\s*+(?!{COMMON_MNEMONIC})[\w.$@?]++\s++(?:equ|d[bwdq]|res[bwdq]|times|segment|ends)(?!\S)"
-    r"|\S.*\s(?-i:ENDP)\b|\S+\s+endp\b",
-    re.IGNORECASE,
+_NASM_DIRECTIVE = (
+    rf"%[a-z]{{2}}|\[[a-z]+\s|(?:{_DATA}|section|segment|global|extern|common|static|bits|use\d\d"
+    r"|default|cpu|alignb?|org|absolute|istruc|at|iend|format|entry|public|extrn|include|end)(?!\S)"
+    rf"|(?!{COMMON_MNEMONIC}){_NAME}\s++(?:equ|{_DATA})(?!\S)"
 )
-
-# For recognising assembly.
-_CHARACTERS_LOOKED_AT = 1 << 13
-_LINES_LOOKED_AT = 60
-_LISTING_START = re.compile(r"\s*(?:In archive |.*:\s+file format \S|Dump of assembler code )")
-_NUMBERED_OR_INDENTED = re.compile(r"\n(?:[ \t]|[^\n0-9]*+[0-9])")
-_ASSEMBLER_DIRECTIVE = re.compile(
-    r"^\s*\.(?:file|text|section|globa?l|p2align|arch|intel_syntax)(?!\S)", re.MULTILINE
+_MASM_DATA = r"(?:d[bwdfqt]|dc[bwdq]|(?:s?(?:byte|[dfq]?word)|real\d+)(?!\s+(?:ptr\b|\[)))"
+_MASM_DIRECTIVE = (
+    rf"\.[a-z0-9]|\S+\s*=|(?:{_MASM_DATA}|(?:sub)?title|subttl|page|assume|option|include(?:lib)?"
+    r"|public|ext(?:rn|ern|erndef)|comm|alias|align|even|npad|org|end|local|area|import|export|ttl"
+    r"|(?:else)?if(?:n?def|n?b|e)?|else|endif)(?!\S)"
+    rf"|(?!{COMMON_MNEMONIC})\S+\s++"
+    rf"(?:{_MASM_DATA}|segment|ends|(?:text)?equ|label|proto|group|typedef|record)(?!\S)"
 )
-_COMMON_MNEMONIC = re.compile(COMMON_MNEMONIC)
-_WHOLE_INSTRUCTION = re.compile(
-    r"(?:rep |repz )?ret[lqn]?(?: [0-9]+)?|nop|leave[lq]?|hlt|ud2|int3|syscall|endbr(?:32|64)"
-    r"|int (?:\$ )?[0-9]+|cdqe?|cqo|cltq|cltd|j(?:mp|n?(?:[abgl]e?|[ceopsz])) [0-9]+"
-    rf"|{BRANCH} (?:[0-9]{{4,}}|ADDR|<[A-Z_]+>)"
+# A demangled name can have spaces.
+_PROCEDURE = (
+    rf"(?!{COMMON_MNEMONIC}[ \t])(?P<name>[^\s;][^\n;]*?(?=[ \t]+PROC\b)|[^\s;]+)"
+    r"[ \t]++(?i:proc)(?![^\s;])"
 )
-_REGISTER = re.compile(REGISTER)
-_NAME = re.compile(rf"(?!(?:{SIZE}|{PREFIX}|rel|offset|flat|short|[al]s[lr]|[su]xt[bhwx])$)[a-z_]")
+_END_OF_PROCEDURE = r"(?:[^\n;]*[ \t])?ENDP\b|[^\s;]+[ \t]++endp\b"
+_C_COMMENTS_AND_MACROS = r"""
+      ^[ \t]*+ \#[ \t]*define [ \t]+ (?P<defined>\w+) (?:.*\\\n)*.*
+    | (?P<inert> (?:^[ \t]*+\#|[\#@][ \t]|;|//).* | "[^"\n]*+" )  # These may hold a lone /*.
+    | /\* (?s:.*?) (?:\*/|(?P<unclosed>\Z))
+    | ^[ \t]*+ (?:[.%]i?macro|struc)[ \t]+ (?P<macro>[\w.]+)
+      (?s:.*?) (?:(?:[.%]endm|endstruc).*|(?P<unfinished>\Z))
+"""
+_MASM_BLOCKS = r"""(?i:
+      ^[ \t]*+ (?P<macro>[^\s;]+) [ \t]+ macro\b .*\n
+      (?: [ \t]*+ (?:rept|repeat|irpc?|forc?|while)\b (?s:.*?) \bendm\b.*\n | .*\n )*?
+      [ \t]*+ endm\b.*
+    | ^[ \t]*+ (?P<defined>[^\s;]+) [ \t]+ (?:struct?|union)\b (?s:.*?)
+      ^[ \t]*+ (?P=defined) [ \t]+ ends\b.*
+    | ^[ \t]*+ comment [ \t]+ (?P<mark>\S) (?s:.*?) (?P=mark).* )
+"""
+_ASSEMBLED_BY_GNU = re.compile(r"^[ \t]*+\.(?:text|section|globa?l|type|syntax)\s", re.MULTILINE)
+_SEMICOLON_COMMENT = re.compile(r"(?:^|:)[ \t]*+;|[ \t]{2};", re.MULTILINE)
 
 
-class ListingRow(NamedTuple):
-    """One instruction of a listing."""
-
-    address: int | None
-    code: str
-    """The instruction's bytes in hexadecimal, as printed. Empty if the listing omits them."""
-    text: str
-
-
-class ListedFunction(NamedTuple):
-    """One function of a listing."""
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    """Regular expressions for the parts of one tool's text."""
 
     name: str
-    rows: list[ListingRow]
-    file_format: str | None
+    signs: str = _NEVER
+    """A line that shows a text to be in this dialect."""
+    comment: str = r";|//|\s@\s|\#(?![-+~:.(\w])"
+    """The start of a comment. On ARM, `#` also starts an immediate."""
+    directive: str = _NEVER
+    """A line or statement that is no instruction, and is known to hold none."""
+    label: str = _NEVER
+    """A label, whose name is the group `place`."""
+    numbers: Numbers = ()
+    heading: str = _NEVER
+    """The start of a function, whose name is the group `name`."""
+    end: str = _NEVER
+    """The end of a function."""
 
-
-class Listing(NamedTuple):
-    """A parsed listing, and the text round it."""
-
-    functions: list[ListedFunction]
-    data_sections: list[str]
-    """The names of the sections that were taken for data, and left out."""
-    above: str
-    """The text before the listing's first line."""
-    below: str
-    """The text after the listing's last line."""
-
-
-class SourceFunction(NamedTuple):
-    """One function of a source, or the instructions before its first label."""
-
-    name: str | None
-    lines: list[Line]
-
-
-class SourceLine(NamedTuple):
-    """The label and the instructions on one line of source."""
-
-    label: str | None
-    instructions: tuple[Line, ...]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Regular expressions for the lines of one tool's listing. Any other line is noise."""
-
-    name: str
-    row: str
+    # A disassembler's listing.
+    row: str = ""
     """An instruction, in the groups `address`, `code` and `text`.
 
     A row with no text holds more bytes of the instruction above it.
     """
-    heading: str = "(?!)"
-    """The start of a function, whose name is the group `name`."""
-    banner: str = "(?!)"
-    """A line that shows a listing to be this tool's."""
-    furniture: str = "(?!)"
-    """Noise that is typical of the tool, and so counts as evidence for this layout."""
-    end: str = "(?!)"
-    """The end of a function."""
+    relocation: str = _NEVER
+    """A line that says what the linker will fill into the instruction above it."""
     prints_words: bool = False
-    """Whether a group of several bytes is a little-endian number, and not in memory order."""
+    """Whether a group of several bytes is a number, and not in memory order."""
+    prints_names: bool = False
+    """Whether a branch shows the name of its target in place of the address."""
+    has_free_text: bool = False
+    """Whether lines of source code or remarks, with no mark, can stand among the rows."""
     needs_title: bool = False
-    """Whether a heading or banner is required, because the rows look like any other text."""
+    """Whether a heading or sign is required, because the rows look like any other text."""
+
+    # Source.
+    blocks: str = _C_COMMENTS_AND_MACROS
+    """Comments and definitions that span lines. A match stays if its last group has a name."""
+    separator: str = ";"
+    """What stands between two statements on one line."""
+    separates: Literal["always", "never", "maybe"] = "maybe"
+    """Whether `separator` does so. If "maybe", it starts a comment unless instructions follow."""
 
     @cached_property
     def lines(self) -> re.Pattern[str]:
-        """One expression for every kind of line. A match's `lastgroup` names its kind."""
-        kinds = ("heading", "end", "row", "banner", "furniture")
+        """One expression for every line of a listing. A match's `lastgroup` names its kind."""
+        kinds = ("heading", "end", "row", "relocation", "label", "signs", "directive")
         alternatives = "|".join(f"(?P<{kind}>{getattr(self, kind)})" for kind in kinds)
-        return re.compile(f"^(?:{alternatives})", re.MULTILINE)
+        return re.compile(rf"^(?:{alternatives}|(?P<stray>[^\S\n]*+\S.*))", re.MULTILINE)
 
 
-LAYOUTS = (
-    Layout(
+BARE_INSTRUCTIONS = Dialect(
+    "instructions",
+    comment=r"//|/\*|^\s*[\#@]|\#(?![-+~:.(\w])"
+    r"|(?<![,\s\[{])(?<!lsl|lsr|asr|ror|svc|brk)\s*+\#(?=[a-zA-Z_])",
+    directive=f"{_GNU_DIRECTIVE}|{_NASM_DIRECTIVE}",
+    label=rf'(?P<place>{_NAME}|"[^"]+"|L\(\w+\)|<.+>(?=:\s*$)|L[0-9]+(?= :\s*$)) ?:(?!:)',
+    heading=r"(?:(?:\w+_)?ENTRY(?:_\w+)?|SYM_(?:FUNC|CODE)_START\w*|LEAF|NESTED)"
+    r"\s*\(\s*(?P<name>[\w.$]+).*\)",
+    end=r"(?:(?:\w+_)?END(?:PROC|_\w+)?|SYM_(?:FUNC|CODE)_END\w*)\s*\(",
+)
+_GNU = replace(BARE_INSTRUCTIONS, comment=r"\#|//|/\*", numbers=_OCTAL, separates="always")
+
+DIALECTS = (
+    Dialect(
+        "dumpbin",
+        signs=r"Dump of file |Microsoft \(R\) COFF",
+        row=r"(?: *+(?P<address>[0-9A-F]{16}|[0-9A-F]{8}): (?=\S)(?!.*\t)| {12,}+(?=[0-9A-F ]+$))"
+        rf"(?:(?P<code>[0-9A-F]{{8}}|{_BYTES})(?!\S))? *+(?P<text>(?(address)[a-z].*))$",
+        label=r"(?P<place>\$\S+):$",
+        heading=rf"(?!\$){_PLAIN_HEADING}",
+        directive=r"Copyright |File Type: | +Summary$| +[0-9A-F]+ [._a-zA-Z]\S*$"
+        rf"| *[0-9A-F]{{8,16}}: {_BYTES}(?:  .*)?$",
+        numbers=_BARE_ADDRESS,
+        prints_words=True,
+        prints_names=True,
+    ),
+    Dialect(
         "objdump",
-        row=rf"(?!{_NUMBERED_LABEL})[ \t]*+(?P<address>{_ADDRESS}):[ \t]{_JUMP_ARROWS}"
+        signs=_OBJDUMP_BANNER,
+        row=rf"(?![1-9]:[ \t]+[a-z]{{3}})[ \t]*+(?P<address>{_ADDRESS}):[ \t][-+|/\\>X,' \t]*+"
         rf"(?!file format |{_RELOCATION}){_GNU_CODE}{_TEXT}",
         heading=rf"[ \t]*+{_ADDRESS} <(?P<name>.+)>:[ \t]*$",
-        banner=_OBJDUMP_BANNER,
-        furniture=rf"In archive |[ \t]++(?:\.\.\.|{_ADDRESS}: +R_)",
+        relocation=_OBJDUMP_RELOCATION,
+        directive=_OBJDUMP_NOISE,
         prints_words=True,
+        has_free_text=True,
     ),
-    Layout(
+    Dialect(
+        "objdump --prefix-addresses",
+        signs=_OBJDUMP_BANNER,
+        row=rf"(?:0x)?(?P<address>[0-9a-f]{{8,16}}) "
+        rf"(?:<.+?> (?![>(])|(?<=^0x.{{9}})|(?<=^0x.{{17}})){_GNU_CODE}{_TEXT}",
+        heading=r"(?=[0-9a-f]{8,16} <(?P<name>(?:(?![-+]0x[0-9a-f]+> ).)+?)> (?![>(]))",
+        relocation=_OBJDUMP_RELOCATION,
+        directive=_OBJDUMP_NOISE,
+        prints_words=True,
+        has_free_text=True,
+    ),
+    Dialect(
         "objdump --no-addresses",
+        signs=_OBJDUMP_BANNER,
         row=rf"\t(?P<address>)(?![\t.]){_GNU_CODE}{_TEXT}",
         heading=r"<(?P<name>.+)>:[ \t]*$",
-        banner=_OBJDUMP_BANNER,
+        relocation=_OBJDUMP_RELOCATION,
+        directive=_OBJDUMP_NOISE,
+        has_free_text=True,
         needs_title=True,
     ),
-    Layout(
-        "gdb and lldb",
-        row=rf"(?:[=-]>)?[ \t]*+0x(?P<address>{_ADDRESS})(?: <.*?>)?:[ \t]++{_GNU_CODE}{_TEXT}",
+    Dialect(
+        "gdb or lldb",
+        signs=r"(?P<range>Address range) 0x|End of assembler dump",
+        row=rf"(?:[=-]>)?[ \t]*+(?:[\w.+-]+\[)?0x(?P<address>{_ADDRESS})\]?(?: <.*?>)?:[ \t]++"
+        rf"{_GNU_CODE}{_TEXT}",
         heading=r"(?:Dump of assembler code (?:from .*|for function )|[\w.+-]++`)(?P<name>.*):$",
-        banner=r"(?P<range>Address range) 0x|End of assembler dump",
-        furniture=r"\(gdb\) |[0-9]+\t",
+        directive=r"\((?:gdb|lldb)\) |[0-9]+\t",
         prints_words=True,
+        has_free_text=True,
     ),
-    Layout(
+    Dialect(
+        "otool",
+        signs=r"(?:Contents of )?\(__TEXT,(?P<section>\w+)\) section",
+        row=rf"(?P<address>[0-9a-f]{{16}}|[0-9a-f]{{8}})(?:\t| {{8}}){_GNU_CODE}{_TEXT}",
+        heading=r"(?P<name>[-+]\[.*\]|[^\s:]+):$",
+        directive=r"Archive : |.* \(architecture \w+\):$",
+        prints_words=True,
+        prints_names=True,
+    ),
+    Dialect(
         "radare2",
         row=rf"{_RADARE_MARGIN}0x(?P<address>{_ADDRESS})  ++"
         r"(?:(?P<code>(?:[0-9a-f]{2})+\.*)(?=  |(?<=\.) ))? *+(?P<text>[a-z.].*)",
         heading=r"[┌╭/] [0-9]+: (?:[^(\n]* )?(?:sym\.|dbg\.)?(?P<name>[^\s(]+) ?\(",
-        furniture=rf"{_RADARE_MARGIN};|\.\.$|\[0x{_ADDRESS}\]>",
+        directive=rf"{_RADARE_MARGIN}(?:;|$|(?:`- )?(?:args|vars|afv)\b)|\[0x{_ADDRESS}\]>",
     ),
-    Layout(
+    Dialect(
         "ndisasm",
         row=r"(?:(?P<address>[0-9A-F]{8})  | {9}-)(?P<code>(?:[0-9A-F]{2})+)(?=  | ?$)" + _TEXT,
     ),
-    Layout(
+    Dialect(
         "IDA",
-        row=rf"[\w.]+:(?P<address>[0-9A-F]{{4,16}})"
-        r"(?: (?P<code>[0-9A-F]{2}(?: [0-9A-F]{2})*+(?:\+|…|\.\.\.)?)(?!\S))?"
-        rf"(?:(?:[ ]{{2,}}+|[ ]*\t[ \t]*+)(?!{_IDA_DATA}|\S+[ \t]+(?:=|{_IDA_DATA}))"
+        signs=rf"{_IDA_PLACE}[ \t]++; .*(?:Interactive[ \t]Disassembler|Segment[ \t]type:)",
+        row=rf"(?!\.plt)[\w.$]+:(?P<address>[0-9A-F]{{4,16}})"
+        rf"(?:[ \t](?P<code>{_BYTES}(?:\+|…|\.\.\.)?)(?!\S))?"
+        rf"(?:(?:[ ]{{2}}|[ ]?\t)[ \t]*+"
+        rf"(?!{_IDA_DATA}|{_IDA_LABEL}\b|[^\s=]+[ \t]*=|\S+[ \t]+{_IDA_DATA})"
         r"(?P<text>[A-Za-z][\w.]*(?:[ \t].*)?)|(?(code)[ \t]*|(?!)))$",
-        heading=rf"{_IDA_PLACE}[ \t]++(?P<name>\S+)[ \t]++proc\b",
-        end=rf"{_IDA_PLACE}[ \t]++(?:\S+[ \t]++endp\b|; End of function|; =+ S U B R)",
-        banner=rf"{_IDA_PLACE} ++; .*(?:Interactive Disassembler|Segment type:)",
-        furniture=_IDA_PLACE,
+        # Only on x86 is there a `proc`. Elsewhere the name is the first after the banner.
+        heading=rf"(?P<banner>{_IDA_CODE_PLACE}[ \t]++; =+[ \t]S[ \t]U[ \t]B.*\n"
+        rf"(?:{_IDA_PLACE}[ \t]*+(?:[;#].*|(?:public|EXPORT|WEAK|\.globl)[ \t].*)?\n)*+)?"
+        rf"{_IDA_CODE_PLACE}[ \t]++(?P<name>[^\s:;]+)"
+        r"(?:[ \t]++proc\b|(?(banner):?[ \t]*+(?:[;#]|$)|(?!)))",
+        end=rf"{_IDA_PLACE}[ \t]++(?:\S+[ \t]++endp\b"
+        r"|[;#] (?:End[ \t]of[ \t]function|=+[ \t]S[ \t]U|(?:START|END)[ \t]OF[ \t]FUNCTION))",
+        label=rf"{_IDA_PLACE}[ \t]++(?P<place>{_IDA_LABEL}\b|[^\s:;]+(?=:))",
+        directive=rf"\.plt[\w.]*:|{_IDA_PLACE}(?:[ \t](?:[0-9A-F?]{{2}}[ \t+…]?)++)?[ \t]*+"
+        rf"(?:$|[;#]|(?:\S+[ \t]+)?{_IDA_DATA}|[^\s=]+[ \t]*=)",
+        numbers=_SUFFIXED,
+        prints_names=True,
     ),
-    Layout(
+    Dialect(
         "Ghidra",
-        row=r"[ \t]*+(?:(?:[\w.]+:)?(?P<address>[0-9a-f]{8,16}) )?"
-        r"(?P<code>[0-9a-f]{2}(?: [0-9a-f]{2})*+(?: ?\.\.\.)?)"
+        row=r"[ \t]*+(?:(?:[\w.]+:)?(?P<address>[0-9a-f]{8,16}) ++)?"
+        r"(?P<code>[0-9a-f]{2}(?: ?[0-9a-f]{2})*+(?: ?\.\.\.)?)"
         r"(?(address)  ++(?P<text>[A-Za-z?].*)|[ \t]*$)",
-        heading=r"[ \t]*+\* ++(?:THUNK )?FUNCTION +\*\n(?:[ \t]*+\*.*\n){1,200}+"
-        r"[ \t]*+(?:[^(\n]* )?\**(?P<name>[^\s(]+)\(",
-        furniture=r"[ \t]*+(?:\*{9}|LAB_|undefined|.*(?:XREF\[|Stack\[|<RETURN>))",
+        heading=r"[ \t]*+;?\* ++(?:THUNK )?FUNCTION +\*[ \t]*\n(?:[ \t]*+;?\*.*\n){1,200}+"
+        r"[ \t]*+;?(?:[^(\n]* )?\**(?P<name>[^\s(]+)\(",
+        label=r"[ \t]{16,}+(?P<place>[A-Za-z_]\S*?):?(?:[ \t]++;?XREF.*|[ \t]*)$",
+        directive=r"[ \t]*+(?:;|\*{9}|undefined|.*(?:XREF\[|Stack\[|<RETURN>))",
+        prints_names=True,
+        has_free_text=True,
+        needs_title=True,
     ),
-    Layout(
-        "any other tool that starts each line with an address",
+    Dialect(
+        "Binary Ninja",
+        row=r"(?P<address>[0-9a-f]{8,16})  (?:(?P<code>(?:[0-9a-f]{2})++(?:…|\.\.\.)?)(?= ))?"
+        r"(?![0-9a-f]{2}[ -][0-9a-f]{2}\b) *+(?P<text>[a-z][\w.]*(?: .*)?)$",
+        heading=r"[0-9a-f]{8,16} {2,4}[a-z]\w*[ *][\w *]*?(?P<name>[^\s(*]+)\((?:[a-z].*|\.\.\.)?\)"
+        r"(?: __\w+)*$(?=\n\n)",
+        directive=r"[0-9a-f]{8,16} +(?://|(?:[0-9a-f]{2}[ -])+ )",
+        comment=r"//|\s\s\{|\s\{(?=__|var_|arg|data_|0x|Frame)",
+        prints_names=True,
+        needs_title=True,
+    ),
+    Dialect(
+        "MSVC /FAc",
+        # The text follows the last of the lines that an instruction's bytes take.
+        row=r" ++(?P<address>[0-9a-f]{5,8})[ \t]++"
+        r"(?P<code>[0-9a-f]{8}|[0-9a-f]{2}(?:(?: | ?\n[ \t]++)[0-9a-f]{2}(?!\S))*+)[ \t]++"
+        r"(?P<text>[A-Za-z].*)",
+        heading=_PROCEDURE,
+        end=_END_OF_PROCEDURE,
+        label=r"(?P<place>[^\s:;]+):",
+        directive=rf"[ \t]*+(?:;|(?i:{_MASM_DIRECTIVE})|[0-9a-f]{{2}}(?: [0-9a-f]{{2}})*[ \t]*$)",
+        numbers=_SUFFIXED,
+        prints_words=True,
+        prints_names=True,
+        needs_title=True,
+    ),
+    Dialect(
+        "go tool objdump",
+        row=rf" +\S+:-?[0-9]+[ \t]++0x(?P<address>{_ADDRESS})[ \t]++(?P<code>[0-9a-f]+){_TEXT}",
+        heading=r"TEXT (?P<name>.+)\(SB\)",
+        comment=r"//|\[[0-9]+:[0-9]+\]R_",
+        prints_words=True,
+        prints_names=True,
+        has_free_text=True,
+    ),
+    Dialect(
+        "go tool compile -S",
+        row=r"[ \t]++0x(?P<address>[0-9a-f]{4,8}) [0-9]+ \(.*?\)(?P<code>)[ \t]++"
+        r"(?!TEXT|FUNCDATA|PCDATA)(?P<text>.*)",
+        heading=r"(?P<name>\S.*) STEXT ",
+        directive=r"[ \t]++(?:0x[0-9a-f]{4,8} |rel [0-9])|\S.* S[A-Z]+ .*size=|# ",
+        comment="//",
+        prints_names=True,
+    ),
+    Dialect(
+        "a tool that starts each line with an address",
         row=r"[ \t]*+(?P<address>[0-9][0-9A-Fa-f]{5,15}):?[ \t]++"
         r"(?:(?P<code>[0-9A-Fa-f]{2}(?: ?[0-9A-Fa-f]{2})*+)(?:  |\t|[ \t]*$))?"
         r"[ \t]*+(?P<text>[A-Za-z].*|(?(code)$|(?!)))",
+        heading=_PLAIN_HEADING,
+        directive=r"[ \t]*+(?:;|#|//)",
     ),
+    # Source is in the first of these dialects that it shows a sign of.
+    replace(
+        BARE_INSTRUCTIONS,
+        name="MASM",
+        signs=rf"^[ \t]*+(?:{_PROCEDURE}"
+        r"|(?i:\.model\s|\.code\s*$|includelib\s|\w+[ \t]+segment\b))",
+        comment=";",
+        directive=_MASM_DIRECTIVE,
+        label=rf"(?P<place>{_NAME}(?=:)|\|[^|]+\|(?=\s*$))(?:::?(?!\w+[:(]))?",
+        numbers=_SUFFIXED,
+        heading=_PROCEDURE,
+        end=_END_OF_PROCEDURE,
+        blocks=_MASM_BLOCKS,
+        separates="never",
+    ),
+    replace(
+        _GNU,
+        name="Go's assembler",
+        signs=r"^TEXT[ \t].*\(SB\)",
+        comment=r"//|/\*|^\s*\#",
+        directive=r"(?:FUNCDATA|PCDATA|PCALIGN|DATA|GLOBL|BYTE|WORD|LONG|QUAD|NO_LOCAL_POINTERS"
+        r"|GO_ARGS)\b",
+        heading=r"TEXT\s+(?P<name>.+?)(?:<\w*>)?\(SB\)",
+    ),
+    replace(
+        BARE_INSTRUCTIONS,
+        name="NASM",
+        signs=r"(?i:^[ \t]*+(?:\[?(?:section|segment)[ \t]+\.\w|\[?bits[ \t]+[0-9]"
+        r"|(?:global|extern)[ \t]+[\w.]+[ \t]*(?:[,:]|$)|%(?:define|macro|include|if)))",
+        comment=";",
+        numbers=_SUFFIXED,
+        separates="never",
+    ),
+    replace(
+        BARE_INSTRUCTIONS,
+        name="PalmTree's pairs",
+        signs=r"\A(?=(?:[a-z][^\t\n,;#]*\t[a-z][^\t\n,;#]*(?:\n|\Z))+\Z)"
+        rf"(?s:.*?)^\w+ [^\t\n]+\t{COMMON_MNEMONIC}",
+        separator="\t",
+        separates="always",
+    ),
+    replace(
+        _GNU,
+        name="GNU as for x86",
+        signs=rf"{_OPERANDS}%(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[xyz]mm)|^\s*\.(?:intel|att)_syntax",
+        # Data sets that keep only objdump's last column have lines of leftover bytes.
+        directive=rf"{_GNU_DIRECTIVE}|[0-9a-f]{{2}}(?: [0-9a-f]{{2}})*\s*$",
+    ),
+    replace(
+        BARE_INSTRUCTIONS,
+        name="Intel syntax",
+        signs=rf"(?i:{_OPERANDS}\b(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[xyz]mm[0-9]+)\b)",
+        comment=_GNU.comment,
+        directive=rf"{BARE_INSTRUCTIONS.directive}|[0-9a-f]{{2}}(?: [0-9a-f]{{2}})*\s*$",
+    ),
+    replace(
+        BARE_INSTRUCTIONS,
+        name="6502 or 68000 source",
+        signs=rf"(?i:{_OPERANDS}\#[$<>%]\w)",
+        comment=r"^\*",
+        numbers=((r"(?<=\$)(?<!\w\$)([0-9a-fA-F]{1,16})\b", 16),),
+    ),
+    replace(
+        _GNU,
+        name="GNU as for AArch64",
+        signs=rf"{_STATEMENT}[a-z][\w.]*+[ \t]++[xw][0-9]+,(?!.*\(x)",
+        comment=BARE_INSTRUCTIONS.comment,
+    ),
+    replace(
+        _GNU,
+        name="GNU as for ARM",
+        signs=rf"(?i:{_STATEMENT}(?:\.(?:syntax|thumb|arm|fpu|eabi_attribute)\b|bx[ \t]+lr"
+        r"|(?:push|pop)[ \t]*\{|(?:ldr|str)\w*[ \t]+r[0-9]+,)"
+        rf"|{_OPERANDS}(?:\br[0-9]+, ?\#|(?:,[^\n@]*|\br[0-9]+|[ \t])[ \t]@))",
+        comment=r"(?<!\S)@|@(?!\S)|//|/\*|^\s*\#|\#\s",
+    ),
+    replace(
+        _GNU,
+        name="GNU as for SPARC",
+        signs=rf"{_OPERANDS}%[goil][0-7]\b",
+        comment=r"!|/\*|^\s*\#",
+    ),
+    replace(
+        _GNU,
+        name="GNU as for RISC-V, MIPS or PowerPC",
+        signs=rf"{_STATEMENT}(?:(?:l[dwi]|s[dw]|addiu?|mv|move)"
+        r"[ \t]++\$?(?:[ast][0-9]+|sp|ra|[0-9]+),|mflr\s|blr[ \t]*$)",
+    ),
+    BARE_INSTRUCTIONS,
 )
 
 
-# Disassemblers' listings
+def dialect_of(text: str) -> Dialect:
+    """Decide a text's dialect from its start."""
+    return listing_dialect(text) or source_dialect(text)
 
 
-def layout_of(text: str) -> Layout | None:
-    """Find the first layout that the start of the text clearly matches, if any."""
-    start = text[: text.find("\n", _CHARACTERS_FOR_A_LAYOUT) + 1 or None]
-    total = count_lines(start)
-    for layout in LAYOUTS:
-        lines = list(layout.lines.finditer(start))
-        kinds = {line.lastgroup for line in lines}
-        has_rows = any(line["text"] for line in lines)
-        is_titled = "heading" in kinds or "banner" in kinds
-        # IDA can print thousands of lines before its first instruction.
-        if is_titled and (has_rows or len(lines) >= 0.9 * total):
-            return layout
-        if has_rows and len(lines) >= total / 2 and not layout.needs_title:
-            return layout
-    return None
-
-
-def parse_listing(text: str, layout: Layout) -> Listing:
-    """Split a listing into functions, leaving out the stubs that jump into other libraries.
-
-    `layout` must be the one that `layout_of` gives for this text.
-    """
-    functions: list[ListedFunction] = []
-    data_sections = []
-    rows: list[ListingRow] | None = None
-    name = file_format = None
-    is_left_out, ranges = False, 0
-    lines = layout.lines.finditer(text)
-    first = line = next(lines)
-    for line in chain([first], lines):
-        if line.lastgroup == "row":
-            address, code, printed = line.group("address", "code", "text")
-            if not printed:
-                if rows and code:
-                    rows[-1] = rows[-1]._replace(code=f"{rows[-1].code} {code}")
-                continue
-            row = ListingRow(int(address, 16) if address else None, code or "", printed)
-            if rows is None:
-                rows = []
-                if not is_left_out and not _STUB.fullmatch(name or ""):
-                    functions.append(
-                        ListedFunction(name or unnamed(row.address or 0), rows, file_format)
-                    )
-            rows.append(row)
+def listing_dialect(text: str) -> Dialect | None:
+    """Find the disassembler that knows the most of a text's first lines, if any knows enough."""
+    start = _start_of(text)
+    best, most = None, (False, 0)
+    for dialect in DIALECTS:
+        if not dialect.row:
             continue
-        found = line.groupdict()
-        if found["heading"] and not _LISTED_LOCAL_LABEL.fullmatch(found["name"] or ""):
-            name, rows, ranges = found["name"], None, 0
-        elif found["end"]:
-            name, rows = None, None
-        elif found.get("format"):
-            file_format, is_left_out = found["format"].strip(), False
-        elif found.get("section"):
-            name, rows = None, None
-            is_left_out = bool(STUB_SECTION.fullmatch(found["section"]))
-            if file_format != "binary" and _DATA_SECTION.fullmatch(found["section"]):
-                data_sections.append(found["section"])
-                is_left_out = True
-        elif found.get("range"):
-            ranges += 1
-            if ranges == 2:
-                name, rows = f"{name}.cold", None
-    below = text[line.end() :].partition("\n")[2]
-    return Listing(functions, data_sections, text[: first.start()], below)
+        lines = [line for line in dialect.lines.finditer(start) if line.lastgroup != "stray"]
+        kinds = {line.lastgroup for line in lines}
+        share = len(lines) / max(count_lines(start), 1) if lines else 0
+        has_rows = any(line["text"] for line in lines)
+        is_titled = "signs" in kinds or (
+            "heading" in kinds and (dialect.has_free_text or dialect.needs_title)
+        )
+        # IDA can print thousands of lines before its first instruction.
+        fits = (
+            (has_rows or ("signs" in kinds and share >= 0.9))
+            if is_titled
+            else (has_rows and share >= 0.5 and not dialect.needs_title)
+        )
+        if fits and (score := (is_titled, len(lines))) > most:
+            best, most = dialect, score
+    return best
+
+
+def source_dialect(text: str) -> Dialect:
+    """Find the assembler that a source is written for. Bare instructions may show none."""
+    start = _start_of(text)
+    found = (dialect for dialect in DIALECTS if re.search(dialect.signs, start, re.MULTILINE))
+    dialect = next((dialect for dialect in found if not dialect.row), BARE_INSTRUCTIONS)
+    # People write comments after a semicolon whatever the syntax, and so does Apple's clang.
+    is_for_gnu = dialect.separator == ";" and dialect.separates == "always"
+    if is_for_gnu and (_SEMICOLON_COMMENT.search(start) or not _ASSEMBLED_BY_GNU.search(start)):
+        return _UNSURE[dialect]
+    return dialect
+
+
+_UNSURE = {dialect: replace(dialect, separates="maybe") for dialect in DIALECTS}
 
 
 def plain_text(text: str) -> str:
@@ -339,119 +474,5 @@ def count_lines(text: str) -> int:
     return sum(1 for line in text.split("\n") if line.strip())
 
 
-# Assembler and compiler source
-
-
-def source_functions(text: str, special_tokens: tuple[str, ...]) -> list[SourceFunction]:
-    r"""Split source into functions: one at each non-local label with instructions after it.
-
-    >>> source_functions("f:\n.L1: ret  # done\ntable: .long 1\n", ())
-    [SourceFunction(name='f', lines=[Line(text='ret', problem=None)])]
-    """
-    functions = [SourceFunction(None, [])]
-    for label, instructions in source_lines(text, special_tokens):
-        if label and not _LOCAL_LABEL.fullmatch(label):
-            functions.append(SourceFunction(label, []))
-        functions[-1].lines.extend(instructions)
-    return [function for function in functions if function.lines]
-
-
-def source_lines(text: str, special_tokens: tuple[str, ...] = ()) -> Iterator[SourceLine]:
-    """Parse source line by line, without its comments, macro definitions and directives."""
-    if "/*" in text or "macro" in text:
-        text = _COMMENT_OR_MACRO.sub(lambda block: block[0] if block.lastgroup else " ", text)
-    if NEXT_TOKEN in text:
-        text = _BREAK.sub("\n", text)
-    for line in text.split("\n"):
-        if len(line) <= LONGEST_LINE:
-            yield _read_line(line, special_tokens)
-        elif not _DIRECTIVE.match(line[:LONGEST_LINE]):
-            yield SourceLine(None, (read_statement(line),))
-
-
-@lru_cache(maxsize=1 << 16)
-def _read_line(line: str, special_tokens: tuple[str, ...]) -> SourceLine:
-    name, code = None, line
-    if not placeholders(special_tokens).match(line.lstrip()):
-        if label := _LABEL.match(line):
-            name, code = label["name"], line[label.end() :]
-        elif label := _demangled_label(line) or _procedure(line):
-            return SourceLine(label["name"], ())
-        if _DIRECTIVE.match(code) or _DEFINITION.match(code):
-            return SourceLine(name, ())
-    statements = _SEPARATOR.split(code) if ";" in code and without_comment(code) else [code]
-    lines = [read_statement(statement, special_tokens) for statement in statements]
-    if problem := next((read.problem for read in lines if read.problem), None):
-        return SourceLine(None, (Line(line, problem),))
-    return SourceLine(name, tuple(read for read in lines if read.text))
-
-
-def _demangled_label(line: str) -> re.Match[str] | None:
-    """Match a label that is a demangled name, such as `sum(int, int):`."""
-    label = _DEMANGLED_LABEL.fullmatch(line)
-    # `mov rax, fs:` is half typed, and `ret ; see:` has a comment.
-    is_name = label and re.search(r"[(<]|::| for ", label["name"]) and ";" not in label["name"]
-    return label if is_name else None
-
-
-def _procedure(line: str) -> re.Match[str] | None:
-    """Match the start of a procedure in MASM's or IDA's syntax, such as `main PROC`."""
-    code = line.partition(";")[0]
-    return _PROCEDURE.match(code) if " PROC" in code or re.match(r"\S+\s+proc n", code) else None
-
-
-# Telling assembly from other text
-
-
-def recognises(text: str) -> bool:
-    r"""Say whether a text is the start of a listing, or a few instructions.
-
-    >>> recognises("push rbp\nmov rbp, rsp\n"), recognises("Push the door, then move on.")
-    (True, False)
-    """
-    start = plain_text(text[:_CHARACTERS_LOOKED_AT])
-    starts_as_listing, total = bool(_LISTING_START.match(start)), count_lines(start)
-    # Trying every layout on every page of prose would be most of the time spent on reading it.
-    may_be_listing = (
-        starts_as_listing or 2 * len(_NUMBERED_OR_INDENTED.findall(f"\n{start}")) > total
-    )
-    if not (may_be_listing and (layout := layout_of(start))):
-        return _is_source(start)
-    lines = list(layout.lines.finditer(start))
-    rows = [line["text"] for line in lines if line.lastgroup == "row" and line["text"]]
-    return starts_as_listing or (
-        len(lines) > 0.7 * total and (not rows or _is_source("\n".join(rows)))
-    )
-
-
-def is_instruction(line: Line) -> bool:
-    """Say whether a line, half typed or not, is more likely an instruction than anything else."""
-    return bool(_COMMON_MNEMONIC.match(line.text.strip().lower())) or _is_beyond_doubt(line, 1)
-
-
-def _is_source(text: str) -> bool:
-    """Say whether enough of a text's first lines are instructions for it to be source."""
-    lines = (line for source in source_lines(text) for line in source.instructions)
-    total = sure = foreign = 0
-    for total, line in enumerate(islice(lines, _LINES_LOOKED_AT), start=1):
-        sure += _is_beyond_doubt(line)
-        foreign += bool(line.problem) or not is_instruction(line)
-        if foreign > 4 + total / 2:
-            return False
-    if not total:
-        return len(_ASSEMBLER_DIRECTIVE.findall(text)) >= 2
-    return sure >= 0.4 * total and foreign <= 0.25 * total
-
-
-def _is_beyond_doubt(line: Line, least_registers: int = 2) -> bool:
-    """Say whether a line is surely an instruction, by its mnemonic and its registers."""
-    if line.problem:
-        return False
-    if _WHOLE_INSTRUCTION.fullmatch(line.text):
-        return True
-    operands = line.text.split(" ")[1:]
-    registers = sum(bool(_REGISTER.fullmatch(word)) for word in operands)
-    names = sum(bool(_NAME.match(word)) and not _REGISTER.fullmatch(word) for word in operands)
-    if _COMMON_MNEMONIC.match(line.text):
-        least_registers = 1
-    return registers >= least_registers and names <= min(registers, 2) and "=" not in operands
+def _start_of(text: str) -> str:
+    return text[: text.find("\n", _CHARACTERS_LOOKED_AT) + 1 or None]

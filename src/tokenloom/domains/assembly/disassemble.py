@@ -5,12 +5,9 @@ That also frees the interpreter lock, which lets threads decode on every core.
 """
 
 import ctypes
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -20,12 +17,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tokenloom.domains.assembly.architectures import Architecture
-from tokenloom.domains.assembly.functions import CodeBlock, Function, FunctionText
-from tokenloom.domains.assembly.syntax import BRANCH, REGISTER, canonical, without_padding
+from tokenloom.domains.assembly.functions import CodeBlock
+from tokenloom.domains.assembly.syntax import (
+    BRANCH,
+    HOLE,
+    REGISTER,
+    TRANSFER,
+    canonical,
+    is_padding,
+)
 
 LARGEST_BLOCK = 8 << 20
 """The most bytes decoded as one block. Capstone needs some sixty times as much memory."""
-_BATCH_BYTES = 1 << 17
 # Near zero a backward branch wraps round, and differently in 32 and 64 bits.
 _FAR_FROM_ZERO = 1 << 30
 _LEAST_AGREEMENT = 0.6
@@ -42,106 +45,74 @@ _RECORD = np.dtype(
 )
 """The fields that we read from capstone's C struct for an instruction."""
 
-_HOLE = "\0"
-"""Stands in for an address while the rest of an instruction is made canonical."""
 _NUMBER = r"(?:0x[0-9a-f]+|[0-9]+)"
 _REGISTER = re.compile(rf"(?<![\w.]){REGISTER}(?!\w)")
 _TEXT = pl.col("text")
 _HERE = pl.col("address").cast(pl.Int128)
 
-_canonical = lru_cache(maxsize=1 << 17)(canonical)
-
-Sample = tuple[bytes, str]
-"""The bytes of one instruction, and what the listing prints for them."""
-
 
 class Decoded(NamedTuple):
-    """The prepared text of one code block."""
+    """The instructions of some code blocks."""
 
-    text: str
-    size: int
-    """How many bytes were decoded. Capstone stops at the first that it does not know."""
+    instructions: pl.DataFrame
+    """A row for each, in order, with its `block`, `address`, canonical `text` and `is_padding`.
+
+    A direct branch also has its `target`, and in `head` its text up to that.
+    """
+    problems: list[str | None]
+    """For each block, why it could not be decoded to its end."""
 
 
 # Decoding
 
 
-def decode_functions(functions: Sequence[Function]) -> list[FunctionText]:
-    """Decode each function to prepared text, with the reason if any of it cannot be decoded."""
-    blocks = [block for function in functions for block in function.blocks]
-    within_limit = [
-        block._replace(code=b"") if len(block.code) > LARGEST_BLOCK else block for block in blocks
-    ]
-    decoded = iter(decode(within_limit))
-    texts = []
-    for name, own_blocks in functions:
-        results = list(islice(decoded, len(own_blocks)))
-        problems = map(_problem, own_blocks, (result.size for result in results))
-        text = without_padding("".join(result.text for result in results))
-        texts.append(FunctionText(name, text, next(filter(None, problems), None)))
-    return texts
-
-
-def decode(blocks: Sequence[CodeBlock]) -> list[Decoded]:
-    r"""Decode each code block to prepared text.
+def decode(blocks: Sequence[CodeBlock]) -> Decoded:
+    """Decode one or more code blocks.
 
     >>> from tokenloom.domains.assembly import ARCHITECTURES
-    >>> decode([CodeBlock(4096, bytes.fromhex("488d3df90f0000 c3"), ARCHITECTURES["x86-64"])])
-    [Decoded(text='lea rdi [ rel 8192 ]\nret\n', size=8)]
+    >>> block = CodeBlock(4096, bytes.fromhex("488d3df90f0000 ebf7"), ARCHITECTURES["x86-64"])
+    >>> decode([block]).instructions.select("address", "text", "head", "target").rows()
+    [(4096, 'lea rdi [ rel 8192 ]', None, None), (4103, 'jmp 4096', 'jmp ', 4096)]
     """
-    # Mixed ARM and Thumb code would otherwise make a batch of every block.
-    order = sorted(range(len(blocks)), key=lambda index: blocks[index].architecture.name)
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        batches = threads.map(_decode_batch, _batches([blocks[index] for index in order]))
-        by_index = dict(zip(order, chain.from_iterable(batches), strict=True))
-    return [by_index[index] for index in range(len(blocks))]
+    frames, problems = [], {}
+    for architecture in dict.fromkeys(block.architecture for block in blocks):
+        own = [index for index, block in enumerate(blocks) if block.architecture == architecture]
+        decoders = [_decoder(architecture, variant) for variant in architecture.variants]
+        arrays = []
+        for index in own:
+            array, problems[index] = _decode_block(decoders, blocks[index])
+            arrays.append(array)
+        counts = [len(array) // _RECORD.itemsize for array in arrays]
+        instructions = _canonical_lines(np.frombuffer(b"".join(arrays), _RECORD), architecture)
+        frames.append(instructions.with_columns(block=np.repeat(own, counts)))
+    joined = pl.concat(frames).sort("block", maintain_order=True) if frames[1:] else frames[0]
+    return Decoded(joined, [problems[index] for index in range(len(blocks))])
 
 
-def _problem(block: CodeBlock, decoded_size: int) -> str | None:
-    """Say why a block was not decoded to its end, or give `None` if it was."""
+def _decode_block(decoders: Sequence[capstone.Cs], block: CodeBlock) -> tuple[bytes, str | None]:
+    """Give the records of the first decoder that knows a whole block, or else say why none does."""
     if len(block.code) > LARGEST_BLOCK:
-        return f"it is larger than {LARGEST_BLOCK >> 20} MB"
-    # Some linkers pad with zeros, which need not add up to a whole instruction.
-    if any(block.code[decoded_size:]):
-        return (
-            f"the bytes at {block.address + decoded_size:#x} are no {block.architecture.name} "
-            "instruction that capstone knows"
-        )
-    return None
+        return b"", f"it is larger than {LARGEST_BLOCK >> 20} MB"
+    size, longest = 0, b""
+    for decoder in decoders:
+        array = _disassemble(decoder, block)
+        if len(array) > len(longest):
+            longest = array
+            size = int(np.frombuffer(array, _RECORD)["size"].sum())
+        # Some linkers pad with zeros, which need not add up to a whole instruction.
+        if not any(block.code[size:]):
+            return longest, None
+    return longest, (
+        f"the bytes at {block.address + size:#x} are no {block.architecture.name} "
+        "instruction that capstone knows"
+    )
 
 
-def _batches(blocks: Sequence[CodeBlock]) -> Iterator[list[CodeBlock]]:
-    """Group neighbouring blocks of one architecture into batches of about `_BATCH_BYTES`."""
-    batch: list[CodeBlock] = []
-    size = 0
-    for block in blocks:
-        if batch and (size > _BATCH_BYTES or block.architecture != batch[0].architecture):
-            yield batch
-            batch, size = [], 0
-        batch.append(block)
-        size += len(block.code)
-    if batch:
-        yield batch
-
-
-def _decode_batch(blocks: list[CodeBlock]) -> list[Decoded]:
-    architecture = blocks[0].architecture
-    decoder = _decoder(architecture)
-    arrays = [_disassemble(decoder, block) for block in blocks]
-    records = np.frombuffer(b"".join(arrays), _RECORD)
-    lines = _canonical_lines(records, architecture).to_list() if len(records) else []
-    edges = np.cumsum([0] + [len(array) // _RECORD.itemsize for array in arrays])
-    sizes = np.diff(np.append(0, records["size"].cumsum(dtype=np.int64))[edges])
-    return [
-        Decoded("".join(lines[start:end]), size)
-        for start, end, size in zip(edges[:-1], edges[1:], sizes.tolist(), strict=True)
-    ]
-
-
-def _decoder(architecture: Architecture) -> capstone.Cs:
+def _decoder(architecture: Architecture, variant: str = "") -> capstone.Cs:
+    modes = f"{architecture.modes} {variant}".split()
     return capstone.Cs(
         getattr(capstone, f"CS_ARCH_{architecture.family}"),
-        sum(getattr(capstone, f"CS_MODE_{mode}") for mode in architecture.modes),
+        sum(getattr(capstone, f"CS_MODE_{mode}") for mode in modes),
     )
 
 
@@ -161,7 +132,7 @@ def _disassemble(decoder: capstone.Cs, block: CodeBlock) -> bytes:
 # From capstone's records to canonical lines
 
 
-def _canonical_lines(records: NDArray[np.void], architecture: Architecture) -> pl.Series:
+def _canonical_lines(records: NDArray[np.void], architecture: Architecture) -> pl.DataFrame:
     """Convert capstone's records to canonical lines.
 
     Addresses are what makes most lines distinct. So each line is split into its target address and
@@ -175,16 +146,40 @@ def _canonical_lines(records: NDArray[np.void], architecture: Architecture) -> p
         }
     )
     shape, target = _SHAPE_AND_TARGET[architecture.family]
-    lines = instructions.select(shape=shape, target=target.cast(pl.String).fill_null(""))
+    lines = instructions.select("address", shape=shape, target=target)
     shapes = lines["shape"].unique()
-    canonical_shapes = pl.Series([f"{_canonical(text)}\n" for text in shapes.to_list()])
-    converted = canonical_shapes.str.splitn(_HOLE, 2).struct.unnest().with_columns(shape=shapes)
-    joined = lines.join(converted, on="shape", how="left", maintain_order="left")
-    return joined.select(pl.concat_str("field_0", "target", "field_1", ignore_nulls=True))[:, 0]
+    parts = pl.DataFrame(map(_parts, shapes.to_list()), _PARTS, orient="row")
+    joined = lines.join(parts, on="shape", how="left", maintain_order="left")
+    is_branch = pl.col("after") == ""
+    decoded = joined.select(
+        "address",
+        "is_padding",
+        text=pl.concat_str("before", "target", "after", ignore_nulls=True),
+        head=pl.when(is_branch).then("before"),
+        target=pl.when(is_branch).then("target"),
+    )
+    if not architecture.has_delay_slots:
+        return decoded
+    follows_jump = _TEXT.shift(fill_value="").str.contains(f"^{TRANSFER} ")
+    return decoded.with_columns(pl.col("is_padding") & ~follows_jump)
+
+
+_PARTS = {"shape": pl.String, "before": pl.String, "after": pl.String, "is_padding": pl.Boolean}
+
+
+@lru_cache(maxsize=1 << 17)
+def _parts(shape: str) -> tuple[str, str, str | None, bool]:
+    """Give a shape, its canonical text before and after any address, and whether it is padding."""
+    # Only MIPS has a dollar sign, before every register, and objdump leaves it out too.
+    text = canonical(shape.replace("$", ""))
+    before, hole, after = text.partition(HOLE)
+    return shape, before, after if hole else None, is_padding(text)
 
 
 def _strings(column: NDArray[np.uint8]) -> pl.Series:
     """Read a column of C strings. What follows the first zero of each is uninitialised."""
+    if not len(column):
+        return pl.Series(dtype=pl.String)
     lengths = (column == 0).argmax(axis=1).astype(np.uint8)
     width = int(lengths.max()) + 1
     characters = column[:, :width][np.arange(width, dtype=np.uint8) <= lengths[:, None]]
@@ -202,9 +197,9 @@ def _wrapped(address: pl.Expr) -> pl.Expr:
 
 def _x86_shape_and_target() -> tuple[pl.Expr, pl.Expr]:
     """Build the expressions for an x86 line's shape, and its branch or rip-relative target."""
-    branch = rf"^(call|j[a-z]+) ({_NUMBER})$"
-    shape = _TEXT.str.replace(branch, f"$1 {_HOLE}")
-    shape = shape.str.replace(rf"\[rip(?: [-+] {_NUMBER})?\]", f"[rel {_HOLE}]")
+    branch = rf"^((?:bnd )?(?:call|j[a-z]+|loop[a-z]*|xbegin)) ({_NUMBER})$"
+    shape = _TEXT.str.replace(branch, f"$1 {HOLE}")
+    shape = shape.str.replace(rf"\[rip(?: [-+] {_NUMBER})?\]", f"[rel {HOLE}]")
     offset = _value(_TEXT.str.extract(rf"\[rip ([-+] {_NUMBER})\]")).fill_null(0)
     relative = pl.when(_TEXT.str.contains("[rip", literal=True)).then(
         _HERE + pl.col("size") + offset
@@ -212,11 +207,11 @@ def _x86_shape_and_target() -> tuple[pl.Expr, pl.Expr]:
     return shape, _wrapped(pl.coalesce(_value(_TEXT.str.extract(branch, 2)), relative))
 
 
-def _branch_shape_and_target(origin: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+def _branch_shape_and_target(origin: pl.Expr, mnemonic: str = BRANCH) -> tuple[pl.Expr, pl.Expr]:
     """Build the expressions for a line's shape, and its branch target counted from `origin`."""
-    branch = rf"^({BRANCH} (?:.* )?)#?(-?{_NUMBER})$"
+    branch = rf"^({mnemonic} (?:.* )?)#?(-?{_NUMBER})$"
     target = origin + _value(_TEXT.str.extract(branch, 2))
-    return _TEXT.str.replace(branch, f"${{1}}{_HOLE}"), _wrapped(target)
+    return _TEXT.str.replace(branch, f"${{1}}{HOLE}"), _wrapped(target)
 
 
 _SHAPE_AND_TARGET = {
@@ -224,6 +219,8 @@ _SHAPE_AND_TARGET = {
     "ARM": _branch_shape_and_target(pl.lit(0)),
     "ARM64": _branch_shape_and_target(pl.lit(0)),
     "RISCV": _branch_shape_and_target(_HERE),
+    "MIPS": _branch_shape_and_target(pl.lit(0)),
+    "PPC": _branch_shape_and_target(pl.lit(0), f"(?:{BRANCH}|b[tf]l?)[-+]?"),
 }
 
 
@@ -231,15 +228,17 @@ _SHAPE_AND_TARGET = {
 
 
 def infer_architecture(
-    samples: Sequence[Sample], candidates: Iterable[Architecture], preferred: Architecture | None
+    printed: Sequence[str],
+    pieces: Mapping[Architecture, Sequence[bytes]],
+    preferred: Architecture | None,
 ) -> Architecture | None:
-    """Find the candidate whose decoding of the samples agrees best with the listing's text.
+    """Find the candidate whose decoding of some instructions agrees best with the listing's text.
 
+    `pieces` has the instructions' bytes for each candidate, since their order can depend on it.
     The result is `preferred` if that is among the best, if no candidate agrees well enough, or if
     the best ones tie and decode differently.
     """
-    pieces, printed = zip(*samples, strict=True)
-    texts = {candidate: tuple(as_printed(pieces, candidate)) for candidate in candidates}
+    texts = {candidate: tuple(as_printed(code, candidate)) for candidate, code in pieces.items()}
     agreements = {
         candidate: fmean(map(_agreement, decoded, printed)) for candidate, decoded in texts.items()
     }
@@ -264,7 +263,8 @@ def as_printed(pieces: Sequence[bytes], architecture: Architecture) -> list[str 
 def _agreement(decoded: str | None, printed: str) -> float:
     """Score from 0 to 1 how well capstone's text for an instruction matches a listing's.
 
-    Tools differ in mnemonics and operand order, but much less in first letters and registers.
+    Tools differ in mnemonics and operand order, but much less in first letters. Registers count for
+    less, since Ghidra and Go have names of their own for them.
     """
     if decoded is None:
         return 0
@@ -274,7 +274,8 @@ def _agreement(decoded: str | None, printed: str) -> float:
     # Many tools print the address that rip leads to, and not the register.
     ours, theirs = ours - {"rip"}, theirs - {"rip"}
     same_registers = len(ours & theirs) / len(ours) if ours else not theirs
-    return (same_registers + (decoded.removeprefix("c.")[0] == printed[0].lower())) / 2
+    same_letter = decoded.removeprefix("c.")[0] == printed[0].lower()
+    return (same_registers + 2 * same_letter) / 3
 
 
 @lru_cache(maxsize=1 << 12)

@@ -1,4 +1,4 @@
-"""Cutting a section of machine code into functions, and turning functions into documents.
+"""Cutting a section of machine code into functions, and the values that describe a function.
 
 Symbols and unwind tables say where most functions start. Where they cover too little of a section,
 more starts are guessed from calls and padding. Data among the instructions is left out, so a
@@ -6,23 +6,25 @@ function is a list of code blocks.
 """
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from tokenloom.domains.assembly.architectures import ARM, THUMB, Architecture, looks_like_arm
-from tokenloom.domains.assembly.syntax import masked
-from tokenloom.domains.domain import Document, FileContents, Preparation, Skipped
+from tokenloom.domains.assembly.architectures import Architecture, arm_and_thumb, looks_like_arm
+from tokenloom.domains.assembly.statements import Line
+from tokenloom.domains.domain import Skipped
 
-STUB_SECTION = re.compile(r"\.i?plt(?:\..*)?|(?:__TEXT,)?__(?:auth_|objc_|symbol_)?stub.*")
+STUB_SECTION = re.compile(
+    r"\.i?plt(?:\..*)?|\.MIPS\.stubs|\.glink|(?:__TEXT,)?__(?:auth_|objc_|symbol_)?stub.*"
+)
 """The names of sections that hold only the linker's jumps into other libraries."""
 
 _WELL_COVERED = 0.75
+_LONGEST_TRACEBACK_TABLE = 64
 _PADDING_BYTES = b"\x00\x90\xcc"
 _CALL, _RET, _NOP, _INT3 = 0xE8, 0xC3, 0x90, 0xCC
 
@@ -35,19 +37,50 @@ class CodeBlock(NamedTuple):
     architecture: Architecture
 
 
+class Reference(NamedTuple):
+    """What a relocation or a name says about where an instruction goes, whatever its bytes say."""
+
+    address: int
+    """The address of the instruction, or of any byte of it."""
+    target: int | None = None
+    """The address that it goes to, or `None` if that is in another section or file."""
+    name: str | None = None
+    """The imported function that it goes to."""
+    is_slot: bool = False
+    """Whether it may read the function's address from a table, such as the GOT."""
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """What a linked program says about the addresses in its code."""
+
+    sections: Sequence[range] = ()
+    """The program's own memory, if instructions can hold absolute addresses in it."""
+    slots: Mapping[int, str] = field(default_factory=dict)
+    """The imported function whose address the loader writes at each address."""
+    stubs: Mapping[int, str] = field(default_factory=dict)
+    """The imported function that the stub at each address goes to, where the file states it."""
+    stub_code: Sequence[CodeBlock] = ()
+    """Code that may hold further stubs."""
+    got: int = 0
+    """The address that 32-bit x86 stubs count their slots from."""
+
+
+NO_IMAGE = Image()
+
+
 class Function(NamedTuple):
-    """A function's machine code, before it is decoded."""
+    """A function before it is prepared: machine code in `blocks`, or else text in `lines`."""
 
     name: str
-    blocks: Sequence[CodeBlock]
-
-
-class FunctionText(NamedTuple):
-    """The prepared text of a function, or why it has none."""
-
-    name: str
-    text: str
+    blocks: Sequence[CodeBlock] = ()
+    lines: Sequence[Line] = ()
+    addresses: Sequence[int] | None = None
+    """The address of each of `lines`. If `None`, the place of a line stands in for its address."""
+    references: Sequence[Reference] = ()
+    image: Image = NO_IMAGE
     problem: str | None = None
+    """Why the function cannot be read."""
 
 
 class Start(NamedTuple):
@@ -74,6 +107,7 @@ class Section:
     starts: list[Start] = field(default_factory=list)
     switches: list[tuple[int, Architecture | None]] = field(default_factory=list)
     """The addresses at which data (None) or code of some architecture begins."""
+    references: list[Reference] = field(default_factory=list)
     omits_leaves: bool = False
     """Whether the format leaves out functions that call no others, as PE's unwind table does."""
 
@@ -85,7 +119,9 @@ class Section:
         return self.address <= address < self.end
 
 
-def find_functions_in(section: Section) -> tuple[list[Function], list[Skipped]]:
+def find_functions_in(
+    section: Section, image: Image = NO_IMAGE
+) -> tuple[list[Function], list[Skipped]]:
     """List a section's functions in address order, and report if they leave much of it out."""
     starts = _merged(start for start in section.starts if section.holds(start.address))
     extents = _extents(starts, section.end)
@@ -95,6 +131,8 @@ def find_functions_in(section: Section) -> tuple[list[Function], list[Skipped]]:
             guesses.append(section.address)
         extents = _extents(_merged([*starts, *map(Start, guesses)]), section.end)
     section.switches.sort(key=lambda switch: switch[0])
+    references = sorted(section.references, key=lambda reference: reference.address)
+    places = [reference.address for reference in references]
     blocks: dict[int, list[CodeBlock]] = {}
     functions = []
     for start, end in extents:
@@ -102,24 +140,10 @@ def find_functions_in(section: Section) -> tuple[list[Function], list[Skipped]]:
             blocks[start.continues] += _code_blocks(section, start, end)
         else:
             blocks[start.address] = list(_code_blocks(section, start, end))
-            functions.append(Function(start.name or unnamed(start.address), blocks[start.address]))
+            own = references[bisect_left(places, start.address) : bisect_left(places, end)]
+            name = start.name or unnamed(start.address)
+            functions.append(Function(name, blocks[start.address], references=own, image=image))
     return functions, _uncovered(section, extents)
-
-
-def as_documents(
-    file: str, functions: Sequence[FunctionText], preparation: Preparation
-) -> FileContents:
-    """Make a document of each function that could be read, and list the others as skipped."""
-    documents, skipped = [], []
-    for name, text, problem in functions:
-        if problem or not text:
-            skipped.append(Skipped(f"{file}, {name}", problem or "it holds only padding or data"))
-        else:
-            documents.append(Document(name, text))
-    if preparation.mask_addresses and documents:
-        names, texts = zip(*documents, strict=True)
-        documents = list(map(Document, names, masked(pl.Series(texts), preparation.special_tokens)))
-    return FileContents(documents, skipped)
 
 
 def unnamed(address: int) -> str:
@@ -182,19 +206,20 @@ def _uncovered(section: Section, extents: list[tuple[Start, int]]) -> list[Skipp
 def _code_blocks(section: Section, start: Start, end: int) -> Iterator[CodeBlock]:
     """Yield the blocks of code from `start` up to `end`, without the data among them."""
     switches, address = section.switches, start.address
-    if section.architecture in (ARM, THUMB) and not switches:
+    if not switches:
         code = section.code[address - section.address : end - section.address]
-        yield from arm_code_blocks(address, code, start.architecture)
+        architecture = start.architecture or _likely_mode(address, code, section.architecture)
+        yield from without_data(CodeBlock(address, code, architecture))
         return
     index = bisect_right(switches, address, key=lambda switch: switch[0])
-    architecture = switches[index - 1][1] if index else start.architecture or section.architecture
+    current = switches[index - 1][1] if index else start.architecture or section.architecture
     while address < end:
         stop, following = switches[index] if index < len(switches) else (end, None)
         stop = min(stop, end)
-        if architecture and stop > address:
+        if current and stop > address:
             code = section.code[address - section.address : stop - section.address]
-            yield CodeBlock(address, code, architecture)
-        address, architecture, index = stop, following, index + 1
+            yield CodeBlock(address, code, current)
+        address, current, index = stop, following, index + 1
 
 
 # Guessing the starts that no table states
@@ -202,10 +227,14 @@ def _code_blocks(section: Section, start: Start, end: int) -> Iterator[CodeBlock
 
 def likely_starts(address: int, code: bytes, architecture: Architecture) -> list[int]:
     """Guess function starts: the addresses that a section calls, or that follow padding."""
-    finder = {"X86": _x86_starts, "ARM64": _aarch64_starts}.get(architecture.family)
-    if not finder or len(code) < 16:
+    if len(code) < 16:
         return []
-    return [address + offset for offset in np.unique(finder(code)).tolist()]
+    if architecture.family == "X86":
+        offsets = _x86_starts(code)
+    else:
+        words = np.frombuffer(code, ">u4" if architecture.is_big_endian else "<u4", len(code) // 4)
+        offsets = 4 * _called_words(words.astype(np.int64), address, architecture.family)
+    return [address + offset for offset in np.unique(offsets).tolist() if 0 <= offset < len(code)]
 
 
 def _x86_starts(code: bytes) -> NDArray[np.int64]:
@@ -223,27 +252,61 @@ def _x86_starts(code: bytes) -> NDArray[np.int64]:
     return starts[~np.isin(octets[starts], (_INT3, 0))]
 
 
-def _aarch64_starts(code: bytes) -> NDArray[np.int64]:
-    """Find the offsets that are the target of a `bl`."""
-    words = np.frombuffer(code, "<i4", len(code) // 4)
-    calls = np.flatnonzero(words.view("<u4") >> 26 == 0b100101)
-    targets: NDArray[np.int64] = calls + (words[calls] << 6 >> 6)
-    return 4 * targets[(targets >= 0) & (targets < len(words))]
+def _called_words(words: NDArray[np.int64], address: int, family: str) -> NDArray[np.int64]:
+    """Find the places of the functions that are called, where every instruction is one word."""
+    places = np.arange(len(words))
+    if family == "ARM64":  # bl
+        return np.extract(words >> 26 == 0b100101, places + _signed(words, 26))
+    if family == "PPC":  # bl, but not the one to the next word, which only reads the counter.
+        distances = _signed(words >> 2, 24)
+        return np.extract((words & 0xFC000003 == 0x48000001) & (distances != 1), places + distances)
+    if family == "MIPS":  # jal, bal, and the three instructions that set gp from t9 on entry.
+        absolute = (words & 0x3FFFFFF) - (address >> 2 & 0x3FFFFFF)
+        distances = _signed(words, 16)
+        near = (places + 1 + distances)[(words >> 16 == 0x0411) & (distances > 1)]
+        entries = places[:-2][(words[:-2] >> 16 == 0x3C1C) & (words[2:] == 0x0399E021)]
+        return np.concatenate([absolute[words >> 26 == 3], near, entries])
+    return places[:0]
 
 
-# Constants among ARM and Thumb instructions
+def _signed(words: NDArray[np.int64], bits: int) -> NDArray[np.int64]:
+    return words << (64 - bits) >> (64 - bits)
 
 
-def arm_code_blocks(
-    address: int, code: bytes, architecture: Architecture | None
+# Data among instructions, where no symbol marks it
+
+
+def without_data(block: CodeBlock) -> Iterator[CodeBlock]:
+    """Split a function's code round the data that its compiler put there."""
+    address, code, architecture = block
+    if architecture.family == "ARM":
+        yield from _without_constants(address, code, architecture)
+    elif architecture.family == "PPC":
+        # A word of zeros, which is no instruction, starts the table that follows a function.
+        zeros = np.flatnonzero(np.frombuffer(code, "u4", len(code) // 4) == 0)
+        is_table = len(zeros) and len(code) - 4 * zeros[0] <= _LONGEST_TRACEBACK_TABLE
+        yield block._replace(code=code[: 4 * zeros[0]]) if is_table else block
+    else:
+        yield block
+
+
+def _likely_mode(address: int, code: bytes, architecture: Architecture) -> Architecture:
+    """Guess whether a function of an ARM program is in ARM or in Thumb."""
+    if architecture.family != "ARM":
+        return architecture
+    arm, thumb = arm_and_thumb(architecture)
+    return arm if address % 4 == 0 and looks_like_arm(code, arm) else thumb
+
+
+def _without_constants(
+    address: int, code: bytes, architecture: Architecture
 ) -> Iterator[CodeBlock]:
-    """Split an ARM or Thumb function round the constants that it loads from its own code.
-
-    If `architecture` is `None`, it is guessed from the code.
-    """
-    if architecture is None:
-        architecture = ARM if address % 4 == 0 and looks_like_arm(code[3::4]) else THUMB
-    step = _arm_step if architecture == ARM else _thumb_step
+    """Split an ARM or Thumb function round the constants that it loads from its own code."""
+    is_arm = architecture == arm_and_thumb(architecture)[0]
+    step, width = (_arm_step, 4) if is_arm else (_thumb_step, 2)
+    little = code
+    if architecture.is_big_endian:
+        little = np.frombuffer(code, f"u{width}", len(code) // width).byteswap().tobytes()
     constants: set[int] = set()
     start = offset = 0
     while offset < len(code):
@@ -252,9 +315,9 @@ def arm_code_blocks(
                 yield CodeBlock(address + start, code[start:offset], architecture)
             start = offset = offset + 4
             continue
-        size, distance, width = step(int.from_bytes(code[offset : offset + 4], "little"))
+        size, distance, width = step(int.from_bytes(little[offset : offset + 4], "little"))
         # Loads count from the program counter, which is two instructions on and word-aligned.
-        counter = ((address + offset + (8 if architecture == ARM else 4)) & ~3) - address
+        counter = ((address + offset + (8 if is_arm else 4)) & ~3) - address
         constants.update(range(counter + distance, counter + distance + width, 4))
         offset += size
     if start < len(code):

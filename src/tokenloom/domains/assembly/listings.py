@@ -1,69 +1,79 @@
-"""Converting assembly text to the canonical form: listing files, typed text and table cells.
+"""Preparing assembly text: listing files, typed text, the cells of a table, and raw machine code.
 
-`dialects` parses the text. Where a listing shows its bytes, they are decoded and the tool's own
-text is ignored, so that every tool gives the same documents.
+`dialects` decides how a text is read, and `layouts` or `sources` splits it into functions. This
+module says what becomes of the parts that cannot be read: a file lists them as skipped, and typed
+text keeps them as they are.
 """
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, islice
 from pathlib import PurePath
 
 import polars as pl
 
-from tokenloom.domains.assembly.architectures import (
-    ARCHITECTURES,
-    ARM,
-    THUMB,
-    Architecture,
-    chosen_architecture,
-    find_architecture,
-    looks_like_arm,
-)
-from tokenloom.domains.assembly.dialects import (
-    Layout,
-    ListedFunction,
-    ListingRow,
-    is_instruction,
-    layout_of,
-    parse_listing,
-    plain_text,
-    recognises,
-    source_functions,
-)
-from tokenloom.domains.assembly.functions import CodeBlock, Function, FunctionText, as_documents
+from tokenloom.domains.assembly.architectures import ARCHITECTURES, chosen_architecture
+from tokenloom.domains.assembly.dialects import Dialect, listing_dialect, plain_text, source_dialect
+from tokenloom.domains.assembly.documents import as_documents, prepare_functions
+from tokenloom.domains.assembly.functions import CodeBlock, Function, without_data
+from tokenloom.domains.assembly.layouts import DataSection, ListedFunction, Stray, parse_listing
+from tokenloom.domains.assembly.masking import masked
+from tokenloom.domains.assembly.recognition import recognises
+from tokenloom.domains.assembly.rows import convert
+from tokenloom.domains.assembly.sources import source_functions
+from tokenloom.domains.assembly.statements import is_instruction, unreadable, without_padding
 from tokenloom.domains.assembly.syntax import (
+    CALL,
+    CONDITIONAL,
+    HOLE,
+    LABEL,
+    LABEL_END,
     NEXT,
-    Line,
+    REGISTER,
     as_text,
-    masked,
-    read_statement,
-    without_annotation,
-    without_comment,
-    without_padding,
 )
-from tokenloom.domains.domain import FileContents, Preparation, Prepared, Skipped
-from tokenloom.errors import Option, TokenloomError
+from tokenloom.domains.domain import ADDRESS, FileContents, Preparation, Prepared, Skipped
+from tokenloom.errors import Message, Option, TokenloomError
 
 PRINTED_TEXT_NOTE = (
     "Some listings do not show their bytes, so their instructions keep the tool's own syntax. "
     "Binaries and listings with bytes are spelled differently: do not mix the two."
 )
 
-_DATA = re.compile(
-    r"(?:\.(?:word|short|byte|long|quad|[dq]word|string)|d[bwdq]|addr|undefined\d?|\?\?)(?!\S)"
-    r'|ds +"'
-)
-_NO_ARCHITECTURE = re.compile(r"|binary|ihex|srec|elf(?:32|64)-(?:little|big|unknown)")
-_SAMPLES = 48
 _MOST_PASSES = 8
+# `nasm -l` and `as -al` print each line's number, address and bytes to the left of the source.
+_MARGIN = re.compile(
+    r"^(?: {0,5}[0-9]{1,6} (?:[0-9A-F]{8} .{19}| {28})(?:<[0-9]+> | {5})(?<=^.{40})"
+    r"| {0,3}[0-9]{1,6} (?:[0-9a-f?]{4,8} [0-9A-F ]{9}| {13,14})\t"
+    r"| *[0-9]+ +(?:[0-9A-F]{8} )?[-0-9A-F\[\]()]* *$|\f?(?:\S+ )?GAS (?:LISTING )?.*page [0-9]+$)",
+    re.MULTILINE,
+)
 
 # For telling which cells of a table are canonical already.
 _SIGNS_OF_OTHER_TOOLS = (",", "\t", "\r", "0x", ";")
-_WORD = r"(?:[a-z_.%][a-z0-9_.]*|-?[1-9][0-9]*|0|[-+*\[\](){}!$]|ADDR)"
+_WORD = r"(?:[a-z_.%][a-z0-9_.]*|-?[1-9][0-9]*|0|[-+*\[\](){}!$]|ADDR|NUM)"
 _LINE = rf"[a-z][a-z0-9.]*(?: {_WORD})*\n"
 _STARTS_CANONICAL = rf"\A(?:(?:{_LINE}){{8}}|(?:{_LINE})*\z)"
+
+# For telling whether text without addresses has lost what an option needs.
+_SOMEWHERE = rf"(?:-?[0-9]+|{ADDRESS}|rel \S+|\S+ \+ [0-9]+)"
+_BLIND_JUMP = rf"(?m)^{CONDITIONAL}(?: {REGISTER}| [0-9]+)* {_SOMEWHERE}$"
+_LABELLED = rf"(?m)^{LABEL}{LABEL_END}$"
+_BLIND_CALL = rf"(?m)^{CALL} {_SOMEWHERE}$"
+_NAMED_CALL = rf"(?m)^{CALL} (?:[a-z_?@]\S{{4,}}|[A-Z]\S*[a-z]\S*|[a-qs-z][a-z]{{3}})(?: @ plt)?$"
+
+
+@dataclass
+class _Reading:
+    """The functions of a text, and what else there is to say about it."""
+
+    functions: list[Function] = field(default_factory=list)
+    strays: list[tuple[int, str]] = field(default_factory=list)
+    """The number of a line that was left out, and why."""
+    lacks_architecture: bool = False
+    caveat: str | None = None
+    """Why the text cannot be given all of the preparation."""
 
 
 # Listing files
@@ -71,29 +81,17 @@ _STARTS_CANONICAL = rf"\A(?:(?:{_LINE}){{8}}|(?:{_LINE})*\z)"
 
 def read_listing(file: str, text: str, preparation: Preparation) -> FileContents:
     """Read the functions in a disassembler's listing or a compiler's output."""
-    text = plain_text(text)
-    notes: tuple[str, ...]
-    if layout := layout_of(text):
-        texts, has_bytes = _read_disassembly(file, text, layout, preparation)
-        notes = () if has_bytes else (PRINTED_TEXT_NOTE,)
-    elif NEXT in text:
-        texts, notes = _undertale_rows(file, text, preparation), ()
+    text, stem = plain_text(text), PurePath(file).stem
+    dialect = listing_dialect(text)
+    is_undertales = not dialect and NEXT in text
+    if dialect:
+        reading = _read_disassembly(text, dialect, preparation)
+    elif is_undertales:
+        reading = _read_undertales_rows(stem, text, preparation)
     else:
-        functions = source_functions(text, preparation.special_tokens)
-        texts = [_function_text(name or PurePath(file).stem, lines) for name, lines in functions]
-        notes = (PRINTED_TEXT_NOTE,)
-    if not texts:
-        return FileContents([], [Skipped(file, "it holds no instructions")])
-    return as_documents(file, texts, preparation)._replace(notes=notes)
-
-
-def _read_disassembly(
-    file: str, text: str, layout: Layout, preparation: Preparation
-) -> tuple[list[FunctionText], bool]:
-    """Read the functions of a disassembler's listing, and say whether all show their bytes."""
-    functions, data_sections, above, below = parse_listing(text, layout)
-    decoded = decode_listed(functions, layout, preparation)
-    if decoded is None:
+        reading = _read_source(text, preparation)
+        _require_a_known_dialect(file, reading.functions)
+    if reading.lacks_architecture:
         raise TokenloomError(
             "names no architecture that can be decoded, and its bytes do not tell. "
             "Choose one with ",
@@ -102,42 +100,144 @@ def _read_disassembly(
             "as objdump --no-show-raw-insn does.",
             place=file,
         )
-    texts = [
-        decoded.get(index) or _function_text(function.name, printed_lines(function))
-        for index, function in enumerate(functions)
+    if reading.caveat:
+        raise TokenloomError(*_refusal(reading.caveat), place=file)
+    functions = [
+        function
+        if function.name
+        else function._replace(name=stem, lines=without_padding(function.lines))
+        for function in reading.functions
     ]
-    texts += [FunctionText(name, "", "it is a section of data") for name in data_sections]
-    before, bytes_before = _another_listing(file, above, preparation)
-    after, bytes_after = _another_listing(file, below, preparation)
-    has_bytes = bytes_before and bytes_after and len(decoded) == len(functions)
-    return before + texts + after, has_bytes
+    documents, skipped, _ = as_documents(file, functions, preparation)
+    skipped += [Skipped(f"{file}, line {number}", why) for number, why in reading.strays]
+    if not functions:
+        return FileContents([], skipped or [Skipped(file, "it holds no instructions")])
+    is_printed = not is_undertales and any(function.lines for function in functions)
+    return FileContents(documents, skipped, (PRINTED_TEXT_NOTE,) * is_printed)
 
 
-def _another_listing(
-    file: str, rest: str, preparation: Preparation
-) -> tuple[list[FunctionText], bool]:
-    """Read the text above or below a listing, in case it is the listing of another tool."""
-    layout = layout_of(rest)
-    if layout and recognises(rest):
-        return _read_disassembly(file, rest, layout, preparation)
-    return [], True
+def _refusal(caveat: str) -> tuple[str, ...]:
+    return (
+        "cannot be prepared as asked: ",
+        caveat,
+        ". Give the binary instead, or leave the option out.",
+    )
 
 
-def _undertale_rows(file: str, text: str, preparation: Preparation) -> list[FunctionText]:
+def _require_a_known_dialect(file: str, functions: Sequence[Function]) -> None:
+    """Refuse a file whose lines are mostly not instructions. Its few others would be accidents."""
+    lines = [line for function in functions for line in function.lines]
+    unread = [line for line in lines if line.problem]
+    if 2 * len(unread) > len(lines):
+        raise TokenloomError(
+            f"is in no dialect of assembly that can be read. {unreadable(unread[0])}. "
+            "Give the binary, or objdump's listing of it. To read the file as it is, use ",
+            Option("domain", "text"),
+            ".",
+            place=file,
+        )
+
+
+def _read_disassembly(
+    text: str,
+    dialect: Dialect,
+    preparation: Preparation,
+    *,
+    is_typed: bool = False,
+    uses_bytes: bool = True,
+) -> _Reading:
+    """Read a disassembler's listing, and any other tool's that stands in the same text."""
+    parts = parse_listing(text, dialect)
+    reading = _Reading()
+    converted: list[Function] = []
+    listed = (part for part in parts if isinstance(part, ListedFunction))
+    for _, same_file in groupby(listed, key=lambda function: id(function.file)):
+        functions, lacks_architecture, caveat = convert(
+            list(same_file), dialect, preparation, uses_bytes=uses_bytes
+        )
+        converted += functions
+        reading.lacks_architecture |= lacks_architecture
+        reading.caveat = reading.caveat or caveat
+    in_order = iter(converted)
+    for place, part in enumerate(parts):
+        if isinstance(part, ListedFunction):
+            reading.functions.append(next(in_order))
+        elif isinstance(part, DataSection):
+            reading.functions.append(Function(part.name, problem="it is a section of data"))
+        elif other := _another_listing(part, dialect):
+            more = _read_disassembly(part.text, other, preparation, uses_bytes=uses_bytes)
+            reading.functions += more.functions
+            reading.strays += [(part.line + number - 1, why) for number, why in more.strays]
+            reading.lacks_architecture |= more.lacks_architecture
+            reading.caveat = reading.caveat or more.caveat
+        elif is_typed and (place in (0, len(parts) - 1) or not dialect.has_free_text):
+            # People type above and below what they pasted.
+            for function in _read_source(part.text, preparation).functions:
+                lines = [line for line in function.lines if is_instruction(line)]
+                reading.functions.append(Function("", lines=lines))
+        elif not dialect.has_free_text:
+            first = part.text.strip().partition("\n")[0][:60]
+            reading.strays.append(
+                (part.line, f'"{first}" is no part of a listing by {dialect.name}')
+            )
+    return reading
+
+
+def _another_listing(stray: Stray, dialect: Dialect) -> Dialect | None:
+    """Find the tool that printed some stray lines, if they are a listing themselves."""
+    other = None if stray.is_inside else listing_dialect(stray.text)
+    return other if other and other is not dialect and recognises(stray.text) else None
+
+
+def _read_source(text: str, preparation: Preparation) -> _Reading:
+    if 2 * len(_MARGIN.findall(text[:4096])) > text.count("\n", 0, 4096) > 2:
+        text = _MARGIN.sub("", text)
+    functions = source_functions(text, source_dialect(text), preparation)
+    return _Reading(functions, caveat=_source_caveat(functions, preparation))
+
+
+def _read_undertales_rows(stem: str, text: str, preparation: Preparation) -> _Reading:
     """Read a text file in Undertale's form, with one function on each line."""
-    return [
-        _function_text(f"{PurePath(file).stem}:{number}", lines)
+    dialect = source_dialect(text.replace(NEXT, "\n"))
+    functions = [
+        function._replace(name=f"{stem}:{number}", lines=without_padding(function.lines))
         for number, row in enumerate(text.split("\n"), start=1)
-        for _, lines in source_functions(row, preparation.special_tokens)
+        for function in source_functions(row, dialect, preparation)
     ]
+    return _Reading(functions, caveat=_source_caveat(functions, preparation))
 
 
-def _function_text(name: str, lines: Sequence[Line]) -> FunctionText:
-    """Join a function's lines into prepared text, or report the first line with a problem."""
-    for text, problem in lines:
-        if problem:
-            return FunctionText(name, "", unreadable(text, problem))
-    return FunctionText(name, without_padding(as_text(line.text for line in lines)))
+def _source_caveat(functions: Sequence[Function], preparation: Preparation) -> str | None:
+    if not (preparation.labels or preparation.import_names):
+        return None
+    references = [reference for function in functions for reference in function.references]
+    text = as_text(line.text for function in functions for line in function.lines)
+    return _blindness(
+        pl.Series([text.encode(errors="replace").decode()]),
+        labels=preparation.labels and all(each.target is None for each in references),
+        import_names=preparation.import_names and not any(each.name for each in references),
+    )
+
+
+def _blindness(texts: pl.Series, *, labels: bool, import_names: bool) -> str | None:
+    """Say which option fails on texts whose branches go to numbers, if no line has an address."""
+
+    def shows(pattern: str) -> bool:
+        return bool(texts.str.contains(pattern).any())
+
+    if labels and shows(_BLIND_JUMP) and not shows(_LABELLED):
+        return Message(
+            "its instructions do not show their own addresses, which ",
+            Option("labels", True),
+            " needs to tell where a jump goes",
+        )
+    if import_names and shows(_BLIND_CALL) and not shows(_NAMED_CALL):
+        return Message(
+            "its calls do not show the names of imported functions, which ",
+            Option("import_names", True),
+            " needs",
+        )
+    return None
 
 
 # Typed text and table cells
@@ -148,6 +248,8 @@ def prepare(text: str, preparation: Preparation) -> Prepared:
 
     >>> prepare("MOV EAX, 0x10 ; sixteen\nadd eax,", Preparation())
     Prepared(text='mov eax 16\nadd eax,\n', unread={1: 'an operand is missing'})
+    >>> prepare("again: call puts@PLT\njnz again", Preparation(labels=True, import_names=True)).text
+    'L0 :\ncall puts\njnz L0\n'
     """
     # An odd line can parse differently once the noise round it is gone, so repeat until stable.
     for _ in range(_MOST_PASSES):
@@ -156,6 +258,34 @@ def prepare(text: str, preparation: Preparation) -> Prepared:
             break
         text = prepared.text
     return prepared
+
+
+def _prepare_once(text: str, preparation: Preparation) -> Prepared:
+    functions = _read_typed(text, preparation).functions
+    texts = prepare_functions(functions, preparation)
+    pairs = list(zip(functions, texts, strict=True))
+    if any(function.blocks and done.problem for function, done in pairs):
+        printed = _read_typed(text, preparation, uses_bytes=False).functions
+        functions = [
+            as_printed if done.problem else function
+            for (function, done), as_printed in zip(pairs, printed, strict=True)
+        ]
+        texts = prepare_functions(functions, preparation)
+    lines = "".join(done.text for done in texts).split("\n")[:-1]
+    holes = (number for number, line in enumerate(lines) if line == HOLE)
+    as_typed = (line for function in functions for line in function.lines if line.problem)
+    unread = {}
+    for number, line in zip(list(holes), as_typed, strict=True):
+        lines[number], unread[number] = line.text, str(line.problem)
+    return Prepared(as_text(lines), unread)
+
+
+def _read_typed(text: str, preparation: Preparation, *, uses_bytes: bool = True) -> _Reading:
+    """Parse typed or pasted text, whether it is a listing or source."""
+    text = plain_text(text)
+    if dialect := listing_dialect(text):
+        return _read_disassembly(text, dialect, preparation, is_typed=True, uses_bytes=uses_bytes)
+    return _read_source(text, preparation)
 
 
 def prepare_documents(texts: pl.Series, preparation: Preparation) -> pl.DataFrame:
@@ -174,194 +304,74 @@ def prepare_documents(texts: pl.Series, preparation: Preparation) -> pl.DataFram
     for sign in _SIGNS_OF_OTHER_TOOLS:
         are_ready &= ~cells.str.contains(sign, literal=True)
     raw = (~are_ready).arg_true()
+    readings = [_read_typed(cell, preparation) for cell in cells.gather(raw)]
+    if preparation.labels or preparation.import_names:
+        _require_support(prepared, readings, preparation)
+    prepared = masked(prepared, preparation)
     problems = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
-    if len(raw):
-        read, why = zip(
-            *(_prepare_document(cell, preparation) for cell in cells.gather(raw)), strict=True
-        )
+    if readings:
+        read, why = zip(*_prepare_cells(readings, preparation), strict=True)
         prepared.scatter(raw, pl.Series(read, dtype=pl.String))
         problems.scatter(raw, pl.Series(why, dtype=pl.String))
-    if preparation.mask_addresses:
-        prepared = masked(prepared, preparation.special_tokens)
     return pl.DataFrame({"text": prepared, "problem": problems})
 
 
-def _prepare_once(text: str, preparation: Preparation) -> Prepared:
-    lines = _read_lines(text, preparation)
-    read = as_text(line.text for line in lines if not line.problem)
-    if preparation.mask_addresses:
-        read = masked(pl.Series([read]), preparation.special_tokens).item()
-    instructions = iter(read.split("\n"))
-    return Prepared(
-        as_text(line.text if line.problem else next(instructions) for line in lines),
-        {number: line.problem for number, line in enumerate(lines) if line.problem},
-    )
+def _require_support(
+    cells: pl.Series, readings: Sequence[_Reading], preparation: Preparation
+) -> None:
+    """Refuse a table that cannot be prepared as asked. To skip rows would keep only the simple."""
+    caveat = _blindness(cells, labels=preparation.labels, import_names=preparation.import_names)
+    # One function can lack a label or an import by chance, but not most of them.
+    caveats = [reading.caveat for reading in readings if reading.caveat]
+    if caveat or 4 * len(caveats) > len(readings):
+        raise TokenloomError("The table ", *_refusal(caveat or caveats[0]))
 
 
-def _prepare_document(text: str, preparation: Preparation) -> tuple[str | None, str | None]:
-    """Give one cell's canonical text, or else its first problem."""
-    lines = _read_lines(text, preparation)
-    for line in lines:
-        if line.problem:
-            return None, unreadable(line.text, line.problem)
-    return as_text(line.text for line in lines), None
+def _prepare_cells(
+    readings: Sequence[_Reading], preparation: Preparation
+) -> Iterator[tuple[str | None, str | None]]:
+    """Give each cell's canonical text, or else its first problem."""
+    functions = [function for reading in readings for function in reading.functions]
+    texts = iter(prepare_functions(functions, preparation))
+    for reading in readings:
+        own = list(islice(texts, len(reading.functions)))
+        problem = next((done.problem for done in own if done.problem), None)
+        yield None if problem else "".join(done.text for done in own), problem
 
 
-def _read_lines(text: str, preparation: Preparation) -> list[Line]:
-    """Parse typed or pasted text into instructions, whether it is a listing or source."""
-    text = plain_text(text)
-    if layout := layout_of(text):
-        return _read_pasted(text, layout, preparation)
-    functions = source_functions(text, preparation.special_tokens)
-    # Bare instructions are no function, so a nop at their end is meant.
-    return [line for name, lines in functions for line in (_trimmed(lines) if name else lines)]
+# Machine code
 
 
-def _read_pasted(text: str, layout: Layout, preparation: Preparation) -> list[Line]:
-    functions, _, above, below = parse_listing(text, layout)
-    decoded = decode_listed(functions, layout, preparation) or {}
-    lines: list[Line] = []
-    for index, function in enumerate(functions):
-        from_bytes = decoded.get(index)
-        if from_bytes and not from_bytes.problem:
-            lines += map(Line, from_bytes.text.splitlines())
-        else:
-            lines += _trimmed(printed_lines(function))
-    # People type above and below what they pasted.
-    return _typed_instructions(above, preparation) + lines + _typed_instructions(below, preparation)
+def prepare_code(code: bytes, preparation: Preparation, address: int = 0) -> str:
+    r"""Prepare one function's machine code, which starts at `address`.
 
-
-def _typed_instructions(text: str, preparation: Preparation) -> list[Line]:
-    """Keep the lines round a pasted listing that look like instructions."""
-    functions = source_functions(text, preparation.special_tokens)
-    return [line for _, lines in functions for line in lines if is_instruction(line)]
-
-
-def _trimmed(lines: list[Line]) -> list[Line]:
-    """Drop the padding at the end of a function's lines."""
-    return lines[: without_padding(as_text(line.text for line in lines)).count("\n")]
-
-
-# A listing's printed text
-
-
-def printed_lines(function: ListedFunction) -> list[Line]:
-    """Parse a function's instructions from the tool's own text, leaving out data."""
-    lines = (_printed_line(row.text) for row in function.rows if not _DATA.match(row.text))
-    return [line for line in lines if line.text]
-
-
-@lru_cache(maxsize=1 << 16)
-def _printed_line(text: str) -> Line:
-    # The annotation goes first here, since a name such as <MD5> would pass for a placeholder.
-    return read_statement(without_annotation(without_comment(text)))
-
-
-def unreadable(line: str, problem: str) -> str:
-    """Word the reason why a line is not an instruction."""
-    return f'"{line.strip()[:60]}" is no instruction: {problem}'
-
-
-# A listing's bytes
-
-
-def decode_listed(
-    functions: Sequence[ListedFunction], layout: Layout, preparation: Preparation
-) -> dict[int, FunctionText] | None:
-    """Decode the functions that show their bytes, and give them by their index in `functions`.
-
-    The result is `None` if the architecture cannot be determined.
+    >>> prepare_code(bytes.fromhex("ffc9 75fc c3"), Preparation("x86-64", labels=True))
+    'L0 :\ndec ecx\njne L0\nret\n'
     """
-    # Imported here, so that typed text and listings without bytes do not wait for capstone.
-    from tokenloom.domains.assembly.disassemble import decode_functions
-
-    chosen = chosen_architecture(preparation.architecture)
-    # A tool that cuts long instructions short would leave some functions in each syntax.
-    if any(row.code.endswith((".", "+", "…")) for listed in functions for row in listed.rows):
-        return {}
-    with_bytes = {
-        index: function
-        for index, function in enumerate(functions)
-        if all(row.code and row.address is not None for row in function.rows)
-    }
-    architectures = {}
-    for file_format in {function.file_format for function in with_bytes.values()}:
-        same_format = [
-            listed for listed in with_bytes.values() if listed.file_format == file_format
-        ]
-        # A choice that was made for other files must not turn MIPS, say, into nonsense in ARM.
-        fallback = chosen if _NO_ARCHITECTURE.fullmatch(file_format or "") else None
-        architecture = find_architecture(file_format or "") or _inferred_architecture(
-            same_format, layout, fallback
+    architecture = chosen_architecture(preparation.architecture)
+    if not architecture:
+        raise TokenloomError(
+            "Machine code does not show its architecture. Choose one with ",
+            Option("architecture"),
+            f" from {', '.join(ARCHITECTURES)}.",
         )
-        if not architecture:
-            return None
-        architectures[file_format] = architecture
-    code = [
-        Function(function.name, _code_blocks(function, layout, architectures[function.file_format]))
-        for function in with_bytes.values()
-    ]
-    return dict(zip(with_bytes, decode_functions(code) if code else (), strict=True))
+    if not 0 <= address <= (1 << 64) - len(code):
+        raise TokenloomError(f"Machine code cannot start at the address {address}.")
+    blocks = list(without_data(CodeBlock(address, bytes(code), architecture)))
+    ((_, text, problem),) = prepare_functions([Function("", blocks)], preparation)
+    if problem:
+        raise TokenloomError(f"The machine code cannot be read: {problem}.")
+    return text
 
 
-def _inferred_architecture(
-    functions: Sequence[ListedFunction], layout: Layout, chosen: Architecture | None
-) -> Architecture | None:
-    """Infer the architecture from a sample of the functions' bytes and printed text."""
-    from tokenloom.domains.assembly.disassemble import infer_architecture  # Loads capstone.
-
-    samples = _samples([row for function in functions for row in function.rows], layout)
-    if not samples:
-        return chosen
-    found = infer_architecture(samples, ARCHITECTURES.values(), chosen)
-    # A mixture of ARM and Thumb agrees with neither, but each function is in one of them.
-    return found or infer_architecture(
-        _samples(functions[0].rows, layout) or samples, (ARM, THUMB), None
-    )
-
-
-def _samples(rows: Sequence[ListingRow], layout: Layout) -> list[tuple[bytes, str]]:
-    """Pick evenly spread instructions, each as its bytes and its printed text."""
-    spread = islice(rows, 0, None, len(rows) // _SAMPLES + 1)
-    return [(_bytes(row, layout), row.text) for row in spread if not _DATA.match(row.text)]
-
-
-def _bytes(row: ListingRow, layout: Layout) -> bytes:
-    """Give a row's bytes in memory order."""
-    if layout.prints_words and row.code[2:3].strip():
-        return b"".join(bytes.fromhex(word)[::-1] for word in row.code.split())
-    return bytes.fromhex(row.code)
-
-
-def _code_blocks(
-    function: ListedFunction, layout: Layout, architecture: Architecture
-) -> list[CodeBlock]:
-    """Join a function's rows into code blocks, with a new block after data or a gap."""
-    if architecture in (ARM, THUMB):
-        architecture = _arm_or_thumb(function, layout)
-    blocks: list[tuple[int, bytearray]] = []
-    following = None
-    for row in function.rows:
-        if row.address is None or _DATA.match(row.text):
-            continue
-        if row.address != following:
-            blocks.append((row.address, bytearray()))
-        code = _bytes(row, layout)
-        blocks[-1][1].extend(code)
-        following = row.address + len(code)
-    return [CodeBlock(address, bytes(code), architecture) for address, code in blocks]
-
-
-def _arm_or_thumb(function: ListedFunction, layout: Layout) -> Architecture:
-    """Tell whether a function is ARM or Thumb, since one file can hold both.
-
-    Only Thumb has instructions, or printed groups, of two bytes.
-    """
-    from tokenloom.domains.assembly.disassemble import infer_architecture  # Loads capstone.
-
-    rows = [row for row in function.rows if not _DATA.match(row.text)]
-    if any(len(row.code) in (4, 5, 9) for row in rows):
-        return THUMB
-    if looks_like_arm([_bytes(row, layout)[-1] for row in rows]):
-        return ARM
-    return (infer_architecture(_samples(rows, layout), (ARM, THUMB), None) if rows else None) or ARM
+def caveat(source: str | bytes, preparation: Preparation) -> str | None:
+    """Say why typed text or machine code cannot be given all of a preparation, if it cannot."""
+    if isinstance(source, str):
+        is_asked = preparation.labels or preparation.import_names
+        reason = _read_typed(source, preparation).caveat if is_asked else None
+    elif preparation.import_names:
+        text = prepare_code(source, Preparation(preparation.architecture, labels=True))
+        reason = _blindness(pl.Series([text]), labels=False, import_names=True)
+    else:
+        reason = None
+    return reason and Message("The input is not prepared in full: ", reason, ".")

@@ -1,25 +1,27 @@
 """The canonical form of assembly: its kinds of word, and how one instruction is rewritten.
 
 Canonical text has an instruction a line, in lower case, with numbers in decimal, no commas, and
-single spaces between words. This module also trims padding, masks addresses and finds each word's
-role for colouring. Its public regular expressions work in both `re` and Polars.
+single spaces between words. This module's public regular expressions work in both `re` and Polars.
 """
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
 
 import polars as pl
 
-from tokenloom.domains.domain import ADDRESS, Role, Span, placeholders
+from tokenloom.domains.domain import ADDRESS, NUMBER, Role, Span
 
 NEXT_TOKEN = "[NEXT]"
 NEXT = f" {NEXT_TOKEN} "
 """What Undertale writes between two instructions."""
 
-LONGEST_LINE = 20_000
-"""The most characters in a line. Demangled names of C++ templates reach a few thousand."""
+HOLE = "\0"
+"""Stands in for a word that must stay as it is while the text round it is rewritten."""
+
+LABEL = r"L[0-9]+"
+LABEL_END = " :"
+"""What follows a label on the line that defines it."""
 
 PREFIX = (
     r"(?:lock|rep(?:n?[ez])?|notrack|bnd|data(?:16|32)|addr(?:16|32)|xacquire|xrelease"
@@ -27,7 +29,7 @@ PREFIX = (
 )
 SIZE = r"(?:byte|(?:[dfoqt]|[xyz]mm)?word)"
 
-_X86_REGISTER = (
+X86_REGISTER = (
     r"[re]?(?:[abcd]x|[sd]i|[sb]p|ip)|[re]iz|[abcd][lh]|(?:[sd]i|[sb]p)l|r[0-9]{1,2}[bwdl]?"
     r"|[xyzt]?mm[0-9]{1,2}|[cdefgs]s|st[0-7]?|k[0-7]|[cd]r[0-9]{1,2}"
 )
@@ -35,52 +37,31 @@ _ARM_REGISTER = (
     r"[xwbhsdqvzp][0-9]{1,2}(?:\.[0-9]*[bhsdq])?|[xw]zr|wsp|lr|pc|fp|sb|sl"
     r"|[acs]psr(?:_[a-z]+)?|fp(?:sc|c|s)r|nzcv|[a-z0-9]+_el[0-3]"
 )
-_RISCV_REGISTER = r"zero|ra|gp|tp|f?[ast][0-9]{1,2}|f[0-9]{1,2}"
-REGISTER = rf"%?(?:{_X86_REGISTER}|{_ARM_REGISTER}|{_RISCV_REGISTER})"
+_RISCV_AND_MIPS_REGISTER = r"zero|ra|gp|tp|at|f?[ast][0-9]{1,2}|f[0-9]{1,2}|fcc[0-7]"
+REGISTER = rf"%?(?:{X86_REGISTER}|{_ARM_REGISTER}|{_RISCV_AND_MIPS_REGISTER})"
 
-_ARM_CONDITION = r"(?:eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|al|nv)"
-BRANCH = (
-    r"(?:(?:call|jmp)[lqw]?|jn?(?:[abgl]e?|[ceopsz])|jp[eo]|j[er]?cxz|loop(?:n?[ez])?|xbegin"
-    rf"|b(?:lx?|c?\.)?{_ARM_CONDITION}?(?:\.[nw])?|[ct]bn?z"
-    r"|(?:c\.)?(?:j|jal|b(?:eq|ne|lt|le|gt|ge)[uz])|tail)"
+_ARM_CONDITION = r"(?:eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le|nv)"
+CALL = rf"(?:call[lqw]?|blx?{_ARM_CONDITION}?|(?:c\.)?jal|bal|bgezal|bla)"
+JUMP = r"(?:jmp[lqw]?|b(?:\.[nw])?|(?:c\.)?j|tail|ba)"
+CONDITIONAL = (
+    r"(?:jn?(?:[abgl]e?|[ceopsz])|jp[eo]|j[er]?cxz|loop(?:n?[ez])?|xbegin"
+    rf"|(?:b(?:c?\.)?|j){_ARM_CONDITION}(?:\.[nw])?|bc?\.al|[ct]bn?z"
+    r"|(?:c\.)?b(?:eq|ne|lt|le|gt|ge)(?:u|z?l?|zal)|bc1[tf]l?|bdn?z[tf]?l?|b(?:so|ns|un|nu|cl?))"
 )
+BRANCH = rf"(?:{CALL}|{JUMP}|{CONDITIONAL})"
 """The mnemonics whose last operand can be the address that they go to."""
+INDIRECT = r"(?:bx|bl?r(?:a[ab]z?)?|(?:c\.)?j(?:al)?r)"
+"""The mnemonics that go to the address in a register."""
+TRANSFER = rf"(?:{PREFIX} )*(?:{BRANCH}|{INDIRECT})"
+"""The start of any call, jump or branch, with its prefixes."""
 
 COMMON_MNEMONIC = (
-    rf"(?:{PREFIX} )*(?:c\.)?(?:{BRANCH}|bx|br|blr|jr|jalr|l[adiw]|s[dw]|mv|lui|auipc"
+    rf"(?:{PREFIX} )*(?:c\.)?(?:{BRANCH}|{INDIRECT}|l[adiw]|s[dw]|mv|lui|auipc|addiu|lwz|stwu?"
     r"|ret[lqn]?|nop[lw]?|leave|syscall|(?:[fv]?mov|cmov|set|ld[rpmu]|st[rpmu]|cvt)[a-z0-9]{0,6}"
     r"|[fvi]?(?:push|pop|add|sub|mul|div|and|x?or|orr|eor|not|neg|inc|dec|cmp|test|lea|adrp?"
     r"|s[ah][lr]|s[lr]l|ls[lr]|ro[lr]|xchg)[bwlqsi]?)\b"
 )
 """Enough mnemonics of each instruction set to tell a few lines of assembly from other text."""
-
-# Stands in for a placeholder while the rest of the instruction is rewritten.
-_HOLE = "\0"
-
-# For parsing a statement.
-_COMMENT = re.compile(
-    r"""
-      ; | // | /\*
-    | ^\# | \#(?![-+~:.(\w\0])                    # On ARM, `#` also starts an immediate.
-    | (?<![,\s\[{]) (?<!lsl|lsr|asr|ror|svc|brk) \s*+ \#(?=[a-zA-Z_])
-    | (?<!\S) @
-    """,
-    re.VERBOSE,
-)
-# Canonical text spaces out `puts@plt`, which makes it look like the start of an ARM comment.
-_SPACED_SYMBOL = re.compile(rf"[^,\tA-Z@]* (?!(?:{REGISTER}|-?[0-9]+|[\]}}!]) @)\S+ @ [^,A-Z;#]*")
-_JOINED_PREFIX = re.compile(rf"^({PREFIX}) ?;(?=\s*\w)")
-_CHARACTER = re.compile(r"""(?<!\w)(['"])(?!\1)([^\s\0])\1(?!\w)""")
-_NAMED_ADDRESS = re.compile(r"(?<=[\s,])(?:0x)?([0-9a-f]+) <\S.*>$")
-_NAME_ALONE = re.compile(r"(?<=[\s,])<(\S.*)>$")
-_FAULTS = [
-    (re.compile(pattern, re.IGNORECASE), reason)
-    for pattern, reason in (
-        (r"^(?![a-z][a-z0-9_.]*(?:[\s,\0]|$)|[\0{])", "it does not start with a mnemonic"),
-        (r"(?:,|(?<!operator)[-+*:%$@])$", "an operand is missing"),
-        (r"\b0x(?![0-9a-f])", "a number has no digits"),
-    )
-]
 
 # For rewriting an instruction in the canonical form.
 _X86_REWRITES = [
@@ -96,10 +77,10 @@ _SYNONYMS = {"xword": "tword", "tbyte": "tword"}
 _PTR = re.compile(r" ptr(?:(?<=word ptr|byte ptr)(?: ptr)*(?!\S)|(?: ptr)?(?= \[))")
 _WORD = re.compile(
     r"""
-      (?: (?<![\w.\])]) - (?=[0-9]) )?            # A minus that is a sign, not a subtraction.
+      (?: (?<![\w.\])]) (?<![\w.]\$) - (?=[0-9]) )?   # A minus that is a sign, not a subtraction.
       (?: [0-9]+ (?:\.[0-9]*)? e[-+][0-9]+ (?![\w.])
         | r[nduz]-sae \b
-        | %? [\w.]+ )
+        | %? [\w.] [\w.$]* )
     | [^\s,\#]
     """,
     re.VERBOSE,
@@ -130,72 +111,24 @@ _PADDING = re.compile(
     re.VERBOSE,
 )
 
-# For masking addresses. Listings without bytes give many addresses by name.
-_SYMBOL = r"[a-z_.][a-z0-9_.]*(?: @ [a-z0-9_.]+)?(?: [-+] [0-9]+)?"
-_PLACE = rf"(?:-?[0-9]+[bf]?|{_SYMBOL})"
-_TAKES_ADDRESS = (
-    rf"(?:{PREFIX} )*{BRANCH}(?: short| near)?(?: {REGISTER})*|tbn?z {REGISTER} [0-9]+"
-    r"|(?:adrp?|adr\.w|ldr|ldrsw|prfm) [a-z0-9]+"
-)
-_ENDS_IN_ADDRESS = rf"^(?:{_TAKES_ADDRESS}) {_PLACE}$"
-# A word that is quick to look for, an expression that needs it, and the replacement.
-_RIP_RELATIVE = (
-    (" rel ", rf" rel {_PLACE}", f" rel {ADDRESS}"),
-    (" rip ", rf" rip [-+] {_PLACE} \]", f" rip + {ADDRESS} ]"),
-    (" rip ", rf"(word|byte|lea [a-z0-9]+) {_PLACE} \[ rip ", f"$1 {ADDRESS} [ rip "),
-    (" %rip ", rf" (?:[0-9]+ \+ )?{_PLACE} \( %rip \)", f" {ADDRESS} ( %rip )"),
-)
-
 # For finding roles.
 _ROLE_OF_GROUP: dict[str | None, Role] = {
     "mnemonic": "mnemonic",
     "register": "register",
     "number": "number",
+    "label": "label",
     "word": "word",
     None: "punctuation",
 }
 _SPAN = re.compile(
     rf"^(?P<mnemonic>(?:{PREFIX} )*[a-z][\w.]*)"
     rf"|(?P<register>{REGISTER})(?![\w.])"
-    rf"|(?P<number>-?[0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?|{ADDRESS})(?![\w.])"
+    rf"|(?P<number>-?[0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?|{ADDRESS}|{NUMBER})(?![\w.])"
+    rf"|(?P<label>{LABEL})(?!\S)"
     r"|(?P<word>\S*\w\S*)"
     r"|\S+",
     re.MULTILINE,
 )
-
-
-class Line(NamedTuple):
-    """A canonical instruction, or else the line as it was written and what is wrong with it."""
-
-    text: str
-    problem: str | None = None
-
-
-# One instruction
-
-
-def read_statement(statement: str, special_tokens: tuple[str, ...] = ()) -> Line:
-    """Parse one statement to a canonical instruction. A mere comment gives empty text.
-
-    >>> read_statement("jle 11e8 <sum_squares+0x28>  # taken").text
-    'jle 4584'
-    >>> read_statement("mov rax, [rbp-")
-    Line(text='mov rax, [rbp-', problem='a bracket is not closed')
-    """
-    if len(statement) > LONGEST_LINE:
-        return Line(statement, f"it is longer than {LONGEST_LINE:,} characters")
-    if _HOLE in statement:
-        return Line(statement, "it holds a character that cannot be printed")
-    placeholder = placeholders(special_tokens)
-    code = _CHARACTER.sub(lambda quoted: str(ord(quoted[2])), placeholder.sub(_HOLE, statement))
-    code = without_comment(code)
-    if not code:
-        return Line("")
-    code = _NAME_ALONE.sub(r"\1", without_annotation(code))
-    text = canonical(code)
-    if problem := _problem(code, text):
-        return Line(statement, problem)
-    return Line(_filled(text, placeholder.findall(statement)) if _HOLE in text else text)
 
 
 def canonical(instruction: str) -> str:
@@ -213,37 +146,6 @@ def canonical(instruction: str) -> str:
     return _PTR.sub("", " ".join(map(_canonical_word, _WORD.findall(text))))
 
 
-def without_comment(statement: str) -> str:
-    """Strip a statement of its comment, in the syntax of any assembler."""
-    code = _JOINED_PREFIX.sub(r"\1 ", statement.strip())
-    comment = _COMMENT.search(code)
-    if not comment or (comment[0] == "@" and _SPACED_SYMBOL.fullmatch(code)):
-        return code
-    return code[: comment.start()].rstrip()
-
-
-def without_annotation(code: str) -> str:
-    """Drop the name that a disassembler prints after an address, which is always hexadecimal."""
-    return _NAMED_ADDRESS.sub(r"0x\1", code) if code.endswith(">") else code
-
-
-def _problem(code: str, text: str) -> str | None:
-    """Say what is wrong with an instruction, given as written (`code`) and canonical (`text`)."""
-    for opening, closing in ("[]", "()", "{}"):
-        if unclosed := code.count(opening) - code.count(closing):
-            return "a bracket is not closed" if unclosed > 0 else "a bracket is not opened"
-    if not text.replace(_HOLE, "").isprintable():
-        return "it holds a character that cannot be printed"
-    return next((reason for fault, reason in _FAULTS if fault.search(code)), None)
-
-
-def _filled(text: str, words: Iterable[str]) -> str:
-    """Put the placeholder words back into the holes in `text`."""
-    first, *others = text.split(_HOLE)
-    # Words are left over if the comment held some.
-    return first + "".join(word + other for word, other in zip(words, others, strict=False))
-
-
 @lru_cache(maxsize=1 << 16)
 def _canonical_word(word: str) -> str:
     number = _NUMBER.fullmatch(word)
@@ -254,7 +156,9 @@ def _canonical_word(word: str) -> str:
     return f"{number['sign']}{value}"
 
 
-# Whole prepared texts
+def is_padding(instruction: str) -> bool:
+    """Say whether a canonical instruction is of a kind that aligns the next function."""
+    return bool(_PADDING.fullmatch(instruction))
 
 
 def as_text(instructions: Iterable[str]) -> str:
@@ -262,38 +166,16 @@ def as_text(instructions: Iterable[str]) -> str:
     return "".join(f"{instruction}\n" for instruction in instructions)
 
 
-def without_padding(text: str) -> str:
-    r"""Drop from a function's prepared text the filler that aligns the next function.
+def count_instructions(texts: pl.Series) -> pl.Series:
+    r"""Count the lines of each prepared text that are not labels.
 
-    >>> without_padding("nop\nret\nint3\nnop word [ rax + rax ]\n")
-    'nop\nret\n'
+    >>> count_instructions(pl.Series(["L0 :\ndec ecx\njne L0\n"])).item()
+    2
     """
-    end = len(text)
-    while end:
-        start = text.rfind("\n", 0, end - 1) + 1
-        if not _PADDING.fullmatch(text, start, end - 1):
-            break
-        end = start
-    return text[:end]
-
-
-def masked(texts: pl.Series, special_tokens: tuple[str, ...] = ()) -> pl.Series:
-    r"""Replace the branch targets and rip-relative addresses in prepared texts with `ADDR`.
-
-    >>> masked(pl.Series(["lea rdi [ rel 8192 ]\ncall 4352\nadd eax 4352\n"])).item()
-    'lea rdi [ rel ADDR ]\ncall ADDR\nadd eax 4352\n'
-    """
-    line = pl.element()
-    no_address = "|".join([REGISTER, *map(pl.escape_regex, special_tokens)])
-    # The other lines are null here, which costs the next two searches nothing.
-    branch = pl.when(line.str.contains(_ENDS_IN_ADDRESS)).then(line)
-    direct = pl.when(~branch.str.contains(f" (?:{no_address})$")).then(line)
-    replaced = pl.coalesce(direct.str.replace(f" {_PLACE}$", f" {ADDRESS}"), line)
-    texts = texts.str.split("\n").list.eval(replaced).list.join("\n")
-    for clue, pattern, replacement in _RIP_RELATIVE:
-        if texts.str.contains(clue, literal=True).any():
-            texts = texts.str.replace_all(pattern, replacement)
-    return texts
+    lines = texts.str.count_matches("\n", literal=True)
+    if not texts.str.contains(":", literal=True).any():
+        return lines
+    return lines - texts.str.count_matches(f"(?m)^{LABEL}{LABEL_END}\n")
 
 
 def roles(text: str) -> list[Span]:
