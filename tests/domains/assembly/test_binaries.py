@@ -67,10 +67,10 @@ def test_an_archive_reports_the_members_that_it_cannot_read():
         (data_of("x64/sample.elf")[:4500], "cut short"),
         (data_of("x64/libsample.a")[:-100], "cut short"),
         (data_of("pe/sample.exe")[:1100], "cut short"),
-        (data_of("x64/sample.o")[:18] + b"\x02\0" + data_of("x64/sample.o")[20:], "SPARC"),
+        (data_of("x64/sample.o")[:18] + b"\x53\0" + data_of("x64/sample.o")[20:], "AVR"),
         (archive(), "no machine code"),
     ],
-    ids=["header", "elf", "archive", "pe", "sparc", "empty"],
+    ids=["header", "elf", "archive", "pe", "avr", "empty"],
 )
 def test_a_file_that_cannot_be_read_is_named_with_the_cause(data, cause):
     with pytest.raises(TokenloomError, match=f"^program .*{cause}"):

@@ -97,6 +97,12 @@ _MASM_BLOCKS = r"""(?i:
       ^[ \t]*+ (?P=defined) [ \t]+ ends\b.*
     | ^[ \t]*+ comment [ \t]+ (?P<mark>\S) (?s:.*?) (?P=mark).* )
 """
+# Every listing has a line with an address near its start, or else one of objdump's headings.
+_MAY_HAVE_ROWS = re.compile(
+    r"^(?:\W*+(?:[\w.$+-]++[:\[](?:[0-9]++\s++)?)?(?:0x)?[0-9a-fA-F]{4}|[ \t]*+[0-9a-f]++:|<.*>:"
+    r"| +\S+:[0-9]+\s+0x|.*file format|\W*+0x)",
+    re.MULTILINE,
+)
 _ASSEMBLED_BY_GNU = re.compile(r"^[ \t]*+\.(?:text|section|globa?l|type|syntax)\s", re.MULTILINE)
 _SEMICOLON_COMMENT = re.compile(r"(?:^|:)[ \t]*+;|[ \t]{2};", re.MULTILINE)
 
@@ -371,7 +377,7 @@ DIALECTS = (
     replace(
         _GNU,
         name="GNU as for x86",
-        signs=rf"{_OPERANDS}%(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[xyz]mm)|^\s*\.(?:intel|att)_syntax",
+        signs=rf"{_OPERANDS}%(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[xyz]mm)|^[ \t]*+\.(?:intel|att)_syntax",
         # Data sets that keep only objdump's last column have lines of leftover bytes.
         directive=rf"{_GNU_DIRECTIVE}|[0-9a-f]{{2}}(?: [0-9a-f]{{2}})*\s*$",
     ),
@@ -427,6 +433,8 @@ def dialect_of(text: str) -> Dialect:
 def listing_dialect(text: str) -> Dialect | None:
     """Find the disassembler that knows the most of a text's first lines, if any knows enough."""
     start = _start_of(text)
+    if not _MAY_HAVE_ROWS.search(start):
+        return None
     best, most = None, (False, 0)
     for dialect in DIALECTS:
         if not dialect.row:
@@ -452,8 +460,9 @@ def listing_dialect(text: str) -> Dialect | None:
 def source_dialect(text: str) -> Dialect:
     """Find the assembler that a source is written for. Bare instructions may show none."""
     start = _start_of(text)
-    found = (dialect for dialect in DIALECTS if re.search(dialect.signs, start, re.MULTILINE))
-    dialect = next((dialect for dialect in found if not dialect.row), BARE_INSTRUCTIONS)
+    sources = (dialect for dialect in DIALECTS if not dialect.row)
+    shown = (dialect for dialect in sources if re.search(dialect.signs, start, re.MULTILINE))
+    dialect = next(shown, BARE_INSTRUCTIONS)
     # People write comments after a semicolon whatever the syntax, and so does Apple's clang.
     is_for_gnu = dialect.separator == ";" and dialect.separates == "always"
     if is_for_gnu and (_SEMICOLON_COMMENT.search(start) or not _ASSEMBLED_BY_GNU.search(start)):

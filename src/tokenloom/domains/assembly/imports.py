@@ -24,7 +24,8 @@ _IMPORT_PREFIX = "__imp_"
 _SYMBOL = r"[\w.$?@]+"
 _MARKS = re.compile(
     rf"""
-      < (?!\*ABS) (.+?) @ (?: plt | got\.plt | got\[plt\] | [A-Z][\w.]* ) > \s*$   # objdump, gdb
+      < (?!\*ABS) (.+?) @ (?: plt (?:\+0x4)? | got\.plt | got\[plt\] ) > \s*$  # objdump and gdb
+    | \#\ [0-9a-f]*\ ?< ([^@]+) @ [A-Z][\w.]* > \s*$                       # A slot, by objdump.
     | (?: \b{_IMPORT_PREFIX} | stub\ for:\ | sym\.imp\. (?:\w+\.dll_)? | \breloc\.
         | <EXTERNAL>:: | \.DLL:: | :got_lo12: | \b[cd]s:(?=[A-Z]\w+$) ) ({_SYMBOL})
     | (?<![\w.$]) ([\w.$]+) @GOT (?:PCREL|PAGEOFF)? \b

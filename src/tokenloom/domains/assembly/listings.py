@@ -60,7 +60,7 @@ _STARTS_CANONICAL = rf"\A(?:(?:{_LINE}){{8}}|(?:{_LINE})*\z)"
 _SOMEWHERE = rf"(?:-?[0-9]+|{ADDRESS}|rel \S+|\S+ \+ [0-9]+)"
 _BLIND_JUMP = rf"(?m)^{CONDITIONAL}(?: {REGISTER}| [0-9]+)* {_SOMEWHERE}$"
 _LABELLED = rf"(?m)^{LABEL}{LABEL_END}$"
-_BLIND_CALL = rf"(?m)^{CALL} {_SOMEWHERE}$"
+_BLIND_CALL = rf"(?m)^(?:{CALL} {_SOMEWHERE}|jalr (?:t9|\$ 25))$"
 _NAMED_CALL = rf"(?m)^{CALL} (?:[a-z_?@]\S{{4,}}|[A-Z]\S*[a-z]\S*|[a-qs-z][a-z]{{3}})(?: @ plt)?$"
 
 

@@ -58,6 +58,7 @@ _NAMED_AFTER_ADDRESS = re.compile(
 )
 _WITH_OFFSET = re.compile(r".*[-+](?:0x[0-9a-f]+|[0-9]+)")
 _OBJECT_FILE = re.compile(r".*\.(?:o|obj|ko)\)?")
+_OPAQUE = re.compile("mips|powerpc")
 _RISCV_UNRELOCATED = re.compile(r"auipc\s+(?:ra|t1),\s*(?:0x)?0\b")
 
 # Linkers put a program at a fixed address no lower than this. Code that can move is listed near 0.
@@ -107,7 +108,9 @@ def convert(
         else:
             function = _from_text(each, dialect, architecture)
         if preparation.labels or preparation.import_names:
-            function = function._replace(references=branches.references(each))
+            function = function._replace(
+                references=branches.references(each, bool(function.blocks))
+            )
         functions.append(function._replace(image=image))
     caveat = branches.caveat(listed, preparation)
     return Converted(functions, bool(shown) and not architecture, caveat)
@@ -168,13 +171,13 @@ class _Branches:
         self.dialect = dialect
         self.called: set[int] = set()
         self.has_calls = self.has_names = self.has_imports = self.is_unlinked = False
-        self.lacks_addresses = False
+        self.lacks_addresses = self.is_dynamic = False
 
-    def references(self, function: ListedFunction) -> list[Reference]:
+    def references(self, function: ListedFunction, is_decoded: bool) -> list[Reference]:
         references = []
         for place, row in enumerate(function.rows):
             if _TRANSFER.match(row.text):
-                reference = self._reference(function, place)
+                reference = self._reference(function, place, is_decoded)
                 references += [reference] if reference else []
             elif _RISCV_UNRELOCATED.match(row.text):
                 self.is_unlinked = True
@@ -189,13 +192,16 @@ class _Branches:
         self.has_imports |= any(reference.name for reference in references)
         return references
 
-    def _reference(self, function: ListedFunction, place: int) -> Reference | None:
+    def _reference(
+        self, function: ListedFunction, place: int, is_decoded: bool
+    ) -> Reference | None:
         row = function.rows[place]
         address = place if row.address is None else row.address
         line = _printed_line(row.text, self.dialect)
         self.has_calls |= bool(
             _CALL.match(line.text) and (line.head or "[" in line.text or "(" in line.text)
         )
+        self.is_dynamic |= "@" in row.text
         if marked := marked_import(row.text):
             return Reference(address, None, marked, is_slot=True)
         if not line.head:
@@ -215,7 +221,7 @@ class _Branches:
         if _is_unrelocated(function, place, line, target):
             self.is_unlinked = True
             return Reference(address)
-        return Reference(address, target)
+        return None if is_decoded else Reference(address, target)
 
     def _by_name(self, function: ListedFunction, address: int, line: Line) -> Reference | None:
         """Follow a branch that shows a name. `None` leaves it to the instruction's bytes."""
@@ -242,7 +248,9 @@ class _Branches:
                 "it is of an object file, but lacks the relocations (objdump -r), ", *needs
             )
         calls_stubs = not self.called.isdisjoint(functions[0].file.stubs)
-        if calls_stubs or (self.has_calls and not self.has_names):
+        # MIPS and PowerPC reach their imports in ways that no tool puts a name to.
+        is_opaque = _OPAQUE.search(functions[0].file.file_format) and self.is_dynamic
+        if calls_stubs or is_opaque or (self.has_calls and not self.has_names):
             return Message("it does not show the names of imported functions, ", *needs)
         return None
 
