@@ -377,7 +377,8 @@ DIALECTS = (
     replace(
         _GNU,
         name="GNU as for x86",
-        signs=rf"{_OPERANDS}%(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[xyz]mm)|^[ \t]*+\.(?:intel|att)_syntax",
+        signs=rf"{_OPERANDS}%(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[xyz]mm)"
+        r"|^[ \t]*+\.(?:intel|att)_syntax",
         # Data sets that keep only objdump's last column have lines of leftover bytes.
         directive=rf"{_GNU_DIRECTIVE}|[0-9a-f]{{2}}(?: [0-9a-f]{{2}})*\s*$",
     ),
