@@ -68,7 +68,7 @@ def show_jobs() -> None:
         page, was_open = _awaited()[job.id]
         if job.state == "done" and page == current_page() and _open_on(page, job.plan) == was_open:
             with errors_shown():
-                choose(**_take_result(job))
+                _open_result(job, page)
     with st.container(key="jobs", gap=None):
         st.fragment(_draw_rows, run_every=_POLL_SECONDS if running else _IDLE_POLL_SECONDS)(running)
 
@@ -89,17 +89,18 @@ def _open_on(page: str, plan: Plan) -> dict[str, Any]:
     return {name: choices(page).get(name) for name in names}
 
 
-def _take_result(job: Job) -> dict[str, Any]:
-    """Dismiss a finished job, and give the choices that open its result."""
-    job.dismiss()
+def _open_result(job: Job, page: str) -> None:
+    """Make a finished job's result what a page has open, and dismiss the job."""
     if job.plan.command == "read":
-        return {"corpus": job.saved, "source": None}
-    if job.plan.command in ("compare", "score"):
-        return {"experiment": job.saved, "new": None}
-    suggest("tokenizer", reference_to(job.workspace.tokenizers.entry(job.saved)))
+        choose(page, corpus=job.saved, source=None)
+    elif job.plan.command in ("compare", "score"):
+        choose(page, experiment=job.saved, new=None)
+    else:
+        choose(page, result=job.saved)
+        suggest("tokenizer", reference_to(job.workspace.tokenizers.entry(job.saved)))
     if output := job.plan.options.get("output"):
         notify(f"The model is saved in {output}")
-    return {"result": job.saved}
+    job.dismiss()
 
 
 def _draw_rows(were_running: list[Job]) -> None:
@@ -130,7 +131,8 @@ def _draw_row(job: Job) -> None:
         st.markdown(f"{title} is done.", width="stretch")
         if st.button("See the result", key=f"result-{job.id}", type="primary"):
             with errors_shown():
-                go_to(_awaited()[job.id].page, **_take_result(job))
+                _open_result(job, page := _awaited()[job.id].page)
+                go_to(page)
     if st.button("Dismiss", key=f"dismiss-{job.id}", type="tertiary"):
         job.dismiss()
         st.rerun()

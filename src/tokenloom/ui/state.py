@@ -4,7 +4,8 @@ This is the app's only state. Controls (`fields.py`) are drawn from it and write
 held by their ids, and only the user's own actions change it. Each page has its own choices. Until
 the user chooses a page's tokenizer or corpus, it opens on the one that was last chosen anywhere.
 
-The URL follows the choices that say what is open, and is read only on arriving at a page.
+The URL follows the choices that say what is open. It is read only when a link is opened: after a
+reload or Back it may be older than they are.
 """
 
 import copy
@@ -140,7 +141,8 @@ def resume_tab() -> None:
     if not is_known:
         if answer.before is None:
             st.stop()
-        st.session_state["tab"] = copy.deepcopy(_tabs.get(answer.before, Tab()))
+        before, st.session_state["follows-link"] = answer.before
+        st.session_state["tab"] = copy.deepcopy(_tabs.get(before, Tab()))
         st.rerun()
     tab = current_tab()
     with _tabs_lock:
@@ -153,15 +155,18 @@ def resume_tab() -> None:
 def enter(page: str, linked: Mapping[str, Any]) -> bool:
     """Make `page` the one being drawn, and say whether the tab has just arrived at it.
 
-    If so, the choices that were `linked` in its URL are taken over. A link says all that is open,
-    so those that it leaves out are withdrawn.
+    `linked` has the choices in its URL. A link says all that is open, so those that it leaves out
+    are withdrawn.
     """
     has_arrived = st.session_state.get("page") != page
     if has_arrived:
-        if any(value is not None for value in linked.values()):
+        is_news = st.session_state.get("follows-link") or page not in current_tab().choices
+        if all(value is None for value in linked.values()):
+            _inherit(page)
+        elif is_news:
             choose(page, **linked)
-        _inherit(page)
-        st.session_state["page"] = page
+            _inherit(page)
+        st.session_state.update({"page": page, "follows-link": False})
     _write_url()
     return has_arrived
 

@@ -27,8 +27,10 @@ function keepOneEntryForEachVisit() {
   };
 }
 
+const followsLink = () => performance.getEntriesByType("navigation")[0]?.type === "navigate";
+
 export default function ({ data: [id, isKnown], setStateValue }) {
   keepOneEntryForEachVisit();
   if (isKnown) sessionStorage.setItem(KEY, id);
-  else setStateValue("before", sessionStorage.getItem(KEY) ?? "");
+  else setStateValue("before", [sessionStorage.getItem(KEY), followsLink()]);
 }
