@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tokenloom import TokenloomError
@@ -51,3 +53,18 @@ def test_a_full_disk_is_a_message_and_leaves_no_file(tmp_path):
     ):
         raise OSError(28, "No space left on device")
     assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_while_entries_are_replaced_lets_that_finish(tmp_path, monkeypatch):
+    write(tmp_path, {"one": "old", "two": "old"})
+    replace, interruptions = Path.replace, [KeyboardInterrupt]
+
+    def replace_and_interrupt(path, target):
+        replace(path, target)
+        if interruptions:
+            raise interruptions.pop()
+
+    monkeypatch.setattr(Path, "replace", replace_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path, {"one": "new", "two": "new"}, overwrite=True)
+    assert contents(tmp_path) == {"one": "new", "two": "new"}

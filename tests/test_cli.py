@@ -131,7 +131,7 @@ def test_check_exits_with_1_only_when_text_is_lost(run):
         (["train", LODA, "--vocab-size", 300, "-o", "taken/file/out"], "cannot be written"),
         (["train", LODA, "--vocab-size", 300, "-o", "out", "--group-weight", "x"], "el=2"),
         (["compare", LODA, "--vocab-sizes", "4k"], "512,4096"),
-        (["compare", LODA, "--vocab-sizes", "16,384"], "512,4096"),
+        (["compare", LODA, "--vocab-sizes", "16,384"], "one size or two"),
         (["compare", LODA, "--algorithm", "none"], "baseline"),
         (["compare", DATA / "cases/files/windows-1252.txt"], "--encoding"),
         (["split", "taken/file", "text"], "file"),
@@ -206,7 +206,7 @@ def test_a_result_that_cannot_be_saved_is_kept_elsewhere(run, tmp_path, monkeypa
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     # The place is spoiled just after it has been checked.
     monkeypatch.setattr(
-        "tokenloom.cli.options.check_outputs", lambda *_: (tmp_path / "disk").touch()
+        "tokenloom.cli.options.check_outputs", lambda *_: (tmp_path / "disk/out").touch()
     )
     printed = run(*command, "-o", "disk/out", status=2)
     [refuge] = tmp_path.glob("tokenloom-*")
@@ -249,3 +249,24 @@ def test_a_saved_experiment_is_shown_and_saved_for_another_model(run):
     assert [tl.load_tokenizer(each).vocab_size for each in ("first", "second")] == [300, 600]
     assert "sizes tried" in run("show", "second", "--by-model").out
     assert "--model-size takes a number" in run("show", "first", "--model-size", "7", status=2).err
+
+
+def test_only_a_flag_that_was_typed_for_a_corpus_must_apply_to_it(run):
+    refused = run("prepare", "sample/text", "--mask-addresses", status=2).err
+    assert "--mask-addresses is for assembly" in refused
+    masked = ("sample/assembly", "--mask-addresses", "--sample", 20_000, "--new-tokens", 5)
+    run("extend", "starter/text", *masked, "--keep", "sample/text", "-o", "both")
+    assert tl.load_tokenizer("both").facts.preparation.mask_addresses
+    run("encode", "both", "sample/text", "-o", "ids")
+
+
+def test_assembly_is_prepared_as_the_flags_say(run, pytestconfig):
+    binary = pytestconfig.rootpath / "tests/data/listings/x64/sample.elf"
+    printed = run("prepare", binary, "--labels", "--import-names", "--mask-numbers", 0).out
+    corpus = tl.read_corpus(binary, labels=True, import_names=True, mask_numbers=0)
+    assert printed == "\n".join(corpus.texts())
+    assert {"L0", "NUM"} <= set(printed.split())
+
+
+def test_mistyped_names_are_never_documents(run):
+    assert "no file or folder" in run("prepare", "My Warp", "My Weft", status=2).err

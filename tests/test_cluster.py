@@ -197,3 +197,15 @@ def test_a_scheduler_that_goes_away_is_a_message(tmp_path, is_waiting):
         wait_for(lambda: file.exists() and file.read_bytes().endswith(b"}"))
         with pytest.raises(tl.TokenloomError, match="went away"):
             lose(scheduler, json.loads(file.read_bytes())["address"])
+
+
+def test_a_cluster_with_no_worker_is_reported_and_given_up(run, tmp_path):
+    file = tmp_path / "scheduler.json"
+    with dask("scheduler", "--port", 0, "--scheduler-file", file):
+        wait_for(lambda: file.exists() and file.read_bytes().endswith(b"}"))
+        cluster = ["--scheduler", json.loads(file.read_bytes())["address"], "--worker-timeout", 1]
+        printed = run("encode", "starter/loda", "sample/loda", "-o", "out", *cluster, status=2)
+    waiting, error = printed.err.splitlines()
+    assert waiting == "The Dask cluster has no worker. Waiting up to 1 s for one."
+    assert "--worker-timeout" in error
+    assert list(tmp_path.iterdir()) == [file]

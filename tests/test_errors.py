@@ -15,6 +15,7 @@ from recorded import DATA
 
 import tokenloom as tl
 from tokenloom.cli import cli
+from tokenloom.corpus.cluster import dask_executor
 from tokenloom.errors import Option, as_flag, worded
 from tokenloom.ui.messages import as_text
 
@@ -135,6 +136,7 @@ def test_every_option_that_a_message_names_exists(keyword):
         tl.adapt_model,
         tl.encode_corpus,
         launch,
+        dask_executor,
     )
     keywords = {name for function in functions for name in inspect.signature(function).parameters}
     commands = typer.main.get_command(cli).commands.values()

@@ -111,19 +111,15 @@ def adapt_model(
         )
     sample = corpus.sample(_MEASURED_BYTES) if corpus else None
     before = sample and loaded.bits_per_byte(original, sample)
-    with tokenizer_folder(target, overwrite=overwrite) as draft:
+    # transformers could prefer the weights of an overwritten model that was sharded otherwise.
+    with tokenizer_folder(target, overwrite=overwrite, replaces=["model*.safetensors*"]) as draft:
         # From here on it is this model's own tokenizer, so a later edit starts a new map.
         own = Tokenizer(tokenizer.backend, tokenizer.facts, tokenizer.config)
         own.with_facts(extended_from=None).export(draft, format="huggingface", overwrite=True)
         with stage("Writing the model"):
             old_rows, new_rows = loaded.save_with_rows(draft, id_map, original.vocab_size)
             _rewrite_configs(draft, kept, old_rows, new_rows, loaded.architectures)
-        written = {path.name for path in draft.iterdir()}
         after = sample and weights.load(str(draft), None).bits_per_byte(own, sample)
-    # transformers could prefer the weights of an overwritten model that was sharded otherwise.
-    for path in target.glob("model*.safetensors*"):
-        if path.name not in written:
-            path.unlink()
 
     notes = [
         f"The embeddings have {new_rows:,} rows instead of {old_rows:,}: {len(kept):,} tokens are "

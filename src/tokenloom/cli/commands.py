@@ -179,7 +179,7 @@ def extend(
             reading.corpus(inputs, executor),
             new_tokens=new_tokens,
             # The text to keep is often prose where the corpus is code.
-            keep=replace(reading, domain=None, sample=None).corpus(keep, executor, is_second=True)
+            keep=replace(reading.for_another_corpus(), domain=None).corpus(keep, executor)
             if keep
             else None,
             control_tokens=control_tokens or (),

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tokenloom as tl
-from tokenloom.atomic import probe_folder, save_or_fall_back
+from tokenloom.atomic import claim, probe_folder, save_or_fall_back
 from tokenloom.cli import options
 from tokenloom.cli.options import ReadOptions
 from tokenloom.cli.terminal import note, result, result_as_json
@@ -197,14 +197,15 @@ def score(
         )
     folder = scored.save(output, overwrite=overwrite) if output else experiment.expanduser()
     probe_folder(folder)
-    for name, finished, scored in scoring.run():
-        with save_or_fall_back(scored.save):
-            write_scores(scored, folder)
-        curve = " ".join(f"{loss:.3f}" for _, loss in finished.curve)
-        note(
-            f"{name}, seed {finished.seed + 1}: {finished.bits_per_byte:.3f} bits per byte in "
-            f"{finished.seconds:.0f} s. Learning curve: {curve}"
-        )
+    with claim(folder):
+        for name, finished, scored in scoring.run():
+            with save_or_fall_back(scored.save):
+                write_scores(scored, folder)
+            curve = " ".join(f"{loss:.3f}" for _, loss in finished.curve)
+            note(
+                f"{name}, seed {finished.seed + 1}: {finished.bits_per_byte:.3f} bits per byte in "
+                f"{finished.seconds:.0f} s. Learning curve: {curve}"
+            )
     note(f"The scores are saved in {folder}")
     outputs.deliver(scored)
 

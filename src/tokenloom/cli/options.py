@@ -6,8 +6,8 @@ Each flag is named after its keyword in Python.
 import inspect
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, fields
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 from typer.core import TyperCommand
 
-from tokenloom.atomic import check_writable
+from tokenloom.atomic import check_writable, claim
 from tokenloom.cli.terminal import CLOSED_PIPE, note
 from tokenloom.errors import TokenloomError, as_flag
 
@@ -90,6 +90,15 @@ class ReadOptions:
     mask_addresses: Annotated[
         bool, Option("--mask-addresses", help="Put ADDR in the place of addresses.")
     ] = False
+    labels: Annotated[
+        bool, Option("--labels", help="Write a branch within a function as je L1.")
+    ] = False
+    import_names: Annotated[
+        bool, Option("--import-names", help="Write a call to an import as call malloc.")
+    ] = False
+    mask_numbers: Annotated[
+        int | None, Option(metavar="N", help="Put NUM in the place of integers beyond ±N.")
+    ] = None
     deduplicate: Annotated[
         bool, Option("--deduplicate", help="Keep one of each identical document.")
     ] = False
@@ -103,6 +112,9 @@ class ReadOptions:
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")
     ] = None
+    worker_timeout: Annotated[
+        float, Option(metavar="SECONDS", min=0, help="How long to wait while it has no worker.")
+    ] = 60
 
     def suited_to(self, trained: "Preparation") -> "ReadOptions":
         """Add the special tokens and options that a tokenizer's training text was read with."""
@@ -111,11 +123,18 @@ class ReadOptions:
         options = [
             each for domain in DOMAINS.values() for each in domain.options_in_effect(trained)
         ]
-        return replace(
-            self,
-            special_tokens=[*trained.special_tokens, *(self.special_tokens or ())],
-            **{option.keyword: getattr(trained, option.keyword) for option in options},
-        )
+        inherited = {option.keyword: getattr(trained, option.keyword) for option in options}
+        special = [*trained.special_tokens, *(self.special_tokens or ())]
+        flags: dict[str, Any] = asdict(self) | inherited | {"special_tokens": special}
+        return _LenientReadOptions(**flags, optional=tuple(inherited))
+
+    def for_another_corpus(self) -> "ReadOptions":
+        """Give the options for a command's second corpus: all of it, with the flags that apply."""
+        flags: dict[str, Any] = asdict(self) | {
+            "sample": None,
+            "optional": (*asdict(self), "header"),
+        }
+        return _LenientReadOptions(**flags)
 
     @contextmanager
     def executor(self) -> Iterator["Executor | None"]:
@@ -128,36 +147,24 @@ class ReadOptions:
         # Dask logs a traceback for each task that it loses, and we say what happened once.
         logging.disable(logging.ERROR)
         try:
-            with dask_executor(self.scheduler) as executor:
+            with dask_executor(
+                self.scheduler, worker_timeout=self.worker_timeout, notify=note
+            ) as executor:
                 yield executor
         finally:
             logging.disable(logging.NOTSET)
 
-    def corpus(
-        self, inputs: Sequence[str], executor: "Executor | None", *, is_second: bool = False
-    ) -> "Corpus":
-        """Read a corpus, and print notes on what was read and what was left out.
-
-        The flags are meant for a command's first corpus, so a second takes those that apply to it.
-        """
-        from tokenloom import read_corpus
+    def corpus(self, inputs: Sequence[str], executor: "Executor | None") -> "Corpus":
+        """Read a corpus, and print notes on what was read and what was left out."""
         from tokenloom.corpus.samples import sample_named
-        from tokenloom.domains import InapplicableError
 
-        keywords = {field.name: getattr(self, field.name) for field in fields(self)}
-        del keywords["sample"], keywords["scheduler"]
+        keywords = {field.name: getattr(self, field.name) for field in fields(ReadOptions)}
+        del keywords["sample"], keywords["scheduler"], keywords["worker_timeout"]
         keywords["header"] = not keywords.pop("no_header")
         keywords["special_tokens"] = self.special_tokens or ()
         # As a `Path`, a mistyped name cannot pass for a document.
         paths = [Path(one) if one and not sample_named(one) else one for one in inputs]
-        while True:
-            try:
-                corpus = read_corpus(paths, **keywords, executor=executor).worded(as_flag)
-                break
-            except InapplicableError as error:
-                if not is_second:
-                    raise
-                del keywords[str(error.option)]
+        corpus = self._read(paths, keywords | {"executor": executor}).worded(as_flag)
         if self.sample is not None:
             corpus = corpus.sample(self.sample)
         note(f"Read {corpus}.")
@@ -172,7 +179,30 @@ class ReadOptions:
         try:
             return float(typed)
         except ValueError:
-            return replace(self, sample=None).corpus([typed], executor, is_second=True)
+            return self.for_another_corpus().corpus([typed], executor)
+
+    def _read(self, paths: Sequence[Path | str], keywords: dict[str, Any]) -> "Corpus":
+        from tokenloom import read_corpus
+
+        return read_corpus(paths, **keywords)
+
+
+@dataclass(frozen=True)
+class _LenientReadOptions(ReadOptions):
+    """Options of which some were not typed for this corpus. Those go if they cannot apply."""
+
+    optional: tuple[str, ...] = ()
+
+    def _read(self, paths: Sequence[Path | str], keywords: dict[str, Any]) -> "Corpus":
+        from tokenloom.domains import InapplicableError
+
+        while True:
+            try:
+                return super()._read(paths, keywords)
+            except InapplicableError as error:
+                if error.option not in self.optional:
+                    raise
+                del keywords[error.option]
 
 
 @dataclass(frozen=True)
@@ -198,7 +228,10 @@ class LoadOptions:
 
 
 def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's parameters `reading` and `loading` into the flags of their classes."""
+    """Turn a command's parameters `reading` and `loading` into the flags of their classes.
+
+    The command also holds its outputs for as long as it runs.
+    """
     own = inspect.signature(command).parameters
     groups = {name: own[name].annotation for name in ("loading", "reading") if name in own}
 
@@ -208,7 +241,11 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
             name: group(**{field.name: flags.pop(field.name) for field in fields(group)})
             for name, group in groups.items()
         }
-        command(**gathered, **flags)
+        # Of two commands with one output, the second is refused before it starts to work.
+        with ExitStack() as claims:
+            for output in filter(None, map(flags.get, ("output", "report"))):
+                claims.enter_context(claim(output))
+            command(**gathered, **flags)
 
     shared = (
         each for group in groups.values() for each in inspect.signature(group).parameters.values()

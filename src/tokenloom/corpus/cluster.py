@@ -1,15 +1,17 @@
 """Running work on shards in parallel: in local threads, or in an executor such as Dask's."""
 
 import os
+import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from threading import Event, Thread
 from typing import Any, TypeVar
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import Option, TokenloomError
 from tokenloom.processes import wake_on_ctrl_c
 
 Item = TypeVar("Item")
@@ -65,7 +67,13 @@ def stop_if_abandoned() -> None:
 
 
 @contextmanager
-def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
+def dask_executor(
+    address: str,
+    *,
+    timeout: float = 10,
+    worker_timeout: float = 60,
+    notify: Callable[[str], object] = warnings.warn,
+) -> Iterator[Executor]:
     """Connect to a Dask cluster for a `with` block, and yield an executor that runs work on it.
 
     Pass the executor as `executor=` to `read_corpus`, `train`, `compare`, `extend` or
@@ -74,6 +82,8 @@ def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
     Args:
         address: The scheduler's address, as the `dask scheduler` command prints it.
         timeout: How many seconds to wait for the scheduler to answer.
+        worker_timeout: How many seconds work may wait while the cluster has no worker.
+        notify: Is given a sentence when that wait begins. By default it is a warning.
 
     Raises:
         TokenloomError: If Dask is not installed, no scheduler answers, or the cluster or its
@@ -92,12 +102,19 @@ def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
             f'No Dask scheduler answers at "{address}". Give the address that `dask scheduler` '
             "prints, such as tcp://127.0.0.1:8786."
         ) from error
-    with client, _WatchedExecutor(client) as executor:
+    with client, _WatchedExecutor(client, worker_timeout, notify) as executor:
         try:
             yield executor
         except Exception as error:
             if client.status == "running" and not isinstance(error, CancelledError | KilledWorker):
                 raise
+            if executor.gave_up:
+                raise TokenloomError(
+                    f'The Dask cluster at "{address}" has had no worker for {worker_timeout:g} s. '
+                    "Start one and run this again, or wait longer with ",
+                    Option("worker_timeout"),
+                    ".",
+                ) from error
             raise TokenloomError(
                 f'The Dask cluster at "{address}" went away, or its workers died. Look at its '
                 "logs, and run this again."
@@ -105,18 +122,21 @@ def dask_executor(address: str, *, timeout: float = 10) -> Iterator[Executor]:
 
 
 class _WatchedExecutor(Executor):
-    """A Dask executor that cancels its futures when the scheduler is lost.
+    """A Dask executor that cancels its futures when the scheduler or every worker is lost.
 
     Dask's own executor can leave them waiting for ever.
     """
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, worker_timeout: float, notify: Callable[[str], object]) -> None:
+        self._client, self._worker_timeout, self._notify = client, worker_timeout, notify
+        self.gave_up = False
         # Tasks read and write files, so Dask must not reuse the result of an equal call.
         self._executor: Executor = client.get_executor(pure=False)
         self._waiting: set[Future[Any]] = set()
         self._ended = Event()
         Thread(target=self._watch, daemon=True).start()
+        # Asking a lost scheduler for its workers takes long, and must not hold up the other watch.
+        Thread(target=self._watch_workers, daemon=True).start()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future = self._executor.submit(function, *args, **kwargs)
@@ -129,6 +149,26 @@ class _WatchedExecutor(Executor):
 
     def _watch(self) -> None:
         while not self._ended.wait(_WATCH_SECONDS):
-            if self._client.status == "closed":
+            if self._client.status == "closed" or self.gave_up:
                 for future in self._waiting.copy():
                     future.cancel()
+
+    def _watch_workers(self) -> None:
+        since = None
+        while not (self._ended.wait(_WATCH_SECONDS) or self.gave_up):
+            if not self._waiting or self._has_workers():
+                since = None
+            elif since is None:
+                since = time.monotonic()
+                self._notify(
+                    f"The Dask cluster has no worker. Waiting up to {self._worker_timeout:g} s "
+                    "for one."
+                )
+            else:
+                self.gave_up = time.monotonic() - since >= self._worker_timeout
+
+    def _has_workers(self) -> bool:
+        # Dask raises errors of many kinds for a lost scheduler, which `_watch` deals with.
+        with suppress(Exception):
+            return bool(self._client.nthreads())
+        return True

@@ -80,6 +80,9 @@ class Corpus:
         names: Iterable[object] | None = None,
         architecture: str | None = None,
         mask_addresses: bool = False,
+        labels: bool = False,
+        import_names: bool = False,
+        mask_numbers: int | None = None,
         special_tokens: Sequence[str] = (),
         deduplicate: bool = False,
     ) -> Corpus:
@@ -92,6 +95,9 @@ class Corpus:
             names: A name for each text. By default they are "document 1", "document 2" and so on.
             architecture: The instruction set of assembly listings that do not state theirs.
             mask_addresses: Replace the addresses in assembly with `ADDR`.
+            labels: In assembly, write a branch within a function as `je L1`, and mark its target.
+            import_names: In assembly, write a call to an imported function as `call malloc`.
+            mask_numbers: In assembly, replace integers beyond this, of either sign, with `NUM`.
             special_tokens: Strings that preparing leaves exactly as they are.
             deduplicate: Keep only one of each identical document.
 
@@ -104,7 +110,14 @@ class Corpus:
         """
         if isinstance(texts, str):
             raise TokenloomError("from_texts takes a list of strings. Put the one text in a list.")
-        preparation = Preparation.of(architecture, mask_addresses, special_tokens)
+        preparation = Preparation.of(
+            architecture,
+            mask_addresses,
+            special_tokens,
+            labels=labels,
+            import_names=import_names,
+            mask_numbers=mask_numbers,
+        )
         refuse_options_of_other_domains(domain_named(domain), preparation, "The texts are")
         column = strings(list(texts), (f"Document {number}" for number in count(1)))
         numbered = pl.format("document {}", pl.int_range(1, pl.len() + 1))
@@ -292,7 +305,12 @@ class Corpus:
             "notes": self.notes,
             "sampled_from": None if self.sampled_from is None else self.distinct_bytes(),
         }
-        with atomic.new_folder(folder, overwrite=overwrite) as draft:
+        target = Path(folder).expanduser()
+
+        def old_shards() -> Iterable[Path]:
+            return target.glob("shard-?????.parquet") if (target / CORPUS_MANIFEST).exists() else ()
+
+        with atomic.new_folder(target, overwrite=overwrite, replaces=old_shards) as draft:
             _write_folder(draft, fields, self.shards)
 
     @classmethod

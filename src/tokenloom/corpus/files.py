@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from tokenloom.atomic import AnyPath
+from tokenloom.atomic import UNFINISHED_PREFIX, AnyPath
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import TokenloomError
 from tokenloom.manifests import MANIFESTS, saved_with
@@ -53,7 +53,7 @@ SOURCE = re.compile(
 
 _CLUTTER = re.compile(
     r"(?:^|/)(?:\.git|\.hg|\.svn|__MACOSX|__pycache__|\.ipynb_checkpoints|\.DS_Store|Thumbs\.db"
-    r"|\._[^/]*)(?:/|$)"
+    rf"|\._[^/]*|{re.escape(UNFINISHED_PREFIX)}[^/]*)(?:/|$)"
 )
 
 
@@ -111,7 +111,7 @@ def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[
 
 
 def is_clutter(name: str) -> bool:
-    """Say whether a path is a leftover of version control or a file manager, such as `.git`."""
+    """Say whether a path is a leftover of version control, a file manager or a draft."""
     return bool(_CLUTTER.search(name))
 
 

@@ -81,6 +81,9 @@ def read_corpus(
     lines: bool = False,
     architecture: str | None = None,
     mask_addresses: bool = False,
+    labels: bool = False,
+    import_names: bool = False,
+    mask_numbers: int | None = None,
     deduplicate: bool = False,
     special_tokens: Sequence[str] = (),
     executor: Executor | None = None,
@@ -105,6 +108,9 @@ def read_corpus(
         architecture: The instruction set of assembly listings that do not state theirs. It also
             picks the slice of a universal Mach-O file.
         mask_addresses: Replace the addresses in assembly with `ADDR`.
+        labels: In assembly, write a branch within a function as `je L1`, and mark its target.
+        import_names: In assembly, write a call to an imported function as `call malloc`.
+        mask_numbers: In assembly, replace integers beyond this, of either sign, with `NUM`.
         deduplicate: Keep only one of each identical document.
         special_tokens: Strings that preparing leaves exactly as they are.
         executor: Where the files are read, such as a `dask_executor`. By default, on this machine.
@@ -130,7 +136,14 @@ def read_corpus(
         header=header,
         encoding=encoding,
         lines=lines,
-        preparation=Preparation.of(architecture, mask_addresses, special_tokens),
+        preparation=Preparation.of(
+            architecture,
+            mask_addresses,
+            special_tokens,
+            labels=labels,
+            import_names=import_names,
+            mask_numbers=mask_numbers,
+        ),
     )
     found = _table_or_sources(source, settings)
     if isinstance(found, Table):

@@ -6,20 +6,19 @@ the corpus passes `MEMORY_BUDGET`, or in a saved corpus's folder.
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import xxhash
 
+from tokenloom.atomic import temporary_folder
 from tokenloom.corpus import limits
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Preparation, Skipped
@@ -224,8 +223,9 @@ class _SpillFolder:
     """A private temporary folder that lasts as long as a shard in it is in use."""
 
     def __init__(self) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix="tokenloom-"))
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        stack = ExitStack()
+        self._folder = stack.enter_context(temporary_folder())
+        weakref.finalize(self, stack.close)
 
     def write(self, name: str, documents: pl.DataFrame) -> Loader:
         try:

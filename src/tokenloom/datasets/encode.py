@@ -16,7 +16,7 @@ import polars as pl
 import pyarrow as pa
 import xxhash
 
-from tokenloom.atomic import AnyPath
+from tokenloom.atomic import AnyPath, claim
 from tokenloom.corpus import Corpus, Shard
 from tokenloom.corpus.cluster import map_in_order
 from tokenloom.corpus.shard import hashes
@@ -232,7 +232,8 @@ def encode_corpus(
 
     Raises:
         TokenloomError: If the corpus does not suit the tokenizer, the format cannot hold such
-            rows, or the folder holds other files and `overwrite` is not set.
+            rows, another run is writing the folder, or it holds other files and `overwrite` is not
+            set.
     """
     dataset_format = choose(DATASET_FORMATS, format, "dataset format")
     _refuse_mismatch(tokenizer, corpus)
@@ -250,16 +251,17 @@ def encode_corpus(
         for label_digest, shard in zip(label_digests, corpus.shards, strict=True)
     ]
     folder = Path(output).expanduser()
-    target = Output(folder, keys, is_flat=dataset_format.is_flat)
-    if not overwrite:
-        target.refuse_to_overwrite()
+    with claim(folder) as hidden:
+        target = Output(folder, hidden, keys, is_flat=dataset_format.is_flat)
+        if not overwrite:
+            target.refuse_to_overwrite()
 
-    jobs = [job for job in zip(keys, corpus.shards, strict=True) if target.lacks(job[0])]
-    parts = map_in_order(partial(_encode_shard, maker, dataset_format), jobs, executor)
-    for part in track(parts, "Encoding", len(jobs)):
-        target.keep(*part)
-    with stage("Writing the dataset"):
-        counts = target.finish(tokenizer.vocab_size)
+        jobs = [job for job in zip(keys, corpus.shards, strict=True) if target.lacks(job[0])]
+        parts = map_in_order(partial(_encode_shard, maker, dataset_format), jobs, executor)
+        for part in track(parts, "Encoding", len(jobs)):
+            target.keep(*part)
+        with stage("Writing the dataset"):
+            counts = target.finish(tokenizer.vocab_size)
     return Dataset(
         folder=folder,
         format=dataset_format.name,

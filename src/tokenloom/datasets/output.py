@@ -102,17 +102,16 @@ def _tables(rows: DatasetRows, shape: RowShape) -> Iterator[ArrowTable]:
 class Output:
     """A dataset's folder: the files that it should hold, those it has, and the waiting parts.
 
-    `keys` has the key of each shard's part, in order.
+    `keys` has the key of each shard's part, in order. `hidden` comes from claiming the folder.
     """
 
-    def __init__(self, folder: Path, keys: Sequence[str], *, is_flat: bool) -> None:
+    def __init__(self, folder: Path, hidden: Path, keys: Sequence[str], *, is_flat: bool) -> None:
         if folder.exists() and not folder.is_dir():
             raise TokenloomError(
                 "is a file, and a dataset is a folder. Choose another.", place=folder
             )
         self._folder, self._keys, self._is_flat = folder, keys, is_flat
-        beside = folder if folder.is_dir() else folder.parent
-        self._waiting = beside / f"{atomic.UNFINISHED_PREFIX}parts-of-{folder.name}"
+        self._waiting = hidden / atomic.RESUMABLE
 
         if is_flat:
             whole = xxhash.xxh3_128_hexdigest("".join(keys).encode())
@@ -161,8 +160,10 @@ class Output:
 
     def keep(self, key: str, part: bytes, counts: RowCounts) -> None:
         """Store an encoded part in the hidden folder."""
-        with atomic.new_file(self._waiting / key, overwrite=True) as draft:
-            draft.write_bytes(part)
+        # A part that is cut short has no footer, so the next run does not take it.
+        with atomic.reported_as(self._folder):
+            self._waiting.mkdir(exist_ok=True)
+            (self._waiting / key).write_bytes(part)
         self._parts[key] = (self._waiting / key, counts)
 
     def finish(self, vocab_size: int) -> RowCounts:
@@ -171,11 +172,9 @@ class Output:
             counts = self._parts[self._wanted[_FLAT_INDEX]][1]
         else:
             counts = total(self._parts[key][1] for key in self._keys)
-        with atomic.new_folder(self._folder, overwrite=True) as draft:
+        with atomic.new_folder(self._folder, overwrite=True, replaces=self._stale) as draft:
             if not self.is_complete:
                 self._write(draft, counts, vocab_size)
-            # Before the new files arrive, so that no reader ever mixes two datasets.
-            self._remove_stale()
         shutil.rmtree(self._waiting, ignore_errors=True)
         return counts
 
@@ -189,11 +188,10 @@ class Output:
             if name not in self._in_place:
                 shutil.copyfile(self._parts[key][0], draft / name)
 
-    def _remove_stale(self) -> None:
-        """Remove the files of an earlier dataset. Only files with our metadata are touched."""
-        for name, metadata in self._found.items():
-            if metadata and name not in self._in_place:
-                (self._folder / name).unlink()
+    def _stale(self) -> list[Path]:
+        """List the files of an earlier dataset. Only files with our metadata count."""
+        ours = {name for name, metadata in self._found.items() if metadata}
+        return [self._folder / name for name in sorted(ours - self._in_place)]
 
 
 def _our_metadata(path: Path) -> PartMetadata | None:

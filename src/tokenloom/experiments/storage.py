@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tokenloom.atomic import AnyPath, new_file, new_folder, safe_name
+from tokenloom.atomic import AnyPath, claim, new_file, new_folder, safe_name
 from tokenloom.corpus import Corpus
 from tokenloom.errors import TokenloomError
 from tokenloom.experiments.metrics import Counts, Measurement, Settings, TokenizerInfo
@@ -51,10 +51,11 @@ _STORED_AS_THEY_ARE = (
 
 def write_experiment(experiment: ExperimentData, folder: AnyPath, *, overwrite: bool) -> None:
     """Save an experiment as a folder, which appears whole or not at all."""
-    _refuse_to_replace_other_folders(Path(folder).expanduser())
+    target = Path(folder).expanduser()
     measurements = list(map(_measurement_as_stored, experiment.measurements.values()))
     counts = {"tokenizers": measurements, "curves": experiment.curves}
-    with new_folder(folder, overwrite=overwrite) as draft:
+    with new_folder(target, overwrite=overwrite, replaces=lambda: [target / _STANDOUTS]) as draft:
+        _refuse_to_replace_other_folders(target)
         for name, tokenizer in experiment.tokenizers.items():
             tokenizer.save(draft / EXPERIMENT_TOKENIZERS / name)
         experiment.held_out.save(draft / _HELD_OUT)
@@ -66,12 +67,13 @@ def write_experiment(experiment: ExperimentData, folder: AnyPath, *, overwrite: 
 
 def write_scores(experiment: ExperimentData, folder: Path) -> None:
     """Put an experiment's scores in the folder that it was read from. One file changes, at once."""
-    saved = json.loads((folder / EXPERIMENT_MANIFEST).read_bytes())
-    if any(saved[key] != getattr(experiment, key) for key in ("created", "held_out_fingerprint")):
-        raise TokenloomError(
-            "now holds another experiment than the one that was scored.", place=folder
-        )
-    with new_file(folder / EXPERIMENT_MANIFEST, overwrite=True) as draft:
+    with claim(folder), new_file(folder / EXPERIMENT_MANIFEST, overwrite=True) as draft:
+        saved = json.loads((folder / EXPERIMENT_MANIFEST).read_bytes())
+        keys = ("created", "held_out_fingerprint")
+        if any(saved[key] != getattr(experiment, key) for key in keys):
+            raise TokenloomError(
+                "now holds another experiment than the one that was scored.", place=folder
+            )
         draft.write_text(_manifest(experiment), encoding="utf-8")
 
 

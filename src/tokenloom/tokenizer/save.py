@@ -80,13 +80,21 @@ def _read_origin(folder: Path, manifest: Mapping[str, Any], padding: int) -> Ori
 
 
 @contextmanager
-def tokenizer_folder(folder: AnyPath, *, overwrite: bool) -> Iterator[Path]:
+def tokenizer_folder(
+    folder: AnyPath, *, overwrite: bool, replaces: Iterable[str] = ()
+) -> Iterator[Path]:
     """Yield a draft folder as `new_folder` does, and remove the replaced tokenizer's other files.
 
-    Another library would load such a leftover file, and give the old tokenizer's ids.
+    Another library would load such a leftover file, and give the old tokenizer's ids. Files that
+    match a pattern in `replaces` go too.
     """
     target = Path(folder).expanduser()
-    with new_folder(target, overwrite=overwrite) as draft:
+
+    def old_files() -> list[Path]:
+        others = (path for pattern in replaces for path in target.glob(pattern))
+        return [*_files_in_manifest(target)[0], *others]
+
+    with new_folder(target, overwrite=overwrite, replaces=old_files) as draft:
         yield draft
         earlier, was_saved = _files_in_manifest(target)
         stale = [path for path in earlier if not (draft / path.relative_to(target)).exists()]
@@ -97,8 +105,6 @@ def tokenizer_folder(folder: AnyPath, *, overwrite: bool) -> Iterator[Path]:
                 "remove. Export to another folder.",
                 place=target,
             )
-        for path in stale:
-            path.unlink()
 
 
 def _files_in_manifest(folder: Path) -> tuple[list[Path], bool]:

@@ -6,16 +6,15 @@ let a piece span a whole chunk. It runs in a child process, since its native cod
 
 import io
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tokenloom.atomic import AnyPath, temporary_folder
 from tokenloom.errors import TokenloomError
 from tokenloom.processes import run_in_new_child
 from tokenloom.progress import stage
@@ -89,8 +88,8 @@ def learn_unigram(inputs: TrainingInput) -> TrainedModel:
 
     def at_size(size: int) -> Tokenizer:
         seeds = _as_rows(candidates.head(_SEEDS_PER_ENTRY * size))
-        with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
-            Path(scratch, _SEEDS_FILE).write_bytes("".join(f"{row}\n" for row in seeds).encode())
+        with temporary_folder() as scratch:
+            (scratch / _SEEDS_FILE).write_bytes("".join(f"{row}\n" for row in seeds).encode())
             tokenizer = items.train(
                 sample, size, scratch, model_type="unigram", seed_sentencepieces_file=_SEEDS_FILE
             )
@@ -132,7 +131,7 @@ class _TrainerItems:
         self.table = items.with_columns(_TEXT.str.replace_many(self.disguises)).sort("text")
 
     def train(
-        self, counted: pl.DataFrame, size: int, folder: str = ".", **options: object
+        self, counted: pl.DataFrame, size: int, folder: AnyPath = ".", **options: object
     ) -> Tokenizer:
         """Train one size on a table of items and their frequencies, working in `folder`."""
         special = [token.replace(" ", SPACE_MARK) for token in self.inputs.pipeline.special_tokens]
@@ -229,7 +228,7 @@ def frequent_substrings(counted: pl.DataFrame, longest: int) -> pl.DataFrame:
 
 
 def train_model(
-    sentences: Sequence[str] | None, options: Mapping[str, object], folder: str = "."
+    sentences: Sequence[str] | None, options: Mapping[str, object], folder: AnyPath = "."
 ) -> bytes:
     """Run sentencepiece's trainer in a child process, and give the serialized model.
 
@@ -244,7 +243,9 @@ def train_model(
     return run_in_new_child(_train, sentences, options, folder)
 
 
-def _train(sentences: Sequence[str] | None, options: Mapping[str, object], folder: str) -> bytes:
+def _train(
+    sentences: Sequence[str] | None, options: Mapping[str, object], folder: AnyPath
+) -> bytes:
     import sentencepiece  # Only the child process needs the trainer.
 
     os.chdir(folder)
