@@ -15,7 +15,16 @@ from tokenloom.domains.assembly.syntax import COMMON_MNEMONIC
 
 _NEVER = "(?!)"
 _CHARACTERS_LOOKED_AT = 1 << 16
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;]*[mK])?")
+_CHARACTERS_FOR_A_MARGIN = 1 << 11
+_DECORATION = re.compile(r"\x1b(?:\[[0-9;]*[mK])?| \(File Offset: 0x[0-9a-f]+\)")
+# `nasm -l` and `as -al` print each line's number, address and bytes to the left of the source.
+_MARGIN = re.compile(
+    r"^(?: {0,5}[0-9]{1,6} (?:[0-9A-F]{8} .{19}| {28})(?:<[0-9]+> | {5})(?<=^.{40})"
+    r"| {0,3}[0-9]{1,6} (?:[0-9a-f?]{4,8} [0-9A-F ]{9}| {13,14})\t"
+    r"| *[0-9]+ +(?:[0-9A-F]{8} )?[-0-9A-F\[\]()]* *$|\f?(?:\S+ )?GAS (?:LISTING )?.*page [0-9]+$)",
+    re.MULTILINE,
+)
+_MARGIN_WITH_BYTES = re.compile(r"^ *[0-9]+ [0-9A-Fa-f?]{4,8} [0-9A-F]{2}", re.MULTILINE)
 
 # Numbers. Every dialect has 0x10, 10h and 0b10.
 _ALONE = r"(?<![\w.@?])(?<![\w.]\$)"
@@ -115,7 +124,7 @@ class Dialect:
     signs: str = _NEVER
     """A line that shows a text to be in this dialect."""
     comment: str = r";|//|\s@\s|\#(?![-+~:.(\w])"
-    """The start of a comment. On ARM, `#` also starts an immediate."""
+    """The start of a comment. If the match starts earlier, the comment is the group `comment`."""
     directive: str = _NEVER
     """A line or statement that is no instruction, and is known to hold none."""
     label: str = _NEVER
@@ -138,6 +147,8 @@ class Dialect:
     """Whether a group of several bytes is a number, and not in memory order."""
     prints_names: bool = False
     """Whether a branch shows the name of its target in place of the address."""
+    prints_whole_sections: bool = False
+    """Whether code that has no symbol is printed as a part of the function before it."""
     has_free_text: bool = False
     """Whether lines of source code or remarks, with no mark, can stand among the rows."""
     needs_title: bool = False
@@ -151,6 +162,11 @@ class Dialect:
     separates: Literal["always", "never", "maybe"] = "maybe"
     """Whether `separator` does so. If "maybe", it starts a comment unless instructions follow."""
 
+    def comment_at(self, line: str) -> int | None:
+        """Give the position at which a line's comment starts."""
+        found = re.search(self.comment, line)
+        return found.start(found.lastgroup or 0) if found else None
+
     @cached_property
     def lines(self) -> re.Pattern[str]:
         """One expression for every line of a listing. A match's `lastgroup` names its kind."""
@@ -162,7 +178,7 @@ class Dialect:
 BARE_INSTRUCTIONS = Dialect(
     "instructions",
     comment=r"//|/\*|^\s*[\#@]|\#(?![-+~:.(\w])"
-    r"|(?<![,\s\[{])(?<!lsl|lsr|asr|ror|svc|brk)\s*+\#(?=[a-zA-Z_])",
+    r"|(?:^\s*+\S++\s[^#]*[^,\s\[{#](?<!lsl|lsr|asr|ror)|\bret|\bnop)\s*+(?P<comment>\#)[a-zA-Z_]",
     directive=f"{_GNU_DIRECTIVE}|{_NASM_DIRECTIVE}",
     label=rf'(?P<place>{_NAME}|"[^"]+"|L\(\w+\)|<.+>(?=:\s*$)|L[0-9]+(?= :\s*$)) ?:(?!:)',
     heading=r"(?:(?:\w+_)?ENTRY(?:_\w+)?|SYM_(?:FUNC|CODE)_START\w*|LEAF|NESTED)"
@@ -194,6 +210,7 @@ DIALECTS = (
         relocation=_OBJDUMP_RELOCATION,
         directive=_OBJDUMP_NOISE,
         prints_words=True,
+        prints_whole_sections=True,
         has_free_text=True,
     ),
     Dialect(
@@ -205,6 +222,7 @@ DIALECTS = (
         relocation=_OBJDUMP_RELOCATION,
         directive=_OBJDUMP_NOISE,
         prints_words=True,
+        prints_whole_sections=True,
         has_free_text=True,
     ),
     Dialect(
@@ -230,7 +248,9 @@ DIALECTS = (
     Dialect(
         "otool",
         signs=r"(?:Contents of )?\(__TEXT,(?P<section>\w+)\) section",
-        row=rf"(?P<address>[0-9a-f]{{16}}|[0-9a-f]{{8}})(?:\t| {{8}}){_GNU_CODE}{_TEXT}",
+        # llvm-objdump --macho prints the same, with objdump's addresses.
+        row=r"(?:(?=(?:[0-9a-f]{8}){1,2}(?:\t| {8}))| *+(?=[0-9a-f]+:\t))"
+        rf"(?P<address>{_ADDRESS}):?[ \t]++{_GNU_CODE}{_TEXT}",
         heading=r"(?P<name>[-+]\[.*\]|[^\s:]+):$",
         directive=r"Archive : |.* \(architecture \w+\):$",
         prints_words=True,
@@ -475,8 +495,13 @@ _UNSURE = {dialect: replace(dialect, separates="maybe") for dialect in DIALECTS}
 
 
 def plain_text(text: str) -> str:
-    """Remove a terminal's colour codes, and turn every line end into a line feed."""
-    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    """Remove colour codes, file offsets and an assembler's margin, and end lines in line feeds."""
+    text = _DECORATION.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    start = text[:_CHARACTERS_FOR_A_MARGIN]
+    has_margin = 2 * len(_MARGIN.findall(start)) > count_lines(start) > 2
+    return (
+        _MARGIN.sub("", text) if has_margin and _MARGIN_WITH_BYTES.search(_start_of(text)) else text
+    )
 
 
 def count_lines(text: str) -> int:

@@ -164,6 +164,7 @@ def _canonical_lines(records: NDArray[np.void], architecture: Architecture) -> p
     return decoded.with_columns(pl.col("is_padding") & ~follows_jump)
 
 
+_canonical = lru_cache(maxsize=1 << 16)(canonical)
 _PARTS = {"shape": pl.String, "before": pl.String, "after": pl.String, "is_padding": pl.Boolean}
 
 
@@ -171,7 +172,9 @@ _PARTS = {"shape": pl.String, "before": pl.String, "after": pl.String, "is_paddi
 def _parts(shape: str) -> tuple[str, str, str | None, bool]:
     """Give a shape, its canonical text before and after any address, and whether it is padding."""
     # Only MIPS has a dollar sign, before every register, and objdump leaves it out too.
-    text = canonical(shape.replace("$", ""))
+    mnemonic, _, operands = shape.replace("$", "").partition(" ")
+    # There are far fewer distinct operands than distinct instructions.
+    text = " ".join(map(_canonical, [mnemonic, *operands.split(", ")])).rstrip()
     before, hole, after = text.partition(HOLE)
     return shape, before, after if hole else None, is_padding(text)
 

@@ -20,7 +20,7 @@ from tokenloom.domains.assembly.statements import unreadable
 from tokenloom.domains.assembly.syntax import HOLE, LABEL_END, as_text
 from tokenloom.domains.domain import ADDRESS, Document, FileContents, Preparation, Skipped
 
-_BATCH_BYTES = 1 << 17
+_BATCH_BYTES = 1 << 18
 _BYTES_FOR_A_LINE = 4
 _COLUMNS = {
     "function": pl.Int64,
@@ -174,6 +174,10 @@ def _with_labels(instructions: pl.DataFrame) -> pl.DataFrame:
         .with_columns(label=pl.format("L{}", pl.int_range(pl.len()).over("function")))
     )
     uses = labels.rename({"address": "target", "label": "goes_to"})
-    return instructions.join(labels, on=place, how="left", maintain_order="left").join(
-        uses, on=goal, how="left", maintain_order="left"
+    labelled = instructions.join(labels, on=place, how="left", maintain_order="left")
+    # A pseudo-instruction shares its address with the next.
+    is_repeat = (pl.col("address").shift() == pl.col("address")) & (
+        pl.col("function").shift() == pl.col("function")
     )
+    once = labelled.with_columns(label=pl.when(is_repeat).then(None).otherwise("label"))
+    return once.join(uses, on=goal, how="left", maintain_order="left")

@@ -243,9 +243,9 @@ def _x86_starts(code: bytes) -> NDArray[np.int64]:
     after_calls = np.flatnonzero(octets[:-4] == _CALL) + 5
     distances = octets[after_calls[:, None] + np.arange(-4, 0)].view("<i4")[:, 0]
     targets = after_calls + distances
-    targets = targets[(targets > 0) & (targets < len(code))]
+    targets = targets[(targets >= 0) & (targets < len(code))]
     # Any byte may look like a call, so a target must also follow the end of a function.
-    called = targets[np.isin(octets[targets - 1], (_RET, _NOP, _INT3, 0))]
+    called = targets[np.isin(octets[targets - 1], (_RET, _NOP, _INT3, 0)) | (targets == 0)]
     aligned = np.arange(16, len(code), 16)
     padded = aligned[(octets[aligned - 2] == _INT3) & (octets[aligned - 1] == _INT3)]
     starts = np.concatenate([called, padded])

@@ -146,7 +146,11 @@ def with_callees(instructions: pl.DataFrame, image: Image) -> pl.DataFrame:
         return instructions
     reached = _reached_through_registers(instructions, image)
     addresses = {row: found for row, found in reached.items() if isinstance(found, int)}
-    stubs = _stubs_at({*instructions["target"].drop_nulls().unique(), *addresses.values()}, image)
+    targets = instructions["target"].drop_nulls().unique()
+    near = [
+        targets.filter(targets.is_between(at, at + len(code))) for at, code, _ in image.stub_code
+    ]
+    stubs = _stubs_at(set(addresses.values()).union(*near), image)
     names = {
         row: stubs.get(found) if isinstance(found, int) else found for row, found in reached.items()
     }

@@ -58,8 +58,7 @@ class ListedFile:
     file_format: str = ""
     defined: set[str] = field(default_factory=set)
     """The names of its functions and labels."""
-    stubs: list[int] = field(default_factory=list)
-    """The addresses in its sections of stubs."""
+    has_stubs: bool = False
 
 
 @dataclass
@@ -103,7 +102,7 @@ def parse_listing(text: str, dialect: Dialect) -> list[Part]:
     for line in dialect.lines.finditer(text):
         parser.add(line)
     parser.end_strays(is_inside=False)
-    if "objdump" not in dialect.name or dialect.prints_names:
+    if not dialect.prints_whole_sections:
         return parser.parts
     parts: list[Part] = []
     for section, group in groupby(parser.parts, key=lambda part: getattr(part, "section", None)):
@@ -123,8 +122,7 @@ class _Parser:
         self.function: ListedFunction | None = None
         self.name = ""
         self.section = self.ranges = 0
-        self.left_out: str | None = None
-        """Why the section is not read: it holds "stubs" or "data"."""
+        self.is_left_out = False
         self.labels: list[str] = []
         self.strays: list[re.Match[str]] = []
         self.counted = (0, 1)
@@ -159,9 +157,7 @@ class _Parser:
             if function:
                 function.after_strays[len(function.rows)] = self.strays[0][0]
             self.end_strays(is_inside=function is not None)
-        if self.left_out == "stubs" and row.address is not None:
-            self.file.stubs.append(row.address)
-        if self.left_out or _STUB.fullmatch(self.name):
+        if self.is_left_out or _STUB.fullmatch(self.name):
             return
         if function is None:
             name = self.name or unnamed(row.address or 0)
@@ -198,15 +194,16 @@ class _Parser:
         elif file_format := found.get("format"):
             self._start("")
             self.file = ListedFile(found["file"] or "", file_format.strip())
-            self.left_out = None
+            self.is_left_out = False
             self.section += 1
         elif section := found.get("section"):
             self._start("")
-            self.left_out = "stubs" if STUB_SECTION.fullmatch(section) else None
+            self.is_left_out = bool(STUB_SECTION.fullmatch(section))
+            self.file.has_stubs |= self.is_left_out
             self.section += 1
             if self.file.file_format != "binary" and _DATA_SECTION.fullmatch(section):
                 self.parts.append(DataSection(section))
-                self.left_out = "data"
+                self.is_left_out = True
         elif found.get("range"):
             self.ranges += 1
             if self.ranges == 2:

@@ -5,7 +5,6 @@ module says what becomes of the parts that cannot be read: a file lists them as 
 text keeps them as they are.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
@@ -42,13 +41,6 @@ PRINTED_TEXT_NOTE = (
 )
 
 _MOST_PASSES = 8
-# `nasm -l` and `as -al` print each line's number, address and bytes to the left of the source.
-_MARGIN = re.compile(
-    r"^(?: {0,5}[0-9]{1,6} (?:[0-9A-F]{8} .{19}| {28})(?:<[0-9]+> | {5})(?<=^.{40})"
-    r"| {0,3}[0-9]{1,6} (?:[0-9a-f?]{4,8} [0-9A-F ]{9}| {13,14})\t"
-    r"| *[0-9]+ +(?:[0-9A-F]{8} )?[-0-9A-F\[\]()]* *$|\f?(?:\S+ )?GAS (?:LISTING )?.*page [0-9]+$)",
-    re.MULTILINE,
-)
 
 # For telling which cells of a table are canonical already.
 _SIGNS_OF_OTHER_TOOLS = (",", "\t", "\r", "0x", ";")
@@ -190,8 +182,6 @@ def _another_listing(stray: Stray, dialect: Dialect) -> Dialect | None:
 
 
 def _read_source(text: str, preparation: Preparation) -> _Reading:
-    if 2 * len(_MARGIN.findall(text[:4096])) > text.count("\n", 0, 4096) > 2:
-        text = _MARGIN.sub("", text)
     functions = source_functions(text, source_dialect(text), preparation)
     return _Reading(functions, caveat=_source_caveat(functions, preparation))
 

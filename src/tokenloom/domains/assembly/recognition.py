@@ -24,9 +24,10 @@ _LISTING_START = re.compile(
 _NUMBERED_OR_INDENTED = re.compile(r"\n(?:[ \t]|[^\n0-9]*+[0-9])")
 _ASSEMBLER_DIRECTIVE = re.compile(
     r"^[ \t]*+(?:\.(?:file|text|section|globa?l|p2align|arch|intel_syntax|type|model|code)(?!\S)"
-    r"|TEXT .*\(SB\)|\S+[ \t]+(?:PROC|ENDP|SEGMENT)\b|section \.\w)",
+    r"|\S+[ \t]+(?:PROC|ENDP|SEGMENT)\b|section \.\w)",
     re.MULTILINE,
 )
+_GO_ASSEMBLY = re.compile(r'^(?:TEXT\s.*\(SB\)|#include "(?:textflag|go_asm)\.h")', re.MULTILINE)
 # Assembly has no such lines, but a program that holds some in a string or a macro does.
 _OTHER_LANGUAGE = re.compile(
     r"""
@@ -114,6 +115,8 @@ def _is_other_language(text: str) -> bool:
 
 def _is_source(text: str) -> bool:
     """Say whether enough of a text's first lines are instructions for it to be source."""
+    if _GO_ASSEMBLY.search(text):
+        return True
     directives = len(_ASSEMBLER_DIRECTIVE.findall(text))
     if not directives and _is_prose(text):
         return False

@@ -59,13 +59,16 @@ _NAMED_AFTER_ADDRESS = re.compile(
 _WITH_OFFSET = re.compile(r".*[-+](?:0x[0-9a-f]+|[0-9]+)")
 _OBJECT_FILE = re.compile(r".*\.(?:o|obj|ko)\)?")
 _OPAQUE = re.compile("mips|powerpc")
-_RISCV_UNRELOCATED = re.compile(r"auipc\s+(?:ra|t1),\s*(?:0x)?0\b")
+_WINDOWS = re.compile("pe|coff")
+_RISCV_FAR_CALL = re.compile(r"auipc\s+(?:ra|t1),")
+_UNNAMED_SLOT = re.compile(r"call[^<]*rip[^<]*$")
 
 # Linkers put a program at a fixed address no lower than this. Code that can move is listed near 0.
 _LOWEST_FIXED_ADDRESS = 0x400000
 _LARGEST_IMAGE = 1 << 28
+# An address in a comment or in a memory operand. A constant has `$` before it, or no brackets.
 _SURE_ADDRESS = re.compile(
-    r"(?:# (?:0x)?|ds:0x|[\s,*]0x(?=[0-9a-f]+(?:,%|\s*$)))([0-9a-f]{6,16})\b"
+    r"(?:\# (?:0x)?|(?:ds:|\[|\+)0x|[\s,*]0x(?=[0-9a-f]+[(,])|%\w+,\s?0x)([0-9a-f]{6,16})\b(?!>)"
 )
 
 
@@ -100,7 +103,7 @@ def convert(
     )
     is_x86 = not architecture or architecture.family == "X86"
     image = _image(listed) if preparation.mask_addresses and is_x86 else NO_IMAGE
-    branches = _Branches(dialect)
+    branches = _Branches(listed, dialect)
     functions = []
     for each, has_bytes in zip(listed, with_bytes, strict=True):
         if has_bytes and architecture:
@@ -112,7 +115,7 @@ def convert(
                 references=branches.references(each, bool(function.blocks))
             )
         functions.append(function._replace(image=image))
-    caveat = branches.caveat(listed, preparation)
+    caveat = branches.caveat(preparation)
     return Converted(functions, bool(shown) and not architecture, caveat)
 
 
@@ -141,8 +144,8 @@ def _printed_line(text: str, dialect: Dialect) -> Line:
 
 def _without_comment(text: str, dialect: Dialect) -> str:
     text = with_prefixes_joined(text)
-    comment = re.search(dialect.comment, text) and re.search(dialect.comment, outline(text))
-    return text[: comment.start() if comment else None].strip()
+    has_comment = dialect.comment_at(text) is not None
+    return text[: dialect.comment_at(outline(text)) if has_comment else None].strip()
 
 
 def _image(functions: Sequence[ListedFunction]) -> Image:
@@ -153,10 +156,8 @@ def _image(functions: Sequence[ListedFunction]) -> Image:
     start, end = functions[0].rows[0].address, functions[-1].rows[-1].address
     if start is None or end is None or start < _LOWEST_FIXED_ADDRESS:
         return NO_IMAGE
-    operands = (row.text for function in functions for row in function.rows)
-    # In Intel's syntax a bare number is a constant, and in AT&T's it is an address.
-    texts = (text for text in operands if "%" in text or "#" in text or "ds:" in text)
-    used = (int(address, 16) for text in texts for address in _SURE_ADDRESS.findall(text))
+    printed = "\n".join(row.text for function in functions for row in function.rows)
+    used = (int(address, 16) for address in _SURE_ADDRESS.findall(printed))
     end = max(end, *(address for address in used if address < start + _LARGEST_IMAGE), start)
     return Image([range(start, end + 1)])
 
@@ -167,11 +168,16 @@ def _image(functions: Sequence[ListedFunction]) -> Image:
 class _Branches:
     """Reads where the branches of a listing go, and notes what it fails to say."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self.dialect = dialect
-        self.called: set[int] = set()
+    def __init__(self, functions: Sequence[ListedFunction], dialect: Dialect) -> None:
+        self.functions, self.dialect, self.file = functions, dialect, functions[0].file
+        self.is_windows = bool(_WINDOWS.match(self.file.file_format))
+        # On Windows the stubs are among the functions.
+        firsts = [function.rows[0] for function in functions if self.is_windows]
+        self.stubs = {
+            row.address: marked_import(row.text) for row in firsts if row.text.startswith("jmp")
+        }
         self.has_calls = self.has_names = self.has_imports = self.is_unlinked = False
-        self.lacks_addresses = self.is_dynamic = False
+        self.lacks_addresses = self.is_dynamic = self.has_unnamed_slots = False
 
     def references(self, function: ListedFunction, is_decoded: bool) -> list[Reference]:
         references = []
@@ -179,8 +185,9 @@ class _Branches:
             if _TRANSFER.match(row.text):
                 reference = self._reference(function, place, is_decoded)
                 references += [reference] if reference else []
-            elif _RISCV_UNRELOCATED.match(row.text):
-                self.is_unlinked = True
+            elif _RISCV_FAR_CALL.match(row.text):
+                self.has_calls = True
+                self.is_unlinked |= bool(_OBJECT_FILE.fullmatch(self.file.name))
         # They come last, and so overrule the printed target.
         for address, kind, symbol in function.relocations:
             start = function.rows[0].address if symbol == function.name else None
@@ -205,6 +212,7 @@ class _Branches:
         if marked := marked_import(row.text):
             return Reference(address, None, marked, is_slot=True)
         if not line.head:
+            self.has_unnamed_slots |= bool(_UNNAMED_SLOT.match(row.text))
             return None
         if not _NUMBER.fullmatch(line.symbol):
             self.has_names = True
@@ -213,7 +221,8 @@ class _Branches:
         target = int(line.symbol, 16 if "x" in line.symbol else 10)
         name = annotation(_without_comment(row.text, self.dialect))
         self.has_names |= bool(name and not name.startswith("."))
-        self.called.add(target)
+        if stub := self.stubs.get(target):
+            return Reference(address, None, stub)
         # On ARM, GNU objdump shows a relocation's symbol, and the value of an undefined one is 0.
         if name and not target and name != function.name and not _WITH_OFFSET.fullmatch(name):
             is_import = name not in function.file.defined and function_name(name)
@@ -237,20 +246,21 @@ class _Branches:
             return None
         return Reference(address, None, None if name in function.file.defined else name)
 
-    def caveat(self, functions: Sequence[ListedFunction], preparation: Preparation) -> str | None:
+    def caveat(self, preparation: Preparation) -> str | None:
         if preparation.labels and self.lacks_addresses:
             return Message("it shows no addresses, which ", Option("labels", True), " needs")
         if not preparation.import_names or self.has_imports:
             return None
         needs = ("which ", Option("import_names", True), " needs")
-        if self.is_unlinked and not any(function.relocations for function in functions):
+        if self.is_unlinked and not any(function.relocations for function in self.functions):
             return Message(
                 "it is of an object file, but lacks the relocations (objdump -r), ", *needs
             )
-        calls_stubs = not self.called.isdisjoint(functions[0].file.stubs)
         # MIPS and PowerPC reach their imports in ways that no tool puts a name to.
-        is_opaque = _OPAQUE.search(functions[0].file.file_format) and self.is_dynamic
-        if calls_stubs or is_opaque or (self.has_calls and not self.has_names):
+        is_opaque = self.is_dynamic and _OPAQUE.search(self.file.file_format)
+        is_linked_for_windows = self.is_windows and not _OBJECT_FILE.fullmatch(self.file.name)
+        must_import = self.file.has_stubs or is_linked_for_windows or not self.has_names
+        if is_opaque or self.has_unnamed_slots or (self.has_calls and must_import):
             return Message("it does not show the names of imported functions, ", *needs)
         return None
 

@@ -147,17 +147,17 @@ def _read_line(line: str, dialect: Dialect, special_tokens: tuple[str, ...]) -> 
 
 def _statements(line: str, dialect: Dialect, special_tokens: tuple[str, ...]) -> list[str]:
     """Split a line into its statements, and leave out its comment."""
-    comment, separator = _pattern(dialect.comment), dialect.separator
-    if not comment.search(line) and separator not in line:
+    separator = dialect.separator
+    if dialect.comment_at(line) is None and separator not in line:
         return [line]
     shape = outline(line, special_tokens)
     statements, start = [], 0
     for piece in [shape] if dialect.separates == "never" else shape.split(separator):
-        remark = comment.search(piece)
-        statements.append(line[start : start + (remark.start() if remark else len(piece))])
+        comment = dialect.comment_at(piece)
+        statements.append(line[start : start + len(piece)][:comment])
         start += len(piece) + 1
         # Only after an instruction in a row of objdump's does a comment end at a semicolon.
-        if remark and (dialect.separates == "always" or not piece.endswith(">")):
+        if comment is not None and (dialect.separates == "always" or not piece.endswith(">")):
             break
     if dialect.separates != "maybe" or not statements[1:]:
         return statements
