@@ -78,6 +78,26 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(data, cause):
 
 
 @pytest.mark.parametrize(
+    "name",
+    [
+        "x64/sample.stripped.elf",
+        "x64/sample.o",
+        "pe/sample.exe",
+        "calls/x86-64.dll",
+        "calls/x86-64.obj",
+        "calls/apple-arm64.o",
+        "macho/sample-x86_64.macho",
+        "macho/sample-universal.macho",
+    ],
+)
+def test_a_file_that_is_cut_off_is_refused(name):
+    data = data_of(name)
+    for share in (0.3, 0.6, 0.9, 0.99):
+        with pytest.raises(TokenloomError, match=r"cut short|damaged"):
+            read(data[: int(share * len(data))])
+
+
+@pytest.mark.parametrize(
     "start", [b"MZ are initials", b"\xca\xfe\xba\xbe\0\0\0\x34", b"!<arch>\ndebian-binary", b""]
 )
 def test_look_alikes_are_not_taken_for_binaries(start):
@@ -104,6 +124,11 @@ def test_threads_get_their_own_results():
             "x64/libsample.a",
             "arm/sample-thumb.elf",
             "pe/sample.exe",
+            "calls/x86-32.obj",
+            "calls/aarch64.dll",
+            "calls/thumb.so",
+            "calls/riscv64.o",
+            "calls/apple-arm64.o",
             "macho/sample-x86_64.macho",
         ]
     ),
@@ -112,9 +137,9 @@ def test_threads_get_their_own_results():
 def test_damage_gives_documents_or_our_own_error(name, changes):
     data = bytearray(data_of(name))
     for place, value in changes:
-        data[place] = value
+        data[place % len(data)] = value
     try:
-        contents = read(bytes(data))
+        contents = read(bytes(data), mask_addresses=True, labels=True, import_names=True)
     except TokenloomError:
         return
     assert contents.documents or contents.skipped
@@ -141,6 +166,8 @@ def test_aliases_inner_entries_and_chained_pieces_make_one_function():
     ("architecture", "code", "expected"),
     [
         ("x86-32", "e8 0b000000 c3" + "90" * 10 + "40 c3", ("call 16\nret\n", "inc eax\nret\n")),
+        ("ppc", "48000011 4e800020" + "60000000" * 2 + "4e800020", ("bl 16\nblr\n", "blr\n")),
+        ("mips", "0c000004" + "00" * 12 + "03e00008 00000000", ("jal 16\nnop\n", "jr ra\nnop\n")),
         ("aarch64", "04000094 c0035fd6" + "1f2003d5" * 2 + "c0035fd6", ("bl 16\nret\n", "ret\n")),
     ],
 )

@@ -1,5 +1,7 @@
 import pydoc_data.topics
 import re
+import shutil
+import subprocess
 from itertools import permutations
 from pathlib import Path
 
@@ -110,6 +112,75 @@ def test_a_broken_line_of_a_source_costs_only_its_function():
     contents = read("nop\nret\nf:\n\tmov eax, [\ng:\n\tret\n")
     assert contents.documents == [("code", "nop\nret\n"), ("g", "ret\n")]
     assert [place for place, _ in contents.skipped] == ["code.txt, f"]
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (".macro keep r\npush \\r\n.endm\nf:\nkeep %rbx\nret\n", "macros are not expanded"),
+        ("#define KEEP(r) \\\n push r\nf:\nKEEP (%rbx)\nret\n", "macros are not expanded"),
+        ("f:\nsave_all\nret\n", "macros are not expanded"),
+        ("f:\nthis line was pasted here\nret\n", "it is a sentence"),
+    ],
+)
+def test_a_line_that_only_looks_like_an_instruction_is_reported(source, cause):
+    contents = read(source + "g:\nret\n")
+    assert contents.documents == [("g", "ret\n")]
+    assert [(place, why.endswith(cause)) for place, why in contents.skipped] == [
+        ("code.txt, f", True)
+    ]
+
+
+def test_a_line_that_a_tool_does_not_print_is_reported():
+    text = (DATA / "cases/listings/label-headings.txt").read_text("utf-8")
+    contents = read(text.replace("\nsecond:", "\n-- More --\nsecond:"))
+    assert contents.documents == read(text).documents
+    assert contents.skipped == [
+        ("code.txt, line 15", '"-- More --" is no part of a listing by dumpbin')
+    ]
+
+
+def test_a_damaged_row_is_not_taken_for_source_code():
+    text = (DATA / "listings/x64/objdump-att.txt").read_text("utf-8")
+    contents = read(text.replace("    11c4:", "    11c4;"))
+    assert [place for place, _ in contents.skipped] == ["code.txt, sum_squares"]
+    assert "lacks the bytes at 0x11c4" in contents.skipped[0].reason
+
+
+def test_the_functions_of_a_stripped_program_are_found_in_its_listing():
+    program = Path(shutil.which("ls"))
+    listed = read(subprocess.check_output(["objdump", "-d", program], text=True)).documents
+    documents = ASSEMBLY.read_binary("ls", program.read_bytes(), Preparation()).documents
+    assert len(set(listed) & set(documents)) > 0.8 * max(len(documents), len(listed))
+
+
+def test_idas_functions_for_arm_have_no_proc():
+    lines = [
+        "00 ; =============== S U B R O U T I N E =======",
+        "00                 EXPORT spin",
+        "00 spin                       ; CODE XREF: main+8↓p",
+        "00 var_4           = -4",
+        "00                 MOV     R0, #0x10",
+        "04 loc_10004                  ; CODE XREF: spin+8↓j",
+        "04                 SUBS    R0, R0, #1",
+        "08                 BNE     loc_10004",
+        "0C                 BX      LR",
+        "0C ; End of function spin",
+        "10 dword_10010     DCD 0x1234",
+    ]
+    contents = read("".join(f".text:000100{line}\n" for line in lines), labels=True)
+    assert contents[:2] == ([("spin", "mov r0 16\nL0 :\nsubs r0 r0 1\nbne L0\nbx lr\n")], [])
+
+
+def test_msvc_prints_a_long_instruction_after_its_last_bytes():
+    contents = read(
+        "f\tPROC\n; 3    : g();\n  00000\t48 81 ec 00 01\n\t00 00\t\t sub\t rsp, 256\n"
+        "$LN2@f:\n  00007\te8 00 00 00 00\t call\t puts\n"
+        "  0000c\teb f9\t\t jmp\t SHORT $LN2@f\nf\tENDP\n",
+        labels=True,
+        import_names=True,
+    )
+    assert contents == ([("f", "sub rsp 256\nL0 :\ncall puts\njmp L0\n")], [], ())
 
 
 def test_a_file_with_only_data_does_not_vanish():

@@ -9,6 +9,8 @@ from tokenloom.domains.domain import Preparation
 from tokenloom.errors import TokenloomError
 
 PLAIN, MASKED = Preparation(), Preparation(mask_addresses=True)
+LINKED = Preparation(labels=True, import_names=True)
+ALL = Preparation(mask_addresses=True, labels=True, import_names=True, mask_numbers=9)
 
 
 def prepared(text, preparation=PLAIN):
@@ -62,6 +64,16 @@ def prepared(text, preparation=PLAIN):
         ("a.out`f:\n->  0x100003f80 <+0>:  pushq  %rbp", "pushq %rbp"),
         ("00401000: 8B EC      mov ebp,esp\n00401002: C3     ret", "mov ebp esp\nret"),
         (".text:00401000 E8 FB 00 00 00     call    sub_401100", "call 4198656"),
+        ("pop rdi ; pop rsi ; ret", "pop rdi\npop rsi\nret"),
+        ("push rbx; pop rbx; ret ; and go", "push rbx\npop rbx\nret"),
+        (".text\ncld; std # both\nincl %eax", "cld\nstd\nincl %eax"),
+        ("mov eax, 010", "mov eax 10"),
+        ("mov x0, #010", "mov x0 8"),
+        ("lda #$10 ; sixteen", "lda $ 16"),
+        ("call #puts", "call puts"),
+        ("add %o0, 1, %o1 ! one more", "add %o0 1 %o1"),
+        ("beq+ cr7, 0x10", "beq + cr7 16"),
+        ("f:\njr $ra\nnop\nnop", "jr $ ra\nnop"),
         ("; only a comment", ""),
     ],
 )
@@ -189,7 +201,7 @@ def test_roles():
 
 
 WORDS = """
-    mov call jmp lea b rep lock nop ret rax %rip rip rel r0 lr foo .L1 ptr qword st fs
+    mov call jmp lea b rep lock nop ret rax %rip rip rel r0 lr foo .L1 L0 NUM Foo ptr qword st fs
     0 8 10 55 c3 0x1F 0Fh 1.50 1e+3 ADDR <FUNC> <f+0x8> <|x|> [NEXT] db PROC endp
 """
 PIECES = [
@@ -219,18 +231,18 @@ any_text = st.one_of(typed_text, typed_line, damaged_listing(), st.text())
 
 
 @settings(max_examples=600)
-@given(any_text, st.sampled_from([PLAIN, MASKED]))
+@given(any_text, st.sampled_from([PLAIN, MASKED, LINKED, ALL]))
 def test_preparing_is_idempotent(text, preparation):
     once = ASSEMBLY.prepare(text, preparation)
     assert ASSEMBLY.prepare(once.text, preparation) == once
 
 
 @settings(max_examples=400)
-@given(any_text)
-def test_reading_gives_prepared_documents_or_our_own_error(text):
+@given(any_text, st.sampled_from([PLAIN, ALL]))
+def test_reading_gives_prepared_documents_or_our_own_error(text, preparation):
     ASSEMBLY.recognises(text)
     try:
-        contents = ASSEMBLY.read_listing("f.txt", text, PLAIN)
+        contents = ASSEMBLY.read_listing("f.txt", text, preparation)
     except TokenloomError:
         return
     assert all(document.text.endswith("\n") for document in contents.documents)

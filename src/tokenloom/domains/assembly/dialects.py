@@ -108,8 +108,8 @@ _MASM_BLOCKS = r"""(?i:
 """
 # Every listing has a line with an address near its start, or else one of objdump's headings.
 _MAY_HAVE_ROWS = re.compile(
-    r"^(?:\W*+(?:[\w.$+-]++[:\[](?:[0-9]++\s++)?)?(?:0x)?[0-9a-fA-F]{4}|[ \t]*+[0-9a-f]++:|<.*>:"
-    r"| +\S+:[0-9]+\s+0x|.*file format|\W*+0x)",
+    r"^(?:\W*+(?:[\w.$+-]++[:\[](?:[0-9]++\s++)?)?(?:0x|[0-9a-fA-F]{4})|[ \t]*+[0-9a-f]++:|<.*>:"
+    r"| +\S+:[0-9]+\s+0x|.*file format)",
     re.MULTILINE,
 )
 _ASSEMBLED_BY_GNU = re.compile(r"^[ \t]*+\.(?:text|section|globa?l|type|syntax)\s", re.MULTILINE)

@@ -13,6 +13,7 @@ from tokenloom.domains.assembly.functions import (
     STUB_SECTION,
     CodeBlock,
     Image,
+    Reference,
     Section,
     Start,
 )
@@ -75,11 +76,25 @@ def read_elf(data: bytes, preparation: Preparation) -> Program:
         index: each for index, each in code.items() if not STUB_SECTION.fullmatch(each.name)
     }
     sections = list(numbered.values()) if binary.sections else _segments(binary, data, architecture)
+    is_object = header.file_type == ELF.Header.FILE_TYPE.REL
+    # LIEF does not know the layout of MIPS64's relocations.
+    is_mips64 = architecture.name.startswith("mips64")
+    is_opaque = architecture.family in ("MIPS", "PPC") and (is_mips64 or not is_object)
+    if (
+        preparation.import_names
+        and is_opaque
+        and any(each.name and not each.shndx for each in binary.symbols)
+    ):
+        raise TokenloomError(
+            Option("import_names", True),
+            f" cannot follow the calls in this kind of {architecture.name} file. "
+            "Leave the option out",
+        )
     starts = _add_symbols(binary, data, numbered, architecture)
-    if header.file_type == ELF.Header.FILE_TYPE.REL:
+    if is_object:
         image = NO_IMAGE
         if preparation.labels or preparation.import_names:
-            _add_references(binary, numbered)
+            _add_references(binary, numbered, knows_kinds=not is_mips64)
     else:
         assign_to_sections(starts + list(_unwind_starts(binary, data)), sections)
         stubs = [each for index, each in code.items() if index not in numbered]
@@ -161,7 +176,7 @@ def _add_symbols(
     return others
 
 
-def _add_references(binary: ELF.Binary, numbered: dict[int, Section]) -> None:
+def _add_references(binary: ELF.Binary, numbered: dict[int, Section], *, knows_kinds: bool) -> None:
     """Add an object file's relocations to its sections of code."""
     indexes = {
         section.offset: index
@@ -170,9 +185,14 @@ def _add_references(binary: ELF.Binary, numbered: dict[int, Section]) -> None:
     }
     for relocation in binary.object_relocations:
         holder, symbol = relocation.section, relocation.symbol
-        if not (holder and symbol and holder.size and holder.offset in indexes):
+        if not (holder and holder.size and holder.offset in indexes):
             continue
         index = indexes[holder.offset]
+        if not (symbol and knows_kinds):
+            numbered[index].references.extend(
+                [] if knows_kinds else [Reference(relocation.address)]
+            )
+            continue
         is_here = symbol.shndx == index and symbol.type != ELF.Symbol.TYPE.SECTION
         # On ARM, an odd address marks Thumb code.
         target = symbol.value & ~(numbered[index].architecture.family == "ARM") if is_here else None
@@ -197,12 +217,6 @@ def _image(
         own = [range(start, start + size + 1) for start, size in spans if start >= _LOWEST_ADDRESS]
     if not preparation.import_names:
         return Image(own)
-    if architecture.family in ("MIPS", "PPC") and binary.imported_functions:
-        raise TokenloomError(
-            Option("import_names", True),
-            f" cannot follow the calls of a linked {architecture.name} program. "
-            "Give its object files, or leave the option out",
-        )
     slots = {
         relocation.address: as_name(relocation.symbol.name)
         for relocation in (*binary.pltgot_relocations, *binary.dynamic_relocations)

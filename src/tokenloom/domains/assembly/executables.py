@@ -45,6 +45,7 @@ _SHORTEST_JUMP_TABLE = 3
 _HOLDS_CODE = MachO.Section.FLAGS.PURE_INSTRUCTIONS, MachO.Section.FLAGS.SOME_INSTRUCTIONS
 _DEBUGGING_AND_TYPE, _IN_A_SECTION = 0xEE, 0x0E
 _POINTERS = (MachO.Section.TYPE.LAZY_SYMBOL_POINTERS, MachO.Section.TYPE.NON_LAZY_SYMBOL_POINTERS)
+_HEADER_BYTES = 28
 _UNIVERSAL = b"\xca\xfe\xba\xbe"
 
 
@@ -241,6 +242,7 @@ def _read_macho(data: bytes, preparation: Preparation) -> Program:
     if slices is None or not slices.size:
         raise TokenloomError("it is damaged")
     binary = _choose_slice(list(slices), chosen_architecture(preparation.architecture))
+    require_within(data, binary.fat_offset + _HEADER_BYTES, binary.header.sizeof_cmds)
     for segment in binary.segments:
         require_within(data, binary.fat_offset + segment.file_offset, segment.file_size)
     if (symbols := binary.symbol_command) is not None:

@@ -32,7 +32,7 @@ from tokenloom.domains.assembly.syntax import (
     REGISTER,
     as_text,
 )
-from tokenloom.domains.domain import ADDRESS, FileContents, Preparation, Prepared, Skipped
+from tokenloom.domains.domain import ADDRESS, NUMBER, FileContents, Preparation, Prepared, Skipped
 from tokenloom.errors import Message, Option, TokenloomError
 
 PRINTED_TEXT_NOTE = (
@@ -53,7 +53,9 @@ _SOMEWHERE = rf"(?:-?[0-9]+|{ADDRESS}|rel \S+|\S+ \+ [0-9]+)"
 _BLIND_JUMP = rf"(?m)^{CONDITIONAL}(?: {REGISTER}| [0-9]+)* {_SOMEWHERE}$"
 _LABELLED = rf"(?m)^{LABEL}{LABEL_END}$"
 _BLIND_CALL = rf"(?m)^(?:{CALL} {_SOMEWHERE}|jalr (?:t9|\$ 25))$"
-_NAMED_CALL = rf"(?m)^{CALL} (?:[a-z_?@]\S{{4,}}|[A-Z]\S*[a-z]\S*|[a-qs-z][a-z]{{3}})(?: @ plt)?$"
+_CALLS = rf"(?m)^(?:{CALL}|jalr|blr) "
+_CALL_TO_A_WORD = rf"{_CALLS}[A-Za-z_?@]\S*(?: @ plt)?$"
+_CALL_TO_NO_NAME = rf"{_CALLS}(?:{REGISTER}|{ADDRESS}|{NUMBER}|{LABEL})$"
 
 
 @dataclass
@@ -212,16 +214,16 @@ def _source_caveat(functions: Sequence[Function], preparation: Preparation) -> s
 def _blindness(texts: pl.Series, *, labels: bool, import_names: bool) -> str | None:
     """Say which option fails on texts whose branches go to numbers, if no line has an address."""
 
-    def shows(pattern: str) -> bool:
-        return bool(texts.str.contains(pattern).any())
+    def count(pattern: str) -> int:
+        return int(texts.str.count_matches(pattern).sum())
 
-    if labels and shows(_BLIND_JUMP) and not shows(_LABELLED):
+    if labels and count(_BLIND_JUMP) and not count(_LABELLED):
         return Message(
             "its instructions do not show their own addresses, which ",
             Option("labels", True),
             " needs to tell where a jump goes",
         )
-    if import_names and shows(_BLIND_CALL) and not shows(_NAMED_CALL):
+    if import_names and count(_BLIND_CALL) and count(_CALL_TO_A_WORD) == count(_CALL_TO_NO_NAME):
         return Message(
             "its calls do not show the names of imported functions, which ",
             Option("import_names", True),

@@ -81,9 +81,10 @@ def recognises(text: str) -> bool:
         rows = [line for line in lines if line.lastgroup == "row" and line["text"]]
         known = sum(max(count_lines(line[0]), 1) for line in lines)
         has_bytes = all(row["code"] for row in rows) and any(line["heading"] for line in lines)
+        above = start[: lines[0].start()]
         return (
             known > 0.7 * total
-            and not _is_other_language(start[: lines[0].start()])
+            and not (_is_other_language(above) or above.count("/*") > above.count("*/"))
             and (not rows or has_bytes or _is_source("\n".join(row["text"] for row in rows)))
         )
     if _is_source(start):
