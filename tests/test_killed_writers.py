@@ -59,7 +59,7 @@ def export(folder, is_new):
 
 
 def save_experiment(folder, is_new):
-    corpus = tl.read_corpus("sample/loda").sample(3000 + 2000 * is_new)
+    corpus = tl.read_corpus("sample/loda" if is_new else "sample/text")
     tl.compare(corpus, vocab_sizes=[280]).save(folder, overwrite=True)
 
 
@@ -151,6 +151,7 @@ def test_after_a_kill_at_any_step_a_reader_gets_old_or_new_or_an_error(
         patch.setattr(atomic, "_finish", record)
         write(new, True)
 
+    assert all(read(old) != read(new) for read in readers)
     seen = set()
     for step in count(1):
         target = shutil.copytree(old, tmp_path / f"run {step}" / "out")

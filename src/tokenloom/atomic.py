@@ -135,7 +135,7 @@ def temporary_folder() -> Iterator[Path]:
     """Yield a private temporary folder. If this process is killed, a later one removes it."""
     folder = Path(tempfile.gettempdir(), f"{UNFINISHED_PREFIX}tokenloom-{secrets.token_hex(8)}")
     _sweep(folder.parent)
-    with _locked(folder):
+    with _locked(folder, wait=60):  # Another run's sweep may hold it for a moment.
         folder.mkdir(mode=0o700)
         yield folder
 

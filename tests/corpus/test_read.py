@@ -140,6 +140,7 @@ def test_a_bad_file_is_an_error_if_named_and_is_listed_if_found(folder, name, co
         (FILES / "table.parquet", {"encoding": "latin-1"}, "is for text files"),
         (FILES / "commas.csv", {"group_by": "ending", "group_column": "id"}, "Leave one out"),
         (["dta", "my notes.txt"], {}, 'no file or folder "dta"'),
+        (["warp", "weft"], {}, "For documents, use Corpus.from_texts"),
         (["My Dcuments"], {}, "no file or folder"),
         (["sample/text", "My Dcuments"], {}, "no file or folder"),
         ({"train": [], "test": []}, {}, '"train" and "test"'),
@@ -347,7 +348,10 @@ def test_strings_and_tables_in_memory_are_sources(make):
     assert tl.read_corpus(make(THIRTY_DOCUMENTS)).texts() == THIRTY_DOCUMENTS
 
 
-def test_an_iterator_of_paths_is_one_of_files():
+def test_an_iterator_is_of_documents_or_of_paths():
+    assert tl.read_corpus(iter(["warp", ".", "weft"])).texts() == ["warp", ".", "weft"]
+    with pytest.raises(tl.TokenloomError, match="no file or folder"):
+        tl.read_corpus(f"{number}.txt" for number in range(3))
     assert len(tl.read_corpus(map(str, (SAMPLE_DATA / "text").iterdir())).groups) == 10
 
 

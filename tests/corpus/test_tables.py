@@ -75,7 +75,7 @@ def test_a_usual_name_shows_the_header_and_the_separator(saved, texts):
 
 def test_titles_are_mentioned():
     [note] = read("a.csv", "Spring\nid,text\n1,warp\n").notes
-    assert note == "a.csv has its header in line 2. What is above is left out."
+    assert note == "The header is in line 2, and what is above it is left out."
 
 
 def test_rows_that_cannot_be_used_are_listed_by_line():
@@ -203,8 +203,13 @@ def test_the_row_with_the_column_that_was_asked_for_is_the_header(above):
     assert (corpus.texts(), corpus.skipped) == (["It came.", "It ran."], [])
 
 
+def test_a_columns_number_is_not_looked_for_among_the_data():
+    with pytest.raises(tl.TokenloomError, match="`header=False`"):
+        read("a.csv", "1,warp\n2,weft\n3,silk\n", column="2")
+
+
 def test_a_stray_quote_late_in_a_tsv_joins_no_rows():
-    start = "id\ttext\n" + "1\tplain\n" * 6000
+    start = "id\ttext\n" + f"1\t{'plain' * 40}\n" * 6000
     with pytest.raises(tl.TokenloomError, match=r"line 6002: a quotation mark.*joins several rows"):
         read("a.tsv", start + '2\t"Hello\n3\tagain\n4\tfive"\n')
     assert read("a.tsv", start + '2\t"two\nlines"\n').texts()[-1] == "two\nlines"

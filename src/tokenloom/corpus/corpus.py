@@ -118,7 +118,7 @@ class Corpus:
             import_names=import_names,
             mask_numbers=mask_numbers,
         )
-        refuse_options_of_other_domains(domain_named(domain), preparation, "The texts are")
+        refuse_options_of_other_domains(domain_named(domain), preparation, "This corpus is")
         column = strings(list(texts), (f"Document {number}" for number in count(1)))
         numbered = pl.format("document {}", pl.int_range(1, pl.len() + 1))
         raw = column.to_frame("text").with_columns(

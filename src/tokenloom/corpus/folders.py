@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from tokenloom.corpus.columns import ReadSettings, key_of
-from tokenloom.corpus.files import OURS, PAPERWORK, PROSE, SCRIPT, SOURCE, matches
+from tokenloom.corpus.files import HIDDEN, OURS, PAPERWORK, PROSE, SCRIPT, SOURCE, matches
 from tokenloom.corpus.worker import FileInfo, ReadResult
 from tokenloom.domains import DEFAULT_DOMAIN, domain_named
 from tokenloom.domains.domain import Skipped
@@ -43,16 +43,19 @@ def without_leftovers(results: list[ReadResult], settings: ReadSettings) -> list
         rows = sum(one.shard.bytes for one in results if one.shard and one.table)
         if sources >= _RARE * len(tables) or (rows and text > rows):
             return _without(results, tables, "It is data among source code. Name it to read it.")
-    for result in results:
-        if result.failure:
-            raise result.failure
+    if failure := next((result.failure for result in results if result.failure), None):
+        if any(not (file.column or PAPERWORK.search(file.name)) for file in files):
+            reason = Message(failure.reason, " To leave it out, name the other files by a pattern.")
+            raise TokenloomError(reason, place=failure.place, line=failure.line)
+        raise failure
 
     found = [file for file in files if not (file.column or file.explicit)]
     paperwork = {file.name for file in found if PAPERWORK.search(file.name)}
     if tables:
         scripts = {one.name for one in found if SOURCE.search(one.name) or SCRIPT.search(one.name)}
         return _without(results, paperwork | scripts, "It only accompanies the tables.")
-    if len(paperwork) == len(files) and any(result.skipped for result in results):
+    unread = (entry for one in results for entry in one.skipped if entry[1] not in (OURS, HIDDEN))
+    if len(paperwork) == len(files) and any(unread):
         return _without(results, paperwork, "It only describes the other files.")
     return results
 

@@ -24,7 +24,7 @@ def megabytes(size: int) -> str:
     return f"{size // 1_000_000:,} MB"
 
 
-def check_expansion(name: str, packed: int, unpacked: int) -> None:
+def check_expansion(name: str, packed: float, unpacked: int) -> None:
     """Refuse a compressed file that unpacks to far more than its own size."""
     if unpacked > max(FREE_EXPANSION_BYTES, EXPANSION * packed):
         raise LimitError(

@@ -60,7 +60,7 @@ _COST_OF_A_FILE = 400
 _MANY_FILES = 10_000
 _REASONS_SHOWN = 3
 
-_LOOKS_LIKE_A_PATH = re.compile(r"[!-~]*|[^\n]*\.\w{1,8}|\S*[/\\][^\n]*(?<![.!?])")
+_LOOKS_LIKE_A_PATH = re.compile(r".*\.\w{1,8}|\S*[/\\].*(?<![.!?])")
 _FORMATS_WITH = {
     "column": "tables",
     "group_column": "tables",
@@ -93,7 +93,7 @@ def read_corpus(
     Args:
         source: A path, a glob, a file opened with "rb", a sample's name such as "sample/loda", or a
             list of any of these. Also a table of pandas, Polars, pyarrow or `datasets`, or any
-            iterable of documents or of dicts. Strings that name files, or all look as if they
+            iterable of documents or of dicts. Strings that name files, or mostly look as if they
             did, are paths; `Corpus.from_texts` never takes them so.
         domain: "assembly", "loda" or "text". By default it is recognised from the content.
         column: The column of a table that holds the documents. By default it is the one with a
@@ -230,18 +230,22 @@ def _table_or_sources(source: Any, settings: ReadSettings) -> Table | list[Sourc
 def _are_paths(first: Sequence[object], *, is_a_list: bool) -> bool:
     """Say whether the first items of an iterable stand for files, and not for documents.
 
-    A mistyped path must be an error, so a list that could be of paths is taken to be.
+    A mistyped path must be an error, so a list that could well be of paths is taken to be.
     """
     if not first or any(isinstance(item, os.PathLike) or hasattr(item, "read") for item in first):
         return True
-    names = [item for item in first if isinstance(item, str)]
-    if len(names) < len(first):
-        return False
-    exist = [bool(sample_named(name)) or os.path.exists(name) for name in names]  # noqa: PTH110
-    if not is_a_list:
-        return all(exist) or (all(map(_LOOKS_LIKE_A_PATH.fullmatch, names)) and "/" in names[0])
-    is_one_line = len(names) == 1 and "\n" not in names[0]
-    return is_one_line or any(exist) or all(map(_LOOKS_LIKE_A_PATH.fullmatch, names))
+    names = [item for item in first if isinstance(item, str) and "\n" not in item]
+    found = {name for name in names if sample_named(name) or os.path.exists(name)}  # noqa: PTH110
+    likely = [name for name in names if name in found or _LOOKS_LIKE_A_PATH.fullmatch(name)]
+    if 2 * len(likely) >= len(first) or not is_a_list or len(names) < len(first):
+        return 2 * len(likely) >= len(first)
+    if len(names) == 1 or any(name.strip("./") for name in found):
+        return True
+    if all(name.isascii() and " " not in name for name in names):
+        raise TokenloomError(
+            f'There is no file or folder "{names[0]}". For documents, use Corpus.from_texts.'
+        )
+    return False
 
 
 def _pandas_rows(name: str, table: Any) -> Iterator[Row]:

@@ -75,6 +75,9 @@ class Table:
     `options` are the keywords of `read_corpus` that apply to its format, besides the columns.
     """
 
+    stated_bytes = 0
+    """The unpacked size that the file states, if it does."""
+
     def __init__(
         self, name: str, rows: Iterator[Row | Skipped], settings: ReadSettings, *options: str
     ) -> None:
@@ -183,7 +186,10 @@ class ArrowTable(Table):
 
     def batches(self, columns: Columns) -> Iterator[Batch]:
         are_strings = any(type(row.get(columns.text)) is str for row in self._first_records)
-        return self._whole_columns(columns) if are_strings else super().batches(columns)
+        if not are_strings:
+            return super().batches(columns)
+        self.rows = iter(())  # This closes the file that gave the first rows.
+        return self._whole_columns(columns)
 
     def _slices(self) -> Iterator[RecordBatch]:
         for batch in self.read():
@@ -238,23 +244,21 @@ class ParquetTable(ArrowTable):
         self.source = source
         with _open_parquet(name, source) as file:
             self.metadata = file.metadata
-        every = _RowGroups(range(self.metadata.num_row_groups), 1, _FIRST_ROWS_AT_A_TIME)
+        self.groups = list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
+        self.stated_bytes = sum(group.total_byte_size for group in self.groups)
+        every = _RowGroups(range(len(self.groups)), 1, _FIRST_ROWS_AT_A_TIME)
         super().__init__(name, partial(_parquet_batches, name, source, every, None), settings)
-
-    @property
-    def row_groups(self) -> list[Any]:
-        return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
 
     def _whole_columns(self, columns: Columns) -> Iterator[Batch]:
         for run in self._runs(columns):
             read = partial(_parquet_documents, self.name, self.source, run, columns)
-            for number, documents in enumerate(read()):
+            for number, documents in enumerate(read(self.metadata)):
                 again = isinstance(self.source, str) and number < _MOST_BATCHES_TO_PASS_OVER
                 yield Batch(documents, source=partial(_nth, read, number) if again else None)
 
     def _runs(self, columns: Columns) -> Iterator[_RowGroups]:
         """Join neighbouring row groups into runs, to be read in batches of about a shard's size."""
-        groups, first = self.row_groups, self._first_records
+        groups, first = self.groups, self._first_records
         # Repeated values are stored once, so a group can be far larger than it says.
         bytes_per_row = sum(len(_shown(row[columns.text])) for row in first) / len(first)
         starts = [1, *(1 + end for end in accumulate(group.num_rows for group in groups))]
@@ -268,11 +272,11 @@ class ParquetTable(ArrowTable):
 
 
 def _parquet_documents(
-    name: str, source: str | IO[bytes], run: _RowGroups, columns: Columns
+    name: str, source: str | IO[bytes], run: _RowGroups, columns: Columns, metadata: Any = None
 ) -> Iterator[pl.DataFrame]:
     needed = sorted({columns.text, *filter(None, [columns.name, columns.group])})
     first_row = run.first_row
-    for batch in _parquet_batches(name, source, run, needed):
+    for batch in _parquet_batches(name, source, run, needed, metadata):
         yield _documents_of(name, batch, first_row, columns)
         first_row += len(batch)
 
@@ -282,9 +286,13 @@ def _nth(read: Callable[[], Iterator[pl.DataFrame]], number: int) -> pl.DataFram
 
 
 def _parquet_batches(
-    name: str, source: str | IO[bytes], run: _RowGroups, columns: list[str] | None
+    name: str,
+    source: str | IO[bytes],
+    run: _RowGroups,
+    columns: list[str] | None,
+    metadata: Any = None,
 ) -> Iterator[RecordBatch]:
-    with _open_parquet(name, source) as file:
+    with _open_parquet(name, source, metadata) as file:
         for batch in file.iter_batches(run.rows_at_a_time, run.groups, columns, use_threads=False):
             batch.validate(full=True)
             yield batch
@@ -306,11 +314,12 @@ def _documents_of(file: str, batch: RecordBatch, first_row: int, columns: Column
 
 
 @contextmanager
-def _open_parquet(name: str, source: IO[bytes] | str) -> Iterator[Any]:
+def _open_parquet(name: str, source: IO[bytes] | str, metadata: Any = None) -> Iterator[Any]:
+    """Open a Parquet file. With its `metadata`, a long footer is not parsed again."""
     import pyarrow.parquet as pq
 
     options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
-    with _reading(name, "Parquet"), pq.ParquetFile(source, **options) as file:
+    with _reading(name, "Parquet"), pq.ParquetFile(source, metadata=metadata, **options) as file:
         yield file
 
 

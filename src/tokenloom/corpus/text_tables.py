@@ -12,13 +12,14 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 from tokenloom.corpus import limits
 from tokenloom.corpus.columns import Number, ReadSettings, key_of, quoted
 from tokenloom.corpus.files import TABLE
 from tokenloom.corpus.tables import ROWS_LOOKED_AT, FirstRows, Row, Table
+from tokenloom.corpus.unpack import lines_in
 from tokenloom.domains import DEFAULT_DOMAIN
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import Message, Option, TokenloomError
@@ -29,11 +30,11 @@ Cells = Sequence[str]
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\ud800"
 """A character that no decoded text holds, for reading a table of one column."""
-_LINES_LOOKED_AT = 5000
 _ESCAPED_QUOTE = re.compile(r'(?:^|\t)"[^\t]*(?:""|\\")[^\t]*"(?:\t|\r?$)', re.MULTILINE)
 _NAME = re.compile(r"\w[\w .#/()-]{0,39}|")
 
 _SENTENCE = re.compile(r".* .*[.!]|.*。", re.DOTALL)
+_CUT_OFF = "the file ends in the middle of this row. Fetch it again, or mend the row."
 _OR_AS_TEXT = Message(
     " If it is no table, read it with ", Option("domain", DEFAULT_DOMAIN.name), "."
 )
@@ -85,9 +86,7 @@ class Grid(Table):
             names = [cell.strip() for cell in header]
             if at:
                 where = f"{self.unit} {self.top[at][0]}"
-                self.notes.append(
-                    f"{self.name} has its header in {where}. What is above is left out."
-                )
+                self.notes.append(f"The header is in {where}, and what is above it is left out.")
         for number, cells in chain(below, rest):
             place = f"{self.name}, {self.unit} {number}"
             if cells == header:
@@ -106,7 +105,7 @@ class Grid(Table):
                 f"has no column {missing}. Its first row has {quoted(self.first_names)}"
                 ". Choose one with ",
                 Option("column"),
-                Message(". If that row is no header, use ", no_header, ": columns are then 1, 2…"),
+                Message(". If that row is no header, use ", no_header, " and count from 1."),
                 "" if TABLE.search(self.name) or self.unit != "line" else _OR_AS_TEXT,
                 place=self.name,
             )
@@ -117,7 +116,9 @@ class Grid(Table):
         # A cell of the data may say "text" too. Titles are narrower, or are one line set apart.
         full = [line for line, row in self.top[:at] if _filled(row) >= _filled(cells)]
         is_set_apart = at == 1 and self.top[0][0] + "".join(self.top[0][1]).count("\n") < number - 1
-        if not column and ((full and not is_set_apart) or any(map(_SENTENCE.fullmatch, cells))):
+        # A number is more likely a column's position, from a user who left out `header=False`.
+        is_sure = column and not column.isdigit()
+        if not is_sure and ((full and not is_set_apart) or any(map(_SENTENCE.fullmatch, cells))):
             raise TokenloomError(
                 f'has "{found[0]}" in {self.unit} {number}, which may be its header or just a row. '
                 f"Its first row has {quoted(self.top[0][1])}. Name the column with ",
@@ -135,23 +136,22 @@ def _filled(cells: Cells) -> int:
 # CSV and TSV
 
 
-def read_delimited(name: str, lines: Iterator[str], settings: ReadSettings) -> Grid:
-    """Open a table of separated values. Its lines come with their line ends as they are."""
+def read_delimited(name: str, blocks: Iterator[str], settings: ReadSettings) -> Grid:
+    """Open a table of separated values, from blocks of whole lines."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_BYTES))
-    first = list(islice(lines, _LINES_LOOKED_AT))
-    if first and re.match(r'"?sep=.\W*$', first[0]):
-        first[0] = "\n"  # A hint for Excel, and no row.
-    dialect = _dialect(first, settings)
+    # Excel takes a first line of "sep=;" as a hint. It is no row.
+    start = re.sub(r'\A"?sep=.[",;\t]*(?=[\r\n])', "", "".join(islice(blocks, 2)))
+    lines = list(lines_in([start]))
+    dialect = _dialect(lines, settings)
     # Programs write TSV with no quoting at all, which shows when quotes do not parse.
-    if dialect["delimiter"] == "\t" and not _ESCAPED_QUOTE.search("".join(first)):
+    if dialect["delimiter"] == "\t" and not _ESCAPED_QUOTE.search(start):
         try:
-            list(_parsed(name, first, dialect))
+            list(_parsed(name, [start], dialect))
         except TokenloomError:
-            if len({line.count("\t") for line in first if "\t" in line}) == 1 and all(
-                "\t" in line for line in first[len(first) // 2 :] if line.strip()
-            ):
+            tabs = dropwhile(lambda count: not count, (x.count("\t") for x in lines if x.strip()))
+            if len(set(tabs)) == 1:
                 dialect["quoting"] = csv.QUOTE_NONE
-    return Grid(name, _parsed(name, chain(first, lines), dialect), "line", settings, "encoding")
+    return Grid(name, _parsed(name, chain([start], blocks), dialect), "line", settings, "encoding")
 
 
 def _dialect(lines: Sequence[str], settings: ReadSettings) -> dict[str, Any]:
@@ -187,18 +187,17 @@ def _dialect(lines: Sequence[str], settings: ReadSettings) -> dict[str, Any]:
 
 
 def _parsed(
-    name: str, lines: Iterable[str], dialect: dict[str, Any]
+    name: str, blocks: Iterable[str], dialect: dict[str, Any]
 ) -> Iterator[tuple[int, Cells]]:
     """Yield each row's first line number and its cells."""
-    last, start, width = "", 1, 0
-    reader = csv.reader((last := line for line in lines), strict=True, **dialect)
+    last, start, width, is_short = "", 1, 0, False
+    reader = csv.reader(lines_in(last := block for block in blocks), strict=True, **dialect)
     try:
         for cells in reader:
             if reader.line_num > start and dialect["delimiter"] == "\t" and _holds_rows(cells):
                 raise csv.Error("it joins several rows")
-            if len(cells) < width and not last.endswith(("\n", "\r")) and _filled(cells):
-                raise TokenloomError(_CUT_OFF, place=name, line=start)
             yield start, cells
+            is_short = len(cells) < width and _filled(cells) > 0
             start, width = reader.line_num + 1, len(cells)
     except csv.Error as error:
         raise TokenloomError(
@@ -207,6 +206,8 @@ def _parsed(
             place=name,
             line=start,
         ) from error
+    if is_short and not last.endswith(("\n", "\r")):
+        raise TokenloomError(_CUT_OFF, place=name, line=reader.line_num)
 
 
 def _holds_rows(cells: Cells) -> bool:
@@ -294,8 +295,6 @@ def _reading_workbook(name: str) -> Iterator[None]:
 
 # JSON and JSON Lines
 
-_CUT_OFF = "the file ends in the middle of this row. If it was cut off, fetch it again."
-
 
 def read_json(name: str, text: str, settings: ReadSettings) -> Iterator[Row | Skipped]:
     """Yield a row for each record of a JSON file."""
@@ -334,7 +333,7 @@ def row_of(place: str, record: object) -> Row | Skipped:
     if isinstance(record, dict):
         return Row(place, record)
     if isinstance(record, str) and not isinstance(record, Number):
-        return Row(place, {"text": record})
+        return Row(place, {"text": str(record)})
     return Skipped(place, "It is neither a string nor an object.")
 
 

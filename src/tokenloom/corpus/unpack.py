@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import IO, Any, NamedTuple, Self
 
 import webencodings
@@ -281,15 +282,20 @@ def _undecodable(
     )
 
 
-def lines_of(member: Member, encoding: str) -> Iterator[str]:
-    """Yield a member's lines, each with its line end as it is.
+def lines_in(texts: Iterable[str]) -> Iterator[str]:
+    """Cut texts into lines, each with its line end as it is.
 
     Only line ends count. `str.splitlines` would also cut at U+2028 and the like.
     """
+    return chain.from_iterable(io.StringIO(text, newline="") for text in texts)
+
+
+def whole_lines(member: Member, encoding: str) -> Iterator[str]:
+    """Yield a member's text in blocks that each end with a line."""
     unfinished: list[str] = []
     for text in decoded(member.name, member.blocks(), encoding, translate=False):
         if end := max(text.rfind("\n"), text.rfind("\r")) + 1:
-            yield from io.StringIO("".join([*unfinished, text[:end]]), newline="")
+            yield "".join([*unfinished, text[:end]])
             unfinished.clear()
         unfinished.append(text[end:])
         if sum(map(len, unfinished)) > limits.DOCUMENT_BYTES:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import io
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,8 +44,9 @@ from tokenloom.corpus.unpack import (
     Member,
     cannot_be_read,
     decoded,
-    lines_of,
+    lines_in,
     members,
+    whole_lines,
 )
 from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, recognise
 from tokenloom.domains.domain import Domain, FileContents, Preparation, Skipped
@@ -58,6 +60,7 @@ _CHILD_TIMEOUT_SECONDS = 24 * 3600
 _PARQUET = re.compile(rb"PAR1[\x00-\x1f]")
 _ARROW = re.compile(rb"ARROW1\0\0|\xff{4}..\0\0\x10\0\0\0", re.DOTALL)
 _NOT_IN_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[|\{\r?\n)")
+_STARTS_AS_A_TABLE = re.compile(rb'[-"\w .#/()\0\x80-\xff]{0,90}(?:\{|[\t,;|]\0?["\w\x80-\xff])')
 _OUR_REPORT = re.compile(rb"<!doctype html>.{0,2000} tokenizer report</title>", re.DOTALL)
 _UNREADABLE = re.compile(
     rb"(?P<archive>7z\xbc\xaf|Rar!\x1a)|(?P<pdf>%PDF-\d)|(?P<pointer>version https://git-lfs)"
@@ -150,23 +153,19 @@ def tables_in(member: Member, settings: ReadSettings) -> Iterable[Table | Skippe
         return None
     if ending in ("csv", "tsv"):
         _start_of(member, settings.encoding, most_nuls=len(head) // 4)
-        return [read_delimited(name, lines_of(member, settings.encoding), settings)]
+        return [read_delimited(name, whole_lines(member, settings.encoding), settings)]
     if ending == "json" or _NOT_IN_LINES.match(head):
         data = member.whole(way_out="Save it as JSON Lines.")
         rows = read_json(name, "".join(decoded(name, [data], settings.encoding)), settings)
     else:
-        rows = read_json_lines(name, lines_of(member, settings.encoding))
+        rows = read_json_lines(name, lines_in(whole_lines(member, settings.encoding)))
     return [Table(name, rows, settings, "encoding")]
 
 
 def _format_of_text(member: Member, settings: ReadSettings) -> str | None:
     """Recognise a table that lacks the ending, since its markup must not pass for a document."""
-    first_line = member.head.partition(b"\n")[0]
-    if (
-        not re.search(rb"[{\t,;|]", first_line)
-        or SOURCE.search(member.name)
-        or SCRIPT.search(member.name)
-    ):
+    name = member.name
+    if not _STARTS_AS_A_TABLE.match(member.head) or SOURCE.search(name) or SCRIPT.search(name):
         return None
     try:
         start = _start_of(member, settings.encoding)
@@ -182,9 +181,10 @@ def _format_of_text(member: Member, settings: ReadSettings) -> str | None:
     return "csv" if settings.text_names(header) or is_meant else None
 
 
-def read_table(table: Table, explicit: bool, packed: int | None = None) -> Iterator[ReadResult]:
+def read_table(table: Table, explicit: bool, packed: float = math.inf) -> Iterator[ReadResult]:
     """Prepare a table's documents. `packed` is the size of its file, for the expansion limit."""
     result = partial(ReadResult, table=table.name)
+    limits.check_expansion(table.name, packed, table.stated_bytes)
     if not (columns := table.choose_columns()):
         yield result(skipped=[Skipped(table.name, "It has no rows.")])
         return
@@ -193,8 +193,7 @@ def read_table(table: Table, explicit: bool, packed: int | None = None) -> Itera
     yield result(files=[info], notes=[*table.notes, *columns.notes])
     for documents, skipped, source in table.batches(columns):
         size += int(documents["text"].str.len_bytes().cast(pl.Int64).sum())
-        if packed:
-            limits.check_expansion(table.name, packed, size)
+        limits.check_expansion(table.name, packed, size)
         rows = prepare_rows(documents, domain, preparation)
         again = source and partial(_prepared, source, domain, preparation)
         shard = Shard.of(rows.documents, again) if len(rows.documents) else None
@@ -294,7 +293,7 @@ class _Reader:
             return
         domain = self._domain_of(member, start)
         if self.settings.lines and domain.is_prose:
-            for number, line in enumerate(lines_of(member, encoding), start=1):
+            for number, line in enumerate(lines_in(whole_lines(member, encoding)), start=1):
                 if line.strip():
                     yield from self._add(
                         domain, f"{name}, line {number}", name, line.rstrip("\r\n")
@@ -304,13 +303,8 @@ class _Reader:
             yield from self._add_all(domain, member, domain.read_listing(name, text, preparation))
         else:
             if not is_whole:
-                start = "".join(
-                    decoded(
-                        name,
-                        [member.whole(limits.DOCUMENT_BYTES, limits.DIVIDE_OR_READ_LINES)],
-                        encoding,
-                    )
-                )
+                data = member.whole(limits.DOCUMENT_BYTES, limits.DIVIDE_OR_READ_LINES)
+                start = "".join(decoded(name, [data], encoding))
             self.must_succeed.update([name] * member.explicit)
             yield from self._add(domain, name, name, start)
         self.files.append(FileInfo(name, domain.name, member.explicit, ("encoding",)))
