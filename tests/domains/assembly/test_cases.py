@@ -27,8 +27,8 @@ def test_a_table_of_numbered_instructions_is_refused(name):
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if not name.endswith(".json")])
-def test_pasting_and_other_line_ends_give_the_same(name):
-    text = (FOLDER / name).read_text(encoding="utf-8").replace("\n", "\r\n")
+def test_text_pasted_from_a_web_page_gives_the_same(name):
+    text = (FOLDER / name).read_text(encoding="utf-8").replace(" ", "\xa0").replace("\n", " \r\n")
     assert ASSEMBLY.prepare(text, Preparation()) == ("".join(CASES[name]["documents"]), {})
 
 

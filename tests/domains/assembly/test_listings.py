@@ -121,6 +121,7 @@ def test_a_broken_line_of_a_source_costs_only_its_function():
         ("#define KEEP(r) \\\n push r\nf:\nKEEP (%rbx)\nret\n", "macros are not expanded"),
         ("f:\nsave_all\nret\n", "macros are not expanded"),
         ("f:\nthis line was pasted here\nret\n", "it is a sentence"),
+        ("f:\nmov ebp, esp the frame\nret\n", "words follow a register"),
     ],
 )
 def test_a_line_that_only_looks_like_an_instruction_is_reported(source, cause):

@@ -1,11 +1,12 @@
 """The dialects of assembly text: what each disassembler prints, and what each assembler reads.
 
-A file's dialect is decided once, by `dialect_of`. It fixes what a comment, a directive, a label and
-a number are, and where a function starts and ends. `layouts` reads the dialects that have rows, and
-`sources` reads the others.
+A file's dialect is decided once. It fixes what a comment, a directive, a label and a number are,
+and where a function starts and ends. `layouts` reads the dialects that have rows, and `sources`
+reads the others.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -167,9 +168,12 @@ class Dialect:
         found = re.search(self.comment, line)
         return found.start(found.lastgroup or 0) if found else None
 
+    def lines(self, listing: str) -> Iterator[re.Match[str]]:
+        """Match each line of a listing. A match's `lastgroup` names its kind, or is "stray"."""
+        return self._line.finditer("\n".join(map(str.rstrip, listing.split("\n"))))
+
     @cached_property
-    def lines(self) -> re.Pattern[str]:
-        """One expression for every line of a listing. A match's `lastgroup` names its kind."""
+    def _line(self) -> re.Pattern[str]:
         kinds = ("heading", "end", "row", "relocation", "label", "signs", "directive")
         alternatives = "|".join(f"(?P<{kind}>{getattr(self, kind)})" for kind in kinds)
         return re.compile(rf"^(?:{alternatives}|(?P<stray>[^\S\n]*+\S.*))", re.MULTILINE)
@@ -446,11 +450,6 @@ DIALECTS = (
 )
 
 
-def dialect_of(text: str) -> Dialect:
-    """Decide a text's dialect from its start."""
-    return listing_dialect(text) or source_dialect(text)
-
-
 def listing_dialect(text: str) -> Dialect | None:
     """Find the disassembler that knows the most of a text's first lines, if any knows enough."""
     start = _start_of(text)
@@ -460,7 +459,7 @@ def listing_dialect(text: str) -> Dialect | None:
     for dialect in DIALECTS:
         if not dialect.row:
             continue
-        lines = [line for line in dialect.lines.finditer(start) if line.lastgroup != "stray"]
+        lines = [line for line in dialect.lines(start) if line.lastgroup != "stray"]
         kinds = {line.lastgroup for line in lines}
         share = len(lines) / max(count_lines(start), 1) if lines else 0
         has_rows = any(line["text"] for line in lines)
@@ -497,6 +496,7 @@ _UNSURE = {dialect: replace(dialect, separates="maybe") for dialect in DIALECTS}
 def plain_text(text: str) -> str:
     """Remove colour codes, file offsets and an assembler's margin, and end lines in line feeds."""
     text = _DECORATION.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # Web pages lay out listings with these.
     start = text[:_CHARACTERS_FOR_A_MARGIN]
     has_margin = 2 * len(_MARGIN.findall(start)) > count_lines(start) > 2
     return (

@@ -98,8 +98,8 @@ Part = ListedFunction | Stray | DataSection
 
 def parse_listing(text: str, dialect: Dialect) -> list[Part]:
     """Split a listing into its parts, leaving out the stubs that jump into other libraries."""
-    parser = _Parser(text)
-    for line in dialect.lines.finditer(text):
+    parser = _Parser()
+    for line in dialect.lines(text):
         parser.add(line)
     parser.end_strays(is_inside=False)
     if not dialect.prints_whole_sections:
@@ -115,8 +115,7 @@ def parse_listing(text: str, dialect: Dialect) -> list[Part]:
 class _Parser:
     """The state of a walk down a listing."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self) -> None:
         self.parts: list[Part] = []
         self.file = ListedFile()
         self.function: ListedFunction | None = None
@@ -216,10 +215,10 @@ class _Parser:
     def end_strays(self, *, is_inside: bool) -> None:
         if not self.strays:
             return
-        start, end = self.strays[0].start(), self.strays[-1].end()
+        text, start, end = self.strays[0].string, self.strays[0].start(), self.strays[-1].end()
         position, number = self.counted
-        self.counted = start, number + self.text.count("\n", position, start)
-        self.parts.append(Stray(self.text[start:end] + "\n", self.counted[1], is_inside))
+        self.counted = start, number + text.count("\n", position, start)
+        self.parts.append(Stray(text[start:end] + "\n", self.counted[1], is_inside))
         self.strays = []
 
 

@@ -77,11 +77,11 @@ def recognises(text: str) -> bool:
     # Trying every dialect on every page of prose would be most of the time spent on reading it.
     may_be_listing = 2 * len(_NUMBERED_OR_INDENTED.findall(f"\n{start}")) > total
     if may_be_listing and (dialect := listing_dialect(start)):
-        lines = [line for line in dialect.lines.finditer(start) if line.lastgroup != "stray"]
+        lines = [line for line in dialect.lines(start) if line.lastgroup != "stray"]
         rows = [line for line in lines if line.lastgroup == "row" and line["text"]]
         known = sum(max(count_lines(line[0]), 1) for line in lines)
         has_bytes = all(row["code"] for row in rows) and any(line["heading"] for line in lines)
-        above = start[: lines[0].start()]
+        above = lines[0].string[: lines[0].start()]
         return (
             known > 0.7 * total
             and not (_is_other_language(above) or above.count("/*") > above.count("*/"))

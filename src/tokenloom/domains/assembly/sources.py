@@ -73,10 +73,11 @@ Part = Line | Label | End
 def source_functions(text: str, dialect: Dialect, preparation: Preparation) -> list[Function]:
     r"""Split source into functions. Instructions before the first label make one with no name.
 
-    >>> from tokenloom.domains.assembly.dialects import dialect_of
+    >>> from tokenloom.domains.assembly.dialects import source_dialect
     >>> text = "f:\n.L1: ret  # done\ntable: .long 1\n"
-    >>> [(f.name, f.lines[0].text) for f in source_functions(text, dialect_of(text), Preparation())]
-    [('f', 'ret')]
+    >>> (function,) = source_functions(text, source_dialect(text), Preparation())
+    >>> function.name, function.lines[0].text
+    ('f', 'ret')
     """
     parts = list(source_parts(text, dialect, preparation.special_tokens))
     inner = _inner_labels(parts, text)

@@ -39,6 +39,10 @@ _FAULTS = [
         (r"(?:,|(?<!operator)[-+*:%@]|,\s*\$)$", "an operand is missing"),
         (r"\b0x(?![0-9a-f])", "a number has no digits"),
         (
+            rf",\s*{REGISTER}\s+(?!(?:{_KEYWORD}|{REGISTER}|sh[lr]|x?or|and|wrt)\b)\w",
+            "words follow a register",
+        ),
+        (
             rf"^(?!{COMMON_MNEMONIC})[a-z]+"
             rf"(?: (?!(?:{_KEYWORD}|{REGISTER})\b)[a-z']+){{3,}}[.!?]?$",
             "it is a sentence",
