@@ -255,6 +255,7 @@ def test_prepared_documents_stay_as_they_are(name, preparation):
         ("L3 :\nmore: jne more\nje L3", "L0 :|jne L0|je L0"),
         ("call *Sleep@GOTPCREL(%rip)\ncall *hook(%rip)", "call Sleep|call * ADDR ( %rip )"),
         ("call QWORD PTR __imp_Sleep\ncall rax", "call Sleep|call rax"),
+        ("call ds:strlen\ncall sub_401000\ncall dword_403000", "call strlen|call ADDR|call ADDR"),
         ("bl puts(PLT)\nbl f1", "bl puts|bl f1"),
         ("call operator new(unsigned long)@PLT", "call operator_new(unsigned_long)"),
     ],

@@ -74,6 +74,9 @@ def prepared(text, preparation=PLAIN):
         ("add %o0, 1, %o1 ! one more", "add %o0 1 %o1"),
         ("beq+ cr7, 0x10", "beq + cr7 16"),
         ("f:\njr $ra\nnop\nnop", "jr $ ra\nnop"),
+        ("at s1e1r, x0", "at s1e1r x0"),
+        ("  10:\tdc\tzva, x0\n  14:\tadde    r3,r4,r5", "dc zva x0\nadde r3 r4 r5"),
+        ("L0 :\njne L0", "L0 :\njne L0"),
         ("; only a comment", ""),
     ],
 )

@@ -38,7 +38,7 @@ _ADDRESS = r"[0-9a-fA-F]{1,16}"
 _BYTES = r"[0-9A-F]{2}(?:[ \t][0-9A-F]{2})*+"
 # These mnemonics are hexadecimal too; only what follows them tells them from bytes.
 _GNU_CODE = (
-    r"(?:(?!(?:fadd|dc|ad[dc]b|decb|b[acf]|addc|adde|dcb[af])(?:\t|  +)(?![ \t]*[a-z]{3})\S)"
+    r"(?:(?!(?:fadd|dc|ad[dc]b|decb)(?:\t|  +\S)|(?:add[ce]|dcb[af]|b[acf])\s++r?[0-9]++[,x])"
     r"(?P<code>(?i:[0-9a-f]{2}(?: [0-9a-f]{2})*)|[0-9a-f]{4}(?: [0-9a-f]{4})*|[0-9a-f]{8})(?!\S))?"
 )
 _TEXT = r"[ \t]*+(?P<text>.*)"
@@ -75,8 +75,8 @@ _DATA = r"(?:d[bwdqtoyz]|res[bwdqtoyz]|times|incbin)"
 # NASM and MASM put a name first, but in `call times` that is a mnemonic.
 _NASM_DIRECTIVE = (
     rf"%[a-z]{{2}}|\[[a-z]+\s|(?:{_DATA}|section|segment|global|extern|common|static|bits|use\d\d"
-    r"|default|cpu|alignb?|org|absolute|istruc|at|iend|format|entry|public|extrn|include|end)(?!\S)"
-    rf"|(?!{COMMON_MNEMONIC}){_NAME}\s++(?:equ|{_DATA})(?!\S)"
+    r"|default|cpu|alignb?|org|absolute|istruc|iend|format|entry|public|extrn|include|end)(?!\S)"
+    rf"|(?!{COMMON_MNEMONIC}){_NAME}\s++(?:equ|{_DATA})(?!\S)|at\s.*,\s*{_DATA}\s"
 )
 _MASM_DATA = r"(?:d[bwdfqt]|dc[bwdq]|(?:s?(?:byte|[dfq]?word)|real\d+)(?!\s+(?:ptr\b|\[)))"
 _MASM_DIRECTIVE = (
@@ -189,7 +189,13 @@ BARE_INSTRUCTIONS = Dialect(
     r"\s*\(\s*(?P<name>[\w.$]+).*\)",
     end=r"(?:(?:\w+_)?END(?:PROC|_\w+)?|SYM_(?:FUNC|CODE)_END\w*)\s*\(",
 )
-_GNU = replace(BARE_INSTRUCTIONS, comment=r"\#|//|/\*", numbers=_OCTAL, separates="always")
+_GNU = replace(
+    BARE_INSTRUCTIONS,
+    comment=r"\#|//|/\*",
+    directive=_GNU_DIRECTIVE,
+    numbers=_OCTAL,
+    separates="always",
+)
 
 DIALECTS = (
     Dialect(
@@ -401,7 +407,7 @@ DIALECTS = (
     replace(
         _GNU,
         name="GNU as for x86",
-        signs=rf"{_OPERANDS}%(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[xyz]mm)"
+        signs=rf"{_OPERANDS}%(?:[re](?:[abcd]x|[sd]i|[sb]p|ip)|[abcd][lhx]|r[0-9]|[xyz]mm)"
         r"|^[ \t]*+\.(?:intel|att)_syntax",
         # Data sets that keep only objdump's last column have lines of leftover bytes.
         directive=rf"{_GNU_DIRECTIVE}|[0-9a-f]{{2}}(?: [0-9a-f]{{2}})*\s*$",

@@ -32,6 +32,8 @@ LARGEST_BLOCK = 8 << 20
 # Near zero a backward branch wraps round, and differently in 32 and 64 bits.
 _FAR_FROM_ZERO = 1 << 30
 _LEAST_AGREEMENT = 0.6
+# Nearly every string of capstone's ends well within the room that it has.
+_USUAL_LENGTH = 32
 
 _INSTRUCTION = capstone._cs_insn
 _FIELDS = {"address": "u8", "size": "u2", "mnemonic": "32u1", "op_str": "160u1"}
@@ -183,7 +185,9 @@ def _strings(column: NDArray[np.uint8]) -> pl.Series:
     """Read a column of C strings. What follows the first zero of each is uninitialised."""
     if not len(column):
         return pl.Series(dtype=pl.String)
-    lengths = (column == 0).argmax(axis=1).astype(np.uint8)
+    lengths = (column[:, :_USUAL_LENGTH] == 0).argmax(axis=1).astype(np.uint8)
+    longer = np.flatnonzero((lengths == 0) & (column[:, 0] != 0))
+    lengths[longer] = (column[longer] == 0).argmax(axis=1)
     width = int(lengths.max()) + 1
     characters = column[:, :width][np.arange(width, dtype=np.uint8) <= lengths[:, None]]
     return pl.Series([characters[:-1].tobytes().decode("ascii")]).str.split("\0").explode()

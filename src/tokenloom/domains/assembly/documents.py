@@ -160,24 +160,20 @@ def _rewritten(
 
 def _with_labels(instructions: pl.DataFrame) -> pl.DataFrame:
     """Add a `label` to each instruction that its function branches to, and `goes_to` to those."""
-    place, goal = ["function", "address"], ["function", "target"]
+    rows = instructions.select("function", "address", "target").with_row_index("row")
+    branches = rows.drop_nulls("target").select("row", "function", address="target")
+    place = ["function", "address"]
     labels = (
-        instructions.select(place)
-        .join(
-            instructions.select(goal).drop_nulls(),
-            left_on=place,
-            right_on=goal,
-            how="semi",
-            maintain_order="left",
-        )
-        .unique(maintain_order=True)
-        .with_columns(label=pl.format("L{}", pl.int_range(pl.len()).over("function")))
+        rows.filter(pl.col("address").is_in(branches["address"].implode()))
+        .join(branches, on=place, how="semi", maintain_order="left")
+        # A pseudo-instruction shares its address with the next.
+        .unique(place, keep="first", maintain_order=True)
+        .select("row", *place, number=pl.int_range(pl.len()).over("function"))
     )
-    uses = labels.rename({"address": "target", "label": "goes_to"})
-    labelled = instructions.join(labels, on=place, how="left", maintain_order="left")
-    # A pseudo-instruction shares its address with the next.
-    is_repeat = (pl.col("address").shift() == pl.col("address")) & (
-        pl.col("function").shift() == pl.col("function")
-    )
-    once = labelled.with_columns(label=pl.when(is_repeat).then(None).otherwise("label"))
-    return once.join(uses, on=goal, how="left", maintain_order="left")
+    uses = branches.join(labels.drop("row"), on=place, maintain_order="left")
+
+    def in_rows(numbered: pl.DataFrame) -> pl.Series:
+        none = pl.repeat(None, len(rows), dtype=pl.Int64, eager=True)
+        return "L" + none.scatter(numbered["row"], numbered["number"]).cast(pl.String)
+
+    return instructions.with_columns(label=in_rows(labels), goes_to=in_rows(uses))

@@ -21,13 +21,17 @@ _OF_A_BRANCH = re.compile(
 )
 _IMPORT_PREFIX = "__imp_"
 
+MADE_UP_NAME = r"(?:j_|thunk_)?(?:sub|nullsub|loc|locret|def|off|unk|[dq]word|FUN|LAB|DAT|fcn)[_.]"
+"""The start of a name that a disassembler makes of an address."""
+
 _SYMBOL = r"[\w.$?@]+"
 _MARKS = re.compile(
     rf"""
       < (?!\*ABS) (.+?) @ (?: plt (?:\+0x4)? | got\.plt | got\[plt\] ) > \s*$  # objdump and gdb
     | \#\ [0-9a-f]*\ ?< ([^@]+) @ [A-Z][\w.]* > \s*$                       # A slot, by objdump.
     | (?: \b{_IMPORT_PREFIX} | stub\ for:\ | sym\.imp\. (?:\w+\.dll_)? | \breloc\.
-        | <EXTERNAL>:: | \.DLL:: | :got_lo12: | \b[cd]s:(?=[A-Z]\w+$) ) ({_SYMBOL})
+        | <EXTERNAL>:: | \.DLL:: | :got_lo12:
+        | \b(?:ds:|cs:(?=[A-Z])) (?=[A-Za-z_]\w*\s*(?:;|$)) (?!{MADE_UP_NAME}) ) ({_SYMBOL})
     | (?<![\w.$]) ([\w.$]+) @GOT (?:PCREL|PAGEOFF)? \b
     """,
     re.VERBOSE,
@@ -35,7 +39,7 @@ _MARKS = re.compile(
 _DECORATION = re.compile(
     r"@PLT(?:\+32768)?$|\((?:PLT|SB)\)$|\s+wrt\s+\.\.plt$|^\"|\"$", re.IGNORECASE
 )
-_NAME = re.compile(r"[A-Za-z_?@·][^\s+]*|[A-Za-z_].*[(<].*")
+_NAME = re.compile(rf"(?!{MADE_UP_NAME}[0-9A-Fa-f]+$)(?:[A-Za-z_?@·][^\s+]*|[A-Za-z_].*[(<].*)")
 _BETWEEN_WORDS = re.compile(r"[\s,;#]+")
 
 _X86_SLOT = rf"^(?:{PREFIX} )*(?:call|jmp) [dq]word \[ (?:rel )?([0-9]+) \]$"
@@ -154,7 +158,11 @@ def with_callees(instructions: pl.DataFrame, image: Image) -> pl.DataFrame:
     names = {
         row: stubs.get(found) if isinstance(found, int) else found for row, found in reached.items()
     }
-    slot = pl.col("text").str.extract(_X86_SLOT).cast(pl.UInt64, strict=False)
+    # The other lines are null here, which costs the search nothing.
+    reads_memory = pl.when(
+        pl.col("text").str.contains_any(["call ", "jmp "]) & pl.col("head").is_null()
+    )
+    slot = reads_memory.then("text").str.extract(_X86_SLOT).cast(pl.UInt64, strict=False)
     found = [(pl.col("target"), stubs), (slot, image.slots), (pl.int_range(pl.len()), names)]
     callees = [
         key.replace_strict(dict(table), default=None, return_dtype=pl.String)

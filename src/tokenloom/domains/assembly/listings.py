@@ -44,8 +44,8 @@ _MOST_PASSES = 8
 
 # For telling which cells of a table are canonical already.
 _SIGNS_OF_OTHER_TOOLS = (",", "\t", "\r", "0x", ";")
-_WORD = r"(?:[a-z_.%][a-z0-9_.]*|-?[1-9][0-9]*|0|[-+*\[\](){}!$]|ADDR|NUM)"
-_LINE = rf"[a-z][a-z0-9.]*(?: {_WORD})*\n"
+_WORD = rf"(?:[a-z_.%][a-z0-9_.]*|-?[1-9][0-9]*|0|[-+*\[\](){{}}!$]|{ADDRESS}|{NUMBER}|{LABEL})"
+_LINE = rf"(?:[a-z][a-z0-9.]*(?: {_WORD})*|{LABEL}{LABEL_END})\n"
 _STARTS_CANONICAL = rf"\A(?:(?:{_LINE}){{8}}|(?:{_LINE})*\z)"
 
 # For telling whether text without addresses has lost what an option needs.

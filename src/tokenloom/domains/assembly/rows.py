@@ -26,7 +26,7 @@ from tokenloom.domains.assembly.functions import (
     Reference,
     without_data,
 )
-from tokenloom.domains.assembly.imports import function_name, marked_import, relocated
+from tokenloom.domains.assembly.imports import MADE_UP_NAME, function_name, marked_import, relocated
 from tokenloom.domains.assembly.layouts import ListedFunction, Row
 from tokenloom.domains.assembly.statements import (
     Line,
@@ -53,8 +53,7 @@ _CALL = re.compile(rf"(?:{PREFIX} )*{CALL} ")
 _CONDITIONAL = re.compile(rf"{CONDITIONAL} ")
 _NUMBER = re.compile(r"0x[0-9a-f]{1,16}|[0-9]{1,19}")
 _NAMED_AFTER_ADDRESS = re.compile(
-    r"(?:j_|thunk_)?(?:sub|loc|locret|def|FUN|LAB|DAT|fcn)[_.](?P<address>[0-9A-Fa-f]{1,16})"
-    r"|nullsub_.*|switchD_.*|\$.*"
+    rf"(?!null){MADE_UP_NAME}(?P<address>[0-9A-Fa-f]{{1,16}})|switchD_.*"
 )
 _WITH_OFFSET = re.compile(r".*[-+](?:0x[0-9a-f]+|[0-9]+)")
 _OBJECT_FILE = re.compile(r".*\.(?:o|obj|ko)\)?")
@@ -272,7 +271,7 @@ def _is_unrelocated(function: ListedFunction, place: int, line: Line, target: in
         return False
     if target == row.address:
         return bool(_CALL.match(line.text) or _OBJECT_FILE.fullmatch(function.file.name))
-    following = function.rows[place + 1] if function.rows[place + 1 :][:1] else Row(None, "", "")
+    following = function.rows[place + 1] if place + 1 < len(function.rows) else Row(None, "", "")
     end = following.address or row.address + 5
     # On x86, `call` and then `pop` reads the program counter.
     is_long = 5 <= end - row.address <= 6 and not following.text.lower().startswith("pop")

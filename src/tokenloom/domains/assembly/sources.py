@@ -242,18 +242,15 @@ def _function(
 ) -> Function:
     """Make a function of its labels and lines, with a reference for each branch."""
     lines = [part for part in parts if isinstance(part, Line)]
-    if not (preparation.labels or preparation.import_names):
+    labels = [part for part in parts if isinstance(part, Label)]
+    # Like `ADDR`, the labels of prepared text stay whatever the preparation is.
+    has_labels = preparation.labels or any(label.is_prepared for label in labels)
+    if not (has_labels or preparation.import_names):
         # Bare instructions are no function, so a nop at their end is meant.
         return Function(name, lines=without_padding(lines) if name else lines)
     goals = {line.symbol for line in lines if line.head}
-    labels = [part for part in parts if isinstance(part, Label) and part.name != name]
-    is_labelled = (
-        preparation.labels
-        and not any(
-            not label.is_prepared and (label.name in goals or label.name.isdigit())
-            for label in labels
-        )
-        and (name not in goals)
+    is_labelled = has_labels and all(
+        label.is_prepared or not (label.name in goals or label.name.isdigit()) for label in labels
     )
     lines, places = [], defaultdict(list)
     for part in parts:
