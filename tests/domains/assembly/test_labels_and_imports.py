@@ -256,6 +256,8 @@ def test_prepared_documents_stay_as_they_are(name, preparation):
         ("call *Sleep@GOTPCREL(%rip)\ncall *hook(%rip)", "call Sleep|call * ADDR ( %rip )"),
         ("call QWORD PTR __imp_Sleep\ncall rax", "call Sleep|call rax"),
         ("call ds:strlen\ncall sub_401000\ncall dword_403000", "call strlen|call ADDR|call ADDR"),
+        ("call operator delete[](void*)@PLT", "call operator_delete[](void*)"),
+        ("pop rax\ncall f()::{lambda()#1}::g() # c", "pop rax|call f()::{lambda()_1}::g()"),
         ("bl puts(PLT)\nbl f1", "bl puts|bl f1"),
         ("call operator new(unsigned long)@PLT", "call operator_new(unsigned_long)"),
     ],

@@ -107,9 +107,10 @@ _MASM_BLOCKS = r"""(?i:
       ^[ \t]*+ (?P=defined) [ \t]+ ends\b.*
     | ^[ \t]*+ comment [ \t]+ (?P<mark>\S) (?s:.*?) (?P=mark).* )
 """
-# Every listing has a line with an address near its start, or else one of objdump's headings.
+# Every listing has a line with an address near its start, or one of objdump's headings. Asking
+# this first spares other text the work of every dialect.
 _MAY_HAVE_ROWS = re.compile(
-    r"^(?:\W*+(?:[\w.$+-]++[:\[](?:[0-9]++\s++)?)?(?:0x|[0-9a-fA-F]{4})|[ \t]*+[0-9a-f]++:|<.*>:"
+    r"^(?:[^\w\n]*+(?:[\w.$+-]++[:\[])?(?:0x|[0-9a-fA-F]{4})|[ \t]*+[0-9a-f]++:|<.*>: *\n\t"
     r"| +\S+:[0-9]+\s+0x|.*file format)",
     re.MULTILINE,
 )
@@ -189,9 +190,10 @@ BARE_INSTRUCTIONS = Dialect(
     r"\s*\(\s*(?P<name>[\w.$]+).*\)",
     end=r"(?:(?:\w+_)?END(?:PROC|_\w+)?|SYM_(?:FUNC|CODE)_END\w*)\s*\(",
 )
+# A demangled name can hold `{lambda()#1}`.
 _GNU = replace(
     BARE_INSTRUCTIONS,
-    comment=r"\#|//|/\*",
+    comment=r"\#(?![0-9]+\})|//|/\*",
     directive=_GNU_DIRECTIVE,
     numbers=_OCTAL,
     separates="always",

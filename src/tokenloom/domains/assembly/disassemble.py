@@ -21,6 +21,7 @@ from tokenloom.domains.assembly.functions import CodeBlock
 from tokenloom.domains.assembly.syntax import (
     BRANCH,
     HOLE,
+    MAY_BE_PADDING,
     REGISTER,
     TRANSFER,
     canonical,
@@ -51,6 +52,8 @@ _NUMBER = r"(?:0x[0-9a-f]+|[0-9]+)"
 _REGISTER = re.compile(rf"(?<![\w.]){REGISTER}(?!\w)")
 _TEXT = pl.col("text")
 _HERE = pl.col("address").cast(pl.Int128)
+
+_canonical = lru_cache(maxsize=1 << 16)(canonical)
 
 
 class Decoded(NamedTuple):
@@ -149,8 +152,7 @@ def _canonical_lines(records: NDArray[np.void], architecture: Architecture) -> p
     )
     shape, target = _SHAPE_AND_TARGET[architecture.family]
     lines = instructions.select("address", shape=shape, target=target)
-    shapes = lines["shape"].unique()
-    parts = pl.DataFrame(map(_parts, shapes.to_list()), _PARTS, orient="row")
+    parts = _parts(lines["shape"].unique())
     joined = lines.join(parts, on="shape", how="left", maintain_order="left")
     is_branch = pl.col("after") == ""
     decoded = joined.select(
@@ -166,19 +168,20 @@ def _canonical_lines(records: NDArray[np.void], architecture: Architecture) -> p
     return decoded.with_columns(pl.col("is_padding") & ~follows_jump)
 
 
-_canonical = lru_cache(maxsize=1 << 16)(canonical)
-_PARTS = {"shape": pl.String, "before": pl.String, "after": pl.String, "is_padding": pl.Boolean}
-
-
-@lru_cache(maxsize=1 << 17)
-def _parts(shape: str) -> tuple[str, str, str | None, bool]:
-    """Give a shape, its canonical text before and after any address, and whether it is padding."""
+def _parts(shapes: pl.Series) -> pl.DataFrame:
+    """Give each shape's canonical text `before` and `after` any address, and if it `is_padding`."""
     # Only MIPS has a dollar sign, before every register, and objdump leaves it out too.
-    mnemonic, _, operands = shape.replace("$", "").partition(" ")
+    bare = shapes.str.replace_all("$", "", literal=True).str.strip_chars_end()
     # There are far fewer distinct operands than distinct instructions.
-    text = " ".join(map(_canonical, [mnemonic, *operands.split(", ")])).rstrip()
-    before, hole, after = text.partition(HOLE)
-    return shape, before, after if hole else None, is_padding(text)
+    pieces = bare.str.replace(" ", ", ", literal=True).str.split(", ")
+    distinct = pieces.explode().unique()
+    converted = pl.Series(map(_canonical, distinct.to_list()), dtype=pl.String)
+    texts = pieces.list.eval(pl.element().replace_strict(distinct, converted)).list.join(" ")
+    likely = texts.filter(texts.str.contains(MAY_BE_PADDING)).to_list()
+    parts = texts.str.splitn(HOLE, 2).struct.rename_fields(["before", "after"]).struct.unnest()
+    return parts.with_columns(
+        shape=shapes, is_padding=texts.is_in(list(filter(is_padding, likely)))
+    )
 
 
 def _strings(column: NDArray[np.uint8]) -> pl.Series:

@@ -152,9 +152,16 @@ def _rewritten(
         if image.sections:
             own = without_own_addresses(instructions["text"], image.sections)
             instructions = instructions.with_columns(text=own)
-    text = pl.coalesce(*targets, _TEXT)
+    text = instructions["text"].clone()
+    if targets:
+        has_callee = pl.col("callee").is_not_null() if preparation.import_names else False
+        branches = instructions.with_row_index("row").filter(_HEAD.is_not_null() | has_callee)
+        text.scatter(branches["row"], branches.select(pl.coalesce(*targets, _TEXT)).to_series())
     if preparation.labels:
-        text = pl.concat_str(pl.col("label") + LABEL_END, text, separator="\n", ignore_nulls=True)
+        rows = instructions["label"].is_not_null().arg_true()
+        text.scatter(
+            rows, instructions["label"].gather(rows) + f"{LABEL_END}\n" + text.gather(rows)
+        )
     return instructions.select("function", text=text)
 
 

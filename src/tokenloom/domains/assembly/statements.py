@@ -56,7 +56,7 @@ _DIRECT_BRANCH = re.compile(
         (?(direct) (?: (?:\$\ ?)? (?:{REGISTER}|\#?(?:0x[0-9a-f]+|[0-9]+))
                        (?:\s*,\s*|\ (?=[\w.$])) )*+ ) )
     (?! [*\[%(] | (?:{SIZE}|rel|[cdefgs]s)\b | \$\ ?(?:[0-9]+|{REGISTER})$ | (?:{X86_REGISTER})$ )
-    \#? (?P<symbol> (?(direct) [^\0\[]+ (?:\[abi:[^\0]*)? | [a-z_?@][^\s,\0]*) )
+    \#? (?P<symbol> (?(direct) (?:[^\0\[]|\[(?:\]|abi:|clone))++ | [a-z_?@][^\s,\0]*) )
     """,
     re.VERBOSE | re.IGNORECASE,
 )

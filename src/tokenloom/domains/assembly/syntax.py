@@ -110,6 +110,8 @@ _PADDING = re.compile(
     """,
     re.VERBOSE,
 )
+MAY_BE_PADDING = r"nop|int|udf|xchg|mov r[08] r[08]|leal? (?:e|%cs|0|\()"
+"""A quick test that all padding passes. Polars cannot run the exact one."""
 
 # For finding roles.
 _ROLE_OF_GROUP: dict[str | None, Role] = {
