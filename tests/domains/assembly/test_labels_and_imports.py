@@ -251,6 +251,11 @@ def test_prepared_documents_stay_as_they_are(name, preparation):
         ("f: call g\ncall f\nret\ng: jmp h", "L0 :|call ADDR|call L0|ret|jmp h"),
         (".L1: jmp .L2\n.L3: b .", "jmp ADDR|L0 :|b L0"),
         ("f PROC\n@@: jz @F\njmp @B\n@@: ret\nf ENDP", "L0 :|jz L1|jmp L0|L1 :|ret"),
+        ("f PROC\nAgain: nop\njmp AGAIN\nf ENDP", "L0 :|nop|jmp L0"),
+        (
+            "f: jz more\n.a: nop\nmore: jz .a\nnop\n.a: ret",
+            "jz L0|nop|L0 :|jz L1|nop|L1 :|ret",
+        ),
         ("je L7\nL3 :\nret", "je L7|L3 :|ret"),
         ("L3 :\nmore: jne more\nje L3", "L0 :|jne L0|je L0"),
         ("call *Sleep@GOTPCREL(%rip)\ncall *hook(%rip)", "call Sleep|call * ADDR ( %rip )"),

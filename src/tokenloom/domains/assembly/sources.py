@@ -1,6 +1,7 @@
 """Reading source: a compiler's output, code written by hand, and instructions that are typed in."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -281,8 +282,17 @@ def _reference(
             return Reference(index, max((place for place in found if place <= index), default=None))
         return Reference(index, min((place for place in found if place > index), default=None))
     name = function_name(symbol)
-    if line.head and (found := places.get(symbol) or places.get(name or "", [])):
-        # NASM's local labels can repeat, each time after another label.
-        return Reference(index, min(found, key=lambda place: abs(place - index)))
+    found = places.get(symbol) or places.get(name or "")
+    if line.head and not found and symbol not in defined and not _CALL.match(line.head):
+        # MASM pays no heed to case.
+        found = next((at for label, at in places.items() if label.lower() == symbol.lower()), None)
+    if line.head and found:
+        return Reference(index, found[0] if len(found) == 1 else _in_scope(found, index, places))
     is_import = name and not (name in defined or _LOCAL_LABEL.fullmatch(name))
     return Reference(index, None, name if is_import else None, is_slot=not line.head)
+
+
+def _in_scope(found: list[int], index: int, places: dict[str, list[int]]) -> int | None:
+    """Choose among labels of one name. In NASM, `.again` belongs to the plain label above it."""
+    plain = sorted(at for label, own in places.items() if not label.startswith(".") for at in own)
+    return next((at for at in found if bisect(plain, at) == bisect(plain, index)), None)
