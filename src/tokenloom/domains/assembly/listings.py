@@ -16,10 +16,8 @@ from tokenloom.domains.assembly.architectures import ARCHITECTURES, chosen_archi
 from tokenloom.domains.assembly.dialects import Dialect, listing_dialect, plain_text, source_dialect
 from tokenloom.domains.assembly.documents import as_documents, prepare_functions
 from tokenloom.domains.assembly.functions import CodeBlock, Function, without_data
-from tokenloom.domains.assembly.layouts import DataSection, ListedFunction, Stray, parse_listing
 from tokenloom.domains.assembly.masking import masked
 from tokenloom.domains.assembly.recognition import recognises
-from tokenloom.domains.assembly.rows import convert
 from tokenloom.domains.assembly.sources import source_functions
 from tokenloom.domains.assembly.statements import is_instruction, unreadable, without_padding
 from tokenloom.domains.assembly.syntax import (
@@ -141,6 +139,10 @@ def _read_disassembly(
     uses_bytes: bool = True,
 ) -> _Reading:
     """Read a disassembler's listing, and any other tool's that stands in the same text."""
+    # Imported here, so that tables and typed instructions do not wait for them.
+    from tokenloom.domains.assembly.layouts import DataSection, ListedFunction, parse_listing
+    from tokenloom.domains.assembly.rows import convert
+
     parts = parse_listing(text, dialect)
     reading = _Reading()
     converted: list[Function] = []
@@ -158,7 +160,7 @@ def _read_disassembly(
             reading.functions.append(next(in_order))
         elif isinstance(part, DataSection):
             reading.functions.append(Function(part.name, problem="it is a section of data"))
-        elif other := _another_listing(part, dialect):
+        elif not part.is_inside and (other := _another_listing(part.text, dialect)):
             more = _read_disassembly(part.text, other, preparation, uses_bytes=uses_bytes)
             reading.functions += more.functions
             reading.strays += [(part.line + number - 1, why) for number, why in more.strays]
@@ -177,10 +179,10 @@ def _read_disassembly(
     return reading
 
 
-def _another_listing(stray: Stray, dialect: Dialect) -> Dialect | None:
+def _another_listing(text: str, dialect: Dialect) -> Dialect | None:
     """Find the tool that printed some stray lines, if they are a listing themselves."""
-    other = None if stray.is_inside else listing_dialect(stray.text)
-    return other if other and other is not dialect and recognises(stray.text) else None
+    other = listing_dialect(text)
+    return other if other and other is not dialect and recognises(text) else None
 
 
 def _read_source(text: str, preparation: Preparation) -> _Reading:

@@ -282,10 +282,10 @@ def _reference(
             return Reference(index, max((place for place in found if place <= index), default=None))
         return Reference(index, min((place for place in found if place > index), default=None))
     name = function_name(symbol)
-    found = places.get(symbol) or places.get(name or "")
+    found = places.get(symbol) or places.get(name or "", [])
     if line.head and not found and symbol not in defined and not _CALL.match(line.head):
         # MASM pays no heed to case.
-        found = next((at for label, at in places.items() if label.lower() == symbol.lower()), None)
+        found = next((at for label, at in places.items() if label.lower() == symbol.lower()), [])
     if line.head and found:
         return Reference(index, found[0] if len(found) == 1 else _in_scope(found, index, places))
     is_import = name and not (name in defined or _LOCAL_LABEL.fullmatch(name))

@@ -32,34 +32,29 @@ _CHARACTER = re.compile(r"""(?<!\w)(['"])(?!\1)([^\s\0])\1(?!\w)""")
 _NAMED_ADDRESS = re.compile(r"(?<=[\s,])(?:0x)?([0-9a-f]+) <(\S.*)>$")
 _NAME_ALONE = re.compile(r"(?<=[\s,])<(\S.*)>$")
 _KEYWORD = rf"(?:{SIZE}|{PREFIX}|ptr|rel|offset|flat|short|near|[al]s[lr]|[su]xt[bhwx])"
-_FAULTS = [
-    (re.compile(pattern, re.IGNORECASE), reason)
-    for pattern, reason in (
-        (r"^(?![a-z][a-z0-9_.]*[-+]?(?:[\s,\0]|$)|[\0{])", "it does not start with a mnemonic"),
-        (r"(?:,|(?<!operator)[-+*:%@]|,\s*\$)$", "an operand is missing"),
-        (r"\b0x(?![0-9a-f])", "a number has no digits"),
-        (
-            rf",\s*{REGISTER}\s+(?!(?:{_KEYWORD}|{REGISTER}|sh[lr]|x?or|and|wrt)\b)\w",
-            "words follow a register",
-        ),
-        (
-            rf"^(?!{COMMON_MNEMONIC})[a-z]+"
-            rf"(?: (?!(?:{_KEYWORD}|{REGISTER})\b)[a-z']+){{3,}}[.!?]?$",
-            "it is a sentence",
-        ),
-    )
-]
-_DIRECT_BRANCH = re.compile(
-    rf"""
+# These two take long to compile, so `re` does that when they are first used.
+_FAULTS = (
+    (r"^(?![a-z][a-z0-9_.]*[-+]?(?:[\s,\0]|$)|[\0{])", "it does not start with a mnemonic"),
+    (r"(?:,|(?<!operator)[-+*:%@]|,\s*\$)$", "an operand is missing"),
+    (r"\b0x(?![0-9a-f])", "a number has no digits"),
+    (
+        rf",\s*{REGISTER}\s+(?!(?:{_KEYWORD}|{REGISTER}|sh[lr]|x?or|and|wrt)\b)\w",
+        "words follow a register",
+    ),
+    (
+        rf"^(?!{COMMON_MNEMONIC})[a-z]+"
+        rf"(?: (?!(?:{_KEYWORD}|{REGISTER})\b)[a-z']+){{3,}}[.!?]?$",
+        "it is a sentence",
+    ),
+)
+_DIRECT_BRANCH = rf"""(?xi)
     (?P<head> (?:{PREFIX}\s+)* (?:(?P<direct>{BRANCH})|{INDIRECT}) (?:[-+]|\ [-+](?=\ ))? \s++
         (?:(?:short|near|far)\s+(?:ptr\s+)?)?
         (?(direct) (?: (?:\$\ ?)? (?:{REGISTER}|\#?(?:0x[0-9a-f]+|[0-9]+))
                        (?:\s*,\s*|\ (?=[\w.$])) )*+ ) )
     (?! [*\[%(] | (?:{SIZE}|rel|[cdefgs]s)\b | \$\ ?(?:[0-9]+|{REGISTER})$ | (?:{X86_REGISTER})$ )
     \#? (?P<symbol> (?(direct) (?:[^\0\[]|\[(?:\]|abi:|clone))++ | [a-z_?@][^\s,\0]*) )
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+"""
 _TAKES_NO_REGISTER = re.compile(r"call|jmp|bl?|j|tail", re.IGNORECASE)
 _MIPS_REGISTER_JUMP = re.compile(rf"{TRANSFER} \$ ")
 _TRANSFER = re.compile(rf"{TRANSFER}\b")
@@ -115,7 +110,7 @@ def read_statement(
         return Line(statement, problem)
     if kept:
         return Line(_filled(text, kept))
-    if (branch := _DIRECT_BRANCH.fullmatch(code)) and (
+    if (branch := re.fullmatch(_DIRECT_BRANCH, code)) and (
         not _REGISTER.fullmatch(branch["symbol"].lower())
         or _TAKES_NO_REGISTER.fullmatch(branch["direct"] or "")
     ):
@@ -172,7 +167,9 @@ def _problem(code: str, text: str) -> str | None:
             return "a bracket is not closed" if unclosed > 0 else "a bracket is not opened"
     if not text.replace(HOLE, "").isprintable():
         return "it holds a character that cannot be printed"
-    return next((reason for fault, reason in _FAULTS if fault.search(code)), None)
+    return next(
+        (reason for fault, reason in _FAULTS if re.search(fault, code, re.IGNORECASE)), None
+    )
 
 
 def _filled(text: str, words: Iterable[str]) -> str:
