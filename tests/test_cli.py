@@ -241,12 +241,12 @@ def test_ctrl_c_ends_the_wait_for_typed_text():
 
 def test_a_saved_experiment_is_shown_and_saved_for_another_model(run):
     planned = ("--model-size", "10M", "--training-bytes", "40GB")
-    sizes = ("sample/loda", "--vocab-sizes", "300,600")
+    sizes = ("sample/loda", "--vocab-sizes", "300,480")
     run("compare", *sizes, "-o", "first")
     anew = json.loads(run("compare", *sizes, *planned, "--json").out)
     shown = json.loads(run("show", "first", *planned, "--json", "-o", "second").out)
     assert (shown["reason"], shown["settings"]) == (anew["reason"], anew["settings"])
-    assert [tl.load_tokenizer(each).vocab_size for each in ("first", "second")] == [300, 600]
+    assert [tl.load_tokenizer(each).vocab_size for each in ("first", "second")] == [300, 480]
     assert "sizes tried" in run("show", "second", "--by-model").out
     assert "--model-size takes a number" in run("show", "first", "--model-size", "7", status=2).err
 

@@ -47,8 +47,8 @@ def test_extending_on_the_training_text_equals_training_further():
 
 
 def test_it_says_how_many_tokens_it_could_really_add():
-    base = tl.train(tl.Corpus.from_texts(["warp"]), vocab_size=262)
-    extended = tl.extend(base, tl.Corpus.from_texts(["silk"]), new_tokens=50, held_out=0)
+    base = tl.train(tl.Corpus.from_texts(["warp"] * 2), vocab_size=262)
+    extended = tl.extend(base, tl.Corpus.from_texts(["silk"] * 2), new_tokens=50, held_out=0)
     assert extended.vocab_size == 265
     assert extended.facts.notes[0].startswith("Added 3 of the 50")
 
@@ -121,7 +121,7 @@ def test_other_models_are_extended_under_their_own_boundaries(model, small_qwen)
     else:
         base = tl.load_tokenizer(model)
     texts = [*THIRTY_DOCUMENTS, "qzx  12345qzx", HARD_STRINGS["tamil"]]
-    extended = tl.extend(base, tl.Corpus.from_texts(texts), new_tokens=5000, held_out=0)
+    extended = tl.extend(base, tl.Corpus.from_texts(texts * 2), new_tokens=5000, held_out=0)
     assert len(extended.encode("qzx")) == 1 < len(base.encode("qzx"))
     for text in texts:
         assert extended.decode(extended.encode(text)) == text
@@ -130,7 +130,7 @@ def test_other_models_are_extended_under_their_own_boundaries(model, small_qwen)
 
 
 def test_new_tokens_are_learned_from_normalized_text(small_qwen):
-    decomposed = tl.Corpus.from_texts(["e\u0301te\u0301"])
+    decomposed = tl.Corpus.from_texts(["e\u0301te\u0301"] * 2)
     extended = tl.extend(tl.load_tokenizer(small_qwen), decomposed, new_tokens=9, held_out=0)
     assert len(extended.encode("\u00e9t\u00e9")) == 1
 
@@ -144,7 +144,7 @@ def test_new_tokens_are_learned_from_normalized_text(small_qwen):
 )
 def test_steps_that_only_the_library_knows_are_followed(small_qwen, steps):
     base = with_steps(small_qwen, **steps)
-    extended = tl.extend(base, tl.Corpus.from_texts(["QZX"]), new_tokens=9, held_out=0)
+    extended = tl.extend(base, tl.Corpus.from_texts(["QZX"] * 2), new_tokens=9, held_out=0)
     assert len(extended.encode("QZX")) == 1 < len(base.encode("QZX"))
 
 
@@ -184,8 +184,10 @@ def test_the_ids_of_the_text_to_keep_do_not_change(any_model, sample):
     keep = tl.Corpus.from_texts(
         [*sample("english").texts(), *THIRTY_DOCUMENTS, "zu<|endoftext|>und"]
     )
-    corpus = tl.Corpus.from_texts([*sample("german").texts(), *THIRTY_DOCUMENTS])
-    free, kept = (tl.extend(any_model, corpus, new_tokens=150, keep=each) for each in (None, keep))
+    corpus = tl.Corpus.from_texts([*sample("german").texts(), *THIRTY_DOCUMENTS] * 2)
+    free, kept = (
+        tl.extend(any_model, corpus, new_tokens=150, keep=each, held_out=0) for each in (None, keep)
+    )
     old, changed, same = (
         each.encode_batch(keep.texts()).ids.tolist() for each in (any_model, free, kept)
     )
@@ -214,8 +216,8 @@ def test_special_and_control_tokens(any_model, sample):
 
 def test_it_says_how_often_the_new_tokens_occur(sample):
     base, russian = tl.train(sample("english"), vocab_size=300), sample("russian")
-    extended = tl.extend(base, russian, new_tokens=500, held_out=0)
-    uses = np.bincount(extended.encode_batch(russian.texts()).ids, minlength=800)[300:]
+    extended = tl.extend(base, russian, new_tokens=300, held_out=0)
+    uses = np.bincount(extended.encode_batch(russian.texts()).ids, minlength=600)[300:]
     assert extended.facts.metrics["rare_new_tokens"] == np.mean(uses <= 2)
     assert (
         f"{np.mean(uses <= 2):.1%} twice or less. A model learns little" in extended.facts.notes[1]

@@ -12,8 +12,10 @@ PAD, END, MASK = 0, 1, 2
 
 
 @pytest.mark.parametrize("algorithm", ["bpe", "triples", "wordpiece", "char"])
-def test_a_flat_dataset_gives_back_its_programs(trained, sample, tmp_path, algorithm):
-    tokenizer, corpus = trained("loda", algorithm), sample("loda")
+def test_a_flat_dataset_gives_back_its_programs(sample, tmp_path, algorithm):
+    corpus = sample("loda")
+    twice = tl.Corpus.from_texts(corpus.texts() * 2, domain="loda")
+    tokenizer = tl.train(twice, vocab_size=700, algorithm=algorithm)
     tl.encode_corpus(tokenizer, corpus, tmp_path, format="flat")
     valid, rejected = decode_programs(tokenizer, np.load(tmp_path / "tokens.npy"))
     programs = corpus.texts()

@@ -38,7 +38,7 @@ def test_one_run_gives_what_training_at_each_size_gives():
 def test_the_curve_is_the_held_out_token_count_at_every_size():
     training, held_out = THIRTY_DOCUMENTS[:20], THIRTY_DOCUMENTS[20:]
     run = train_sizes(
-        tl.Corpus.from_texts(training),
+        tl.Corpus.from_texts(training * 2),
         [400],
         special_tokens=["the"],
         held_out=tl.Corpus.from_texts(held_out),

@@ -66,7 +66,7 @@ def test_seams_know_every_whitespace_character():
 @given(texts=TEXTS.filter(any))
 def test_counting_and_encoding_cut_alike(name, texts):
     """Trained to the end, each counted chunk is one token, so tokens show the engine's cuts."""
-    tokenizer = tl.train(tl.Corpus.from_texts(texts), vocab_size=5000, boundaries=name)
+    tokenizer = tl.train(tl.Corpus.from_texts(texts * 2), vocab_size=5000, boundaries=name)
     tokens = Counter(tokenizer.decode([one]) for text in texts for one in tokenizer.encode(text))
     assert tokens == chunks_of(texts, name)
 

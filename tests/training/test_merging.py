@@ -21,7 +21,7 @@ def naive_bpe(chunks, limit, reserved=()):
             for left, right in pairwise(symbols):
                 if tally[0] and spellings[left] + spellings[right] not in reserved:
                     weights[left, right] += tally[0]
-        if not weights:
+        if max(weights.values(), default=0) < 2:
             return
         best = min(weights, key=lambda pair: (-weights[pair], max(pair), pair))
         spellings.append(spellings[best[0]] + spellings[best[1]])
@@ -89,10 +89,10 @@ def test_counts_beyond_32_bits_are_exact():
     assert learned(chunks, 2) == [([2, 3], [2**40 + 1, 0]), ([0, 1], [2**40, 0])]
 
 
-def test_text_that_never_repeats_grows_short_tokens_not_one_long_chain():
+def test_equally_rare_pairs_grow_short_tokens_not_one_long_chain():
     chunk = np.random.default_rng(0).integers(0, 4, 20_000).tolist()
     lengths = [1] * len(ALPHABET)
-    for (left, right), _ in learned([(chunk, (1, 0))], 20_000):
+    for (left, right), _ in learned([(chunk, (2, 0))], 20_000):
         lengths.append(lengths[left] + lengths[right])
     assert lengths[-1] == len(chunk)
     assert sum(lengths) < 20 * len(chunk)

@@ -65,8 +65,8 @@ def extend(
             corpus, or if a special or control token occurs in `keep`.
 
     >>> from tokenloom import train
-    >>> base = train(Corpus.from_texts(["the warp"]), vocab_size=262)
-    >>> extend(base, Corpus.from_texts(["weft"]), new_tokens=3, held_out=0).encode("weft")
+    >>> base = train(Corpus.from_texts(["the warp"] * 2), vocab_size=262)
+    >>> extend(base, Corpus.from_texts(["weft"] * 2), new_tokens=3, held_out=0).encode("weft")
     [264]
     """
     _require_extendable(tokenizer)

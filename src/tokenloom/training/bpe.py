@@ -20,7 +20,7 @@ from tokenloom.tokenizer.merges import Ragged
 from tokenloom.tokenizer.pipeline import BYTE_LEVEL
 from tokenloom.tokenizer.spec import ALPHABET, Spec, bpe_model, to_stored
 from tokenloom.training.counting import COUNT, HELD_OUT, pack
-from tokenloom.training.trainer import TrainedModel, TrainingInput, numbered
+from tokenloom.training.trainer import LEAST_COUNT, TrainedModel, TrainingInput, numbered
 
 MAX_SYMBOLS = 500_000_000
 """The limit on the kernel's input. It lists up to three places a symbol, counted in 32 bits."""
@@ -89,14 +89,16 @@ def continue_bpe(
     Args:
         base: The BPE to continue.
         chunks: The distinct chunks of the corpus, as `base` encodes them.
-        tallies: A row for each chunk, whose first column is its weight.
+        tallies: A row for each chunk, with a column for each of the `TALLIES`.
         limit: The most merges to add.
 
     Returns:
         The larger tokenizer's spec, and the new merges.
     """
     token_bytes = base.tokens.bytes
-    merges = learn_merges(token_bytes, *chunks, tallies, limit=limit, reserved=token_bytes)
+    merges = learn_merges(
+        token_bytes, *chunks, tallies, counts=tallies[:, COUNT], limit=limit, reserved=token_bytes
+    )
     stored = list(map(to_stored, token_bytes))
     pairs = []
     # As lists, the pairs would keep the garbage collector busy.
@@ -114,6 +116,8 @@ def learn_merges(
     tallies: NDArray[np.int64],
     *,
     limit: int,
+    counts: NDArray[np.int64] | None = None,
+    least: int = LEAST_COUNT,
     reserved: Sequence[bytes] = (),
 ) -> LearnedMerges:
     """Learn up to `limit` merges, by running the merge kernel.
@@ -124,11 +128,13 @@ def learn_merges(
         offsets: Where the chunks start: chunk `i` is `symbols[offsets[i] : offsets[i + 1]]`.
         tallies: A row of counts for each chunk. The first column decides the merges.
         limit: The most merges to learn.
+        counts: How often each chunk occurs, if the first column of `tallies` is weighted.
+        least: How often a pair must occur to be merged.
         reserved: Strings that no merge may make, since two tokens cannot share one entry of a
             vocabulary.
 
     >>> symbols, offsets = np.array([0, 1, 0, 1, 1]), np.array([0, 5])
-    >>> learn_merges([b"a", b"b"], symbols, offsets, np.array([[1]]), limit=2).pairs.tolist()
+    >>> learn_merges([b"a", b"b"], symbols, offsets, np.array([[2]]), limit=2).pairs.tolist()
     [[0, 1], [2, 1]]
     """
     # Imported here, since numba is slow to import.
@@ -159,6 +165,8 @@ def learn_merges(
             symbols.astype(np.int32, copy=False),
             offsets.astype(np.int64),
             np.array(tallies, np.int64, order="C"),
+            np.array(tallies[:, 0] if counts is None else counts, np.int64),
+            least,
             np.concatenate([hashes[: len(alphabet)], np.zeros((limit, 2), np.uint64)]),
             np.sort(hashes[len(alphabet) :, 0]),
             pairs,

@@ -16,12 +16,15 @@ from tokenloom.training.trainer import (
     TrainingInput,
     heaviest_first,
     numbered,
+    recurring,
 )
 
 _WORD_MODEL = {"type": "WordLevel", "unk_token": UNKNOWN_TOKEN}
 # A BPE without merges looks each character up, and needs no cutting first.
 _CHARACTER_MODEL = bpe_model({}, [], unk_token=UNKNOWN_TOKEN)
 _JOIN = {"type": "Fuse"}
+_NO_CONSTANT = r"[a-z$].*|."
+"""Operations and cells are the language's own words, which give nothing away."""
 
 
 def learn_words(inputs: TrainingInput) -> TrainedModel:
@@ -37,7 +40,7 @@ def learn_characters(inputs: TrainingInput) -> TrainedModel:
 
 def learn_triples(inputs: TrainingInput) -> TrainedModel:
     """Keep the most common words. With no decoder, decoding puts spaces between them."""
-    return _most_common(inputs, inputs.pipeline, _WORD_MODEL, decoder=None)
+    return _most_common(inputs, inputs.pipeline, _WORD_MODEL, decoder=None, exempt=_NO_CONSTANT)
 
 
 def _most_common(
@@ -47,13 +50,19 @@ def _most_common(
     *,
     decoder: Step | None,
     by_character: bool = False,
+    exempt: str = "(?s).",
 ) -> TrainedModel:
-    """Fill `model`'s vocabulary with the most common chunks, or with their characters."""
+    """Fill `model`'s vocabulary with the most common chunks, or with their characters.
+
+    A chunk must recur, unless it matches the expression `exempt`.
+    """
     special = pipeline.special_tokens
     pipeline = pipeline.with_tokens(control=CONTROL_AND_UNKNOWN)
     counts = inputs.count()
     counted = pre_tokenize(counts.chunks, "(?s).") if by_character else counts.chunks
-    tokens = list(numbered([*CONTROL_AND_UNKNOWN, *special, *heaviest_first(counted)]))
+    tokens = list(
+        numbered([*CONTROL_AND_UNKNOWN, *special, *heaviest_first(recurring(counted, exempt))])
+    )
     occurrences = dict(pl.concat([counted, counts.special_tokens]).select("text", "count").rows())
 
     def at_size(size: int) -> Tokenizer:

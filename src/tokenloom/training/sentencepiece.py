@@ -20,9 +20,10 @@ from tokenloom.processes import run_in_new_child
 from tokenloom.progress import stage
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.spec import SPACE_MARK
-from tokenloom.training.counting import pre_tokenize
+from tokenloom.training.counting import add_up, pre_tokenize
 from tokenloom.training.trainer import (
     CONTROL_AND_UNKNOWN,
+    LEAST_COUNT,
     TrainedModel,
     TrainingInput,
     with_token_counts,
@@ -91,7 +92,11 @@ def learn_unigram(inputs: TrainingInput) -> TrainedModel:
         with temporary_folder() as scratch:
             (scratch / _SEEDS_FILE).write_bytes("".join(f"{row}\n" for row in seeds).encode())
             tokenizer = items.train(
-                sample, size, scratch, model_type="unigram", seed_sentencepieces_file=_SEEDS_FILE
+                sample.select("text", "count"),
+                size,
+                scratch,
+                model_type="unigram",
+                seed_sentencepieces_file=_SEEDS_FILE,
             )
         return tokenizer.with_facts(notes=(note,)) if share < 1 else tokenizer
 
@@ -99,10 +104,28 @@ def learn_unigram(inputs: TrainingInput) -> TrainedModel:
 
 
 def learn_sentencepiece_bpe(inputs: TrainingInput) -> TrainedModel:
-    """Train SentencePiece's BPE once at the largest size, and resize it for the others."""
+    """Train SentencePiece's BPE once at the largest size, and resize it for the others.
+
+    The library has no least count for a merge, so those of rare text are removed afterwards.
+    """
     items = _TrainerItems(inputs)
     counted = items.table.select("text", "weight")
-    largest = cache(lambda: items.train(counted, inputs.largest, model_type="bpe"))
+
+    @cache
+    def largest() -> Tokenizer:
+        size = inputs.largest
+        while True:
+            trained = items.train(counted, size, model_type="bpe")
+            rare = items.rare_pieces(trained)
+            if rare and not inputs.weights:
+                # Merges come by falling count, so none of the later ones recurs either.
+                later = list(trained.tokens)[min(rare) :]
+                return items.without(trained, {one.id for one in later if one.kind == "learned"})
+            # A weight can put rare merges early. Others must then take their places.
+            if trained.vocab_size - len(rare) >= inputs.largest or trained.vocab_size < size:
+                return items.without(trained, rare) if rare else trained
+            size *= 2
+
     return items.trained_model(
         counted["text"], lambda size: largest().resize(min(size, largest().vocab_size))
     )
@@ -150,6 +173,26 @@ class _TrainerItems:
             Tokenizer.from_sentencepiece(model, self.inputs.facts), self.counts
         )
 
+    def rare_pieces(self, tokenizer: Tokenizer) -> set[int]:
+        """Find the ids of the learned pieces whose text does not recur."""
+        uses, disguise = tokenizer.facts.token_counts or (), str.maketrans(self.disguises)
+        little_used = {
+            token.stored.translate(disguise): token.id
+            for token in tokenizer.tokens
+            if token.kind == "learned" and uses[token.id] < LEAST_COUNT
+        }
+        if not little_used:
+            return set()
+        matches = _WITH_SPACE_MARKS.str.extract_many(list(little_used), overlapping=True)
+        found = self.table.lazy().select(matches, _COUNT).explode("text", empty_as_null=False)
+        recurring = set(add_up(found, "text").filter(_COUNT >= LEAST_COUNT)["text"])
+        return {id for text, id in little_used.items() if text not in recurring}
+
+    def without(self, tokenizer: Tokenizer, ids: set[int]) -> Tokenizer:
+        kept = [id for id in range(tokenizer.vocab_size) if id not in ids]
+        smaller = Tokenizer(tokenizer.backend.with_only(kept), self.inputs.facts)
+        return with_token_counts(smaller, self.counts)
+
     def trained_model(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> TrainedModel:
         """Make the trainer's result, whose smallest size holds every character of `texts`."""
         characters = len(set(texts.str.join().item().replace(" ", SPACE_MARK)))
@@ -181,21 +224,22 @@ def _even_sample(items: pl.DataFrame) -> tuple[pl.DataFrame, float]:
     """Sample about `UNIGRAM_SAMPLE_BYTES` of text, or all of it if there is less.
 
     Returns:
-        A table of each `text` with a `count` in proportion to its weight, and the share of the
-        whole text that the sample makes.
+        A table of each `text` with a `count` in proportion to its weight and its real
+        `occurrences`, and the share of the whole text that the sample makes.
     """
     lengths = items["text"].str.len_bytes().to_numpy().astype(np.float64)
     weights, size = items["weight"].to_numpy(), lengths @ items["count"].to_numpy()
     share = min(1.0, UNIGRAM_SAMPLE_BYTES / size)
     taken = np.ceil(np.cumsum(weights) * (share * size / (lengths @ weights))).astype(np.int64)
-    sample = items.select("text", count=np.diff(taken, prepend=0))
+    sample = items.select("text", count=np.diff(taken, prepend=0), occurrences="count")
     return sample.filter(pl.col("count") > 0), share
 
 
 def frequent_substrings(counted: pl.DataFrame, longest: int) -> pl.DataFrame:
     """Find the recurring substrings of counted texts, up to `longest` characters long.
 
-    A substring that only ever occurs inside the same longer one is left out.
+    A substring that only ever occurs inside the same longer one is left out. If there is a
+    column of `occurrences`, it must recur by those too, since a `count` may be weighted.
 
     Returns:
         A table of each substring's `text` and the characters that it `covers` in all, most first.
@@ -204,18 +248,20 @@ def frequent_substrings(counted: pl.DataFrame, longest: int) -> pl.DataFrame:
     >>> frequent_substrings(counted, 64).rows()
     [('weaving', 14), ('ing', 9)]
     """
+    counts = [name for name in counted.columns if name != "text"]
     tails = (
         counted.with_columns(start=pl.int_ranges(_LENGTH.cast(pl.Int64) - 1))
         .explode("start", empty_as_null=False)
         .group_by(_TEXT.str.slice("start", longest))
-        .agg(_COUNT.sum())
+        .agg(pl.sum(*counts))
     )
     found = [tails]
     for length in range(2, longest + 1):
         head = _TEXT.str.head(length)
         tails = tails.filter(length <= _LENGTH).filter(head.is_duplicated())
-        found.append(tails.group_by(head).agg(_COUNT.sum()))
-    recurring = pl.concat(found).filter(_COUNT > 1).group_by("text").max()
+        found.append(tails.group_by(head).agg(pl.sum(*counts)))
+    recurs = pl.min_horizontal(counts) >= LEAST_COUNT
+    recurring = pl.concat(found).filter(recurs).group_by("text").max()
     parts = [recurring.select(part, _COUNT) for part in (_TEXT.str.head(-1), _TEXT.str.tail(-1))]
     return (
         recurring.join(pl.concat(parts), on=["text", "count"], how="anti")

@@ -75,7 +75,7 @@ def train(
         TokenloomError: If an argument is invalid, the size is too small for the algorithm, or
             the corpus holds no text.
 
-    >>> tokenizer = train(Corpus.from_texts(["the warp and the weft"]), vocab_size=300)
+    >>> tokenizer = train(Corpus.from_texts(["the warp and the weft"] * 2), vocab_size=300)
     >>> [piece.text for piece in tokenizer.split("the weft").pieces]
     ['the', ' weft']
     """

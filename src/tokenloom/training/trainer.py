@@ -20,6 +20,12 @@ from tokenloom.tokenizer.pipeline import Pipeline
 from tokenloom.training.counting import ChunkCounts, count_chunks
 
 CONTROL_AND_UNKNOWN = (*CONTROL_TOKENS, UNKNOWN_TOKEN)
+LEAST_COUNT = 2
+"""How often text must occur to become a token, whatever its weight.
+
+A vocabulary is shared, and a password that occurs once must not be in it. Single characters are
+exempt.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +90,12 @@ def heaviest_first(counted: pl.DataFrame) -> list[str]:
     """List the texts that have any weight, the heaviest first. Ties are in order of text."""
     ranked = counted.filter(pl.col("weight") > 0).sort("weight", "text", descending=[True, False])
     return ranked["text"].to_list()
+
+
+def recurring(counted: pl.DataFrame, exempt: str = "(?s).") -> pl.DataFrame:
+    """Keep the counted texts that recur, and those that wholly match the expression `exempt`."""
+    is_exempt = pl.col("text").str.contains(f"^(?:{exempt})$")
+    return counted.filter((pl.col("count") >= LEAST_COUNT) | is_exempt)
 
 
 def with_token_counts(tokenizer: Tokenizer, counts: ChunkCounts) -> Tokenizer:

@@ -18,10 +18,12 @@ from tokenloom.tokenizer.pipeline import Pipeline
 from tokenloom.tokenizer.spec import bpe_model
 from tokenloom.training.counting import count_between_seams, pre_tokenize
 from tokenloom.training.trainer import (
+    LEAST_COUNT,
     TrainedModel,
     TrainingInput,
     heaviest_first,
     numbered,
+    recurring,
     with_token_counts,
 )
 from tokenloom.training.wordpiece import learn_prefixed_merges, prefixed_alphabet
@@ -39,9 +41,11 @@ def learn_undertale(inputs: TrainingInput) -> TrainedModel:
     counts = inputs.count()
     words, immediates = _words_and_immediates(counts.chunks.filter(pl.col("weight") > 0))
     smallest, build = _learn(
-        heaviest_first(words), immediates, inputs.pipeline, inputs.facts, inputs.largest
+        heaviest_first(recurring(words)), immediates, inputs.pipeline, inputs.facts, inputs.largest
     )
-    reason = "the special tokens, the ASCII characters, and every word that is not a number"
+    reason = (
+        "the special tokens, the ASCII characters, and every recurring word that is not a number"
+    )
     # Words are encoded one by one anyway, and a few long texts are far quicker than many short.
     alike = counts.chunks.group_by("count").agg(pl.col("text").str.join(" "))
     joined = replace(counts, chunks=alike)
@@ -64,15 +68,19 @@ def train_from_counts(
 ) -> Tokenizer:
     """Train Undertale's scheme from words and immediates that were counted earlier.
 
+    As in Undertale, even what occurs only once is learned.
+
     Args:
         words: The words that become whole tokens.
         immediates: A table of each number's `text` and `count`.
         vocabulary_size: The size without the words, which come on top of it, as in Undertale.
     """
-    counted = immediates.rename({"count": "weight"})
+    counted = immediates.with_columns(weight="count")
     base = _base_tokens(_characters(counted), ())
     size = max(vocabulary_size, len(base)) + len(set(words) - set(base))
-    _, build = _learn(sorted(words), counted, Pipeline.of(BETWEEN_WHITESPACE), METADATA, size)
+    _, build = _learn(
+        sorted(words), counted, Pipeline.of(BETWEEN_WHITESPACE), METADATA, size, least=1
+    )
     return build(size)
 
 
@@ -96,13 +104,14 @@ def _learn(
     pipeline: Pipeline,
     metadata: Metadata,
     largest: int,
+    least: int = LEAST_COUNT,
 ) -> tuple[int, Callable[[int], Tokenizer]]:
     """Learn the merges. Give the smallest size, and a function that builds any up to `largest`."""
     characters = _characters(immediates)
     fixed = list(numbered([*_base_tokens(characters, pipeline.special_tokens), *words]))
     pipeline = pipeline.with_tokens(control=_CONTROL_TOKENS, special=[_NEXT_TOKEN])
     merges = learn_prefixed_merges(
-        immediates, characters, prefix=_PREFIX, limit=largest - len(fixed)
+        immediates, characters, prefix=_PREFIX, limit=largest - len(fixed), least=least
     )
 
     def build(size: int) -> Tokenizer:

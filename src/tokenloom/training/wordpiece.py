@@ -13,6 +13,7 @@ from tokenloom.training.bpe import learn_merges
 from tokenloom.training.counting import pre_tokenize
 from tokenloom.training.trainer import (
     CONTROL_AND_UNKNOWN,
+    LEAST_COUNT,
     TrainedModel,
     TrainingInput,
     numbered,
@@ -78,18 +79,20 @@ def learn_prefixed_merges(
     *,
     prefix: str,
     limit: int,
+    least: int = LEAST_COUNT,
     reserved: Sequence[str] = (),
 ) -> list[Merge]:
     """Learn merges for a vocabulary in which a token that continues a chunk has a prefix.
 
     Args:
-        chunks: A table of each chunk's `text` and `weight`.
+        chunks: A table of each chunk's `text`, `weight` and `count`.
         characters: Sorted characters, including all that occur in the chunks.
         prefix: The mark on a token that continues a chunk.
         limit: The most merges to learn.
+        least: How often a pair must occur to be merged.
         reserved: Strings that no merge may make.
 
-    >>> chunks = pl.DataFrame({"text": ["abb"], "weight": [1]})
+    >>> chunks = pl.DataFrame({"text": ["abb"], "weight": [2], "count": [2]})
     >>> [merge.token for merge in learn_prefixed_merges(chunks, "ab", prefix="##", limit=2)]
     ['ab', 'abb']
     """
@@ -105,6 +108,8 @@ def learn_prefixed_merges(
         offsets,
         chunks.select("weight").to_numpy(),
         limit=max(0, limit),
+        counts=chunks["count"].to_numpy(),
+        least=least,
         reserved=[token.encode() for token in reserved],
     )
     tokens = prefixed_alphabet(characters, prefix)

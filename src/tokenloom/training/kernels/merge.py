@@ -57,6 +57,8 @@ def merge_pairs(
     symbols: Int32s,
     offsets: Int64s,
     tallies: Int64s,
+    counts: Int64s,
+    least: int,
     hashes: Hashes,
     reserved: Hashes,
     merges: Int32s,
@@ -68,8 +70,9 @@ def merge_pairs(
 ) -> None:
     """Fill `merges`, and `applied` with how often each took place, until no pair is left.
 
-    Column 0 of `tallies` is the weight of a chunk; the others are only carried along. `hashes`
-    has a row for each symbol, new ones included. No merge may make a hash in `reserved`.
+    Column 0 of `tallies` is the weight of a chunk; the others are only carried along. A pair
+    must occur `least` times, by the chunks' `counts`, which no weight inflates. `hashes` has a row
+    for each symbol, new ones included. No merge may make a hash in `reserved`.
     """
     alphabet = len(hashes) - len(merges)
     most_in_a_round = max(min(len(symbols), alphabet * alphabet), 2 * len(hashes))
@@ -84,9 +87,9 @@ def merge_pairs(
     queue = [(0, 0, 0) for _ in range(0)]
     while control[MERGED] < len(merges) and not control[STOP]:
         if not queue:
-            if floor == 1:
+            if floor == least:
                 break
-            floor = max(1, floor // 3)
+            floor = max(least, floor // 3)
             _enqueue(queue, pairs, 0, born, floor)
             continue
         lightness, _, pair = heapq.heappop(queue)
@@ -96,11 +99,12 @@ def merge_pairs(
 
         step = control[MERGED]
         left, right = _left_of(pairs, pair), _right_of(pairs, pair)
-        if _hash_merged(hashes, alphabet + step, left, right, reserved):
+        spots = places[pairs[pair, END] - pairs[pair, SIZE] : pairs[pair, END]]
+        recurs = _occurs(least, pair, spots, cells, counts)
+        if recurs and _hash_merged(hashes, alphabet + step, left, right, reserved):
             if born + most_in_a_round > len(pairs):
                 pairs = np.concatenate((pairs, np.empty_like(pairs)))
             first = born
-            spots = places[pairs[pair, END] - pairs[pair, SIZE] : pairs[pair, END]]
             born, listed = _merge(
                 pair,
                 alphabet + step,
@@ -194,6 +198,17 @@ def _merge(
             made, born = _find_pair(symbol, _right_of(pairs, broken), pairs, slots, first, born)
             listed = _place(made, place, weight, cells, pairs, fresh, listed)
     return born, listed
+
+
+@kernel
+def _occurs(times: int, pair: int, spots: Int32s, cells: Int32s, counts: Int64s) -> bool:
+    """Say whether `pair` still occurs so many times in the text."""
+    for place in spots:
+        if cells[place, PAIR] == pair:
+            times -= counts[cells[place, CHUNK]]
+            if times <= 0:
+                return True
+    return False
 
 
 @inlined
