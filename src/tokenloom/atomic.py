@@ -96,7 +96,9 @@ def claim(path: AnyPath) -> Iterator[Path]:
     A thread may claim again what it holds. What killed writers left there is finished or removed.
     """
     target = Path(path).expanduser()
-    real = Path(os.path.realpath(target))
+    with reported_as(target):
+        # A link to a folder is written through, but a link to a file is replaced.
+        real = target.resolve() if target.is_dir() else target.parent.resolve() / target.name
     if (key := (threading.get_ident(), real)) in _claims:
         yield _claims[key]
         return

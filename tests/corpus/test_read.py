@@ -345,7 +345,7 @@ def test_a_pandas_column_or_table_is_a_source():
     ids=range(8),
 )
 def test_strings_and_tables_in_memory_are_sources(make):
-    assert tl.read_corpus(make(THIRTY_DOCUMENTS)).texts() == THIRTY_DOCUMENTS
+    assert tl.read_corpus(make(THIRTY_DOCUMENTS * 9)).texts() == THIRTY_DOCUMENTS * 9
 
 
 def test_an_iterator_is_of_documents_or_of_paths():

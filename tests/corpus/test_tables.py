@@ -203,6 +203,14 @@ def test_the_row_with_the_column_that_was_asked_for_is_the_header(above):
     assert (corpus.texts(), corpus.skipped) == (["It came.", "It ran."], [])
 
 
+def test_a_usual_name_in_a_sentence_is_no_header():
+    texts = ["It came", "form, content, style", "It ran", "It tore"]
+    saved = "\n".join(["review", *texts])
+    with pytest.raises(tl.TokenloomError, match="`column=`"):
+        read("a.csv", saved + "\n")
+    assert read("a.csv", saved, column="review").texts() == texts
+
+
 def test_a_columns_number_is_not_looked_for_among_the_data():
     with pytest.raises(tl.TokenloomError, match="`header=False`"):
         read("a.csv", "1,warp\n2,weft\n3,silk\n", column="2")

@@ -60,7 +60,7 @@ _COST_OF_A_FILE = 400
 _MANY_FILES = 10_000
 _REASONS_SHOWN = 3
 
-_LOOKS_LIKE_A_PATH = re.compile(r".*\.\w{1,8}|\S*[/\\].*(?<![.!?])")
+_LOOKS_LIKE_A_PATH = re.compile(r".*\.\w{1,8}|[^\s/\\]*[/\\].*(?<![.!?])")
 _FORMATS_WITH = {
     "column": "tables",
     "group_column": "tables",
@@ -173,9 +173,8 @@ def first_rows(
     Returns:
         The table's `name`, `rows` and `columns`, or `None` if there is no table that can be opened.
 
-    >>> first_rows([{"id": 1, "title": "Warp", "body": "Weft"}])
-    FirstRows(name='texts', rows=[['id', 'title', 'body'], ['1', 'Warp', 'Weft']], \
-columns=['title', 'body'])
+    >>> first_rows([{"id": 1, "title": "Warp", "body": "Weft"}]).columns
+    ['title', 'body']
     """
     check_encoding(encoding := encoding or ReadSettings.encoding)
     settings = ReadSettings(encoding=encoding, header=header)
@@ -204,6 +203,7 @@ def _table_or_sources(source: Any, settings: ReadSettings) -> Table | list[Sourc
         raise TokenloomError(
             f"A corpus is one table, and this has {quoted([*map(str, source)])}. Give one of them."
         )
+    # A `datasets.Dataset` that has no transform, which Arrow's batches would pass by.
     if hasattr(source, "with_format") and getattr(source, "format", {}).get("type", "") is None:
         batches = partial(source.with_format("arrow").iter, batch_size=1000)
         return ArrowTable("dataset", batches, settings)
@@ -217,10 +217,8 @@ def _table_or_sources(source: Any, settings: ReadSettings) -> Table | list[Sourc
         or not isinstance(source, Iterable)
     ):
         return [source]
-    items = iter(source)
-    first = [
-        item.as_py() if hasattr(item, "as_py") else item for item in islice(items, ROWS_LOOKED_AT)
-    ]
+    items = (item.as_py() if hasattr(item, "as_py") else item for item in source)
+    first = list(islice(items, ROWS_LOOKED_AT))
     if _are_paths(first, is_a_list=isinstance(source, list | tuple | set)):
         return [*first, *items]
     numbered = enumerate(chain(first, items), start=1)

@@ -30,10 +30,10 @@ Cells = Sequence[str]
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\ud800"
 """A character that no decoded text holds, for reading a table of one column."""
-_ESCAPED_QUOTE = re.compile(r'(?:^|\t)"[^\t]*(?:""|\\")[^\t]*"(?:\t|\r?$)', re.MULTILINE)
+_ESCAPED_QUOTE = re.compile(r'(?:^|\t)"(?=[^\t\n]*?(?:""|\\"))[^\t\r\n]*+(?<=")', re.MULTILINE)
+"""A quoted cell with an escaped quote in it, which only a program that quotes would write."""
 _NAME = re.compile(r"\w[\w .#/()-]{0,39}|")
-
-_SENTENCE = re.compile(r".* .*[.!]|.*。", re.DOTALL)
+_SENTENCE = re.compile(r"[^ ]* .*[.!]|.*。", re.DOTALL)
 _CUT_OFF = "the file ends in the middle of this row. Fetch it again, or mend the row."
 _OR_AS_TEXT = Message(
     " If it is no table, read it with ", Option("domain", DEFAULT_DOMAIN.name), "."
@@ -113,12 +113,8 @@ class Grid(Table):
         found = self.settings.text_names(cells)
         if len(found) > len({*map(key_of, found)}):
             raise TokenloomError(f'has two columns "{found[0]}". Rename one.', place=self.name)
-        # A cell of the data may say "text" too. Titles are narrower, or are one line set apart.
-        full = [line for line, row in self.top[:at] if _filled(row) >= _filled(cells)]
-        is_set_apart = at == 1 and self.top[0][0] + "".join(self.top[0][1]).count("\n") < number - 1
         # A number is more likely a column's position, from a user who left out `header=False`.
-        is_sure = column and not column.isdigit()
-        if not is_sure and ((full and not is_set_apart) or any(map(_SENTENCE.fullmatch, cells))):
+        if (not column or column.isdigit()) and self._may_be_data(at):
             raise TokenloomError(
                 f'has "{found[0]}" in {self.unit} {number}, which may be its header or just a row. '
                 f"Its first row has {quoted(self.top[0][1])}. Name the column with ",
@@ -127,6 +123,21 @@ class Grid(Table):
                 place=self.name,
             )
         return at
+
+    def _may_be_data(self, at: int) -> bool:
+        """Say whether a top row could be data that happens to hold a name such as "text".
+
+        Titles are narrower than a header, or are one line set apart, and the rows below fit it.
+        """
+        (start, first), (number, cells) = self.top[0], self.top[at]
+        is_set_apart = at == 1 and start + "".join(first).count("\n") < number - 1
+        has_rows_above = any(_filled(row) >= _filled(cells) for _, row in self.top[:at])
+        fitting = [len(row) >= len(cells) for _, row in self.top[at + 1 :]]
+        return (
+            (has_rows_above and not is_set_apart)
+            or (at > 0 and 2 * sum(fitting) < len(fitting))
+            or any(map(_SENTENCE.fullmatch, cells))
+        )
 
 
 def _filled(cells: Cells) -> int:

@@ -248,7 +248,7 @@ def frequent_substrings(counted: pl.DataFrame, longest: int) -> pl.DataFrame:
     >>> frequent_substrings(counted, 64).rows()
     [('weaving', 14), ('ing', 9)]
     """
-    counts = [name for name in counted.columns if name != "text"]
+    counts = counted.drop("text").columns
     tails = (
         counted.with_columns(start=pl.int_ranges(_LENGTH.cast(pl.Int64) - 1))
         .explode("start", empty_as_null=False)
