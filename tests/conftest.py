@@ -72,7 +72,7 @@ def small_qwen(tmp_path_factory):
     from tokenloom.bundle import SAMPLE_DATA
 
     english = tl.read_corpus(SAMPLE_DATA / "text" / "english.txt")
-    ours = tl.train(english, vocab_size=600, boundaries="qwen")
+    ours = tl.train(tl.Corpus.from_texts(english.texts() * 2), vocab_size=600, boundaries="qwen")
     stored = [token.stored for token in ours.tokens if token.kind != "control"]
     added = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<think>", "</think>"]
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
