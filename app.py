@@ -13,6 +13,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 with st.container(horizontal=True, vertical_alignment="center"):
     explore.offer_examples(domain, tokenizers)
+    tokenizers = explore.pick_preparation(domain, tokenizers)
     st.space("stretch")
     options = explore.pick_options()
 

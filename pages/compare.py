@@ -11,6 +11,7 @@ from tokenloom.ui.compare import (
     show_curves,
     show_details,
     show_languages,
+    show_preparations,
     show_recommendation,
     show_table,
 )
@@ -31,6 +32,7 @@ if entries and not page.get("new"):
     with headline:
         show_recommendation(entry, experiment)
     show_scores(entry, experiment)
+    show_preparations(entry, experiment)
     show_languages(experiment)
     show_curves(entry, experiment)
     show_table(experiment)

@@ -39,6 +39,7 @@ _FLAGS = {
     "control_tokens": "--control-token",
     "header": "--no-header",
     "names": "--name",
+    "preparations": "--preparation",
     "special_tokens": "--special-token",
     "group_weights": "--group-weight",
 }

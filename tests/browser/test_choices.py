@@ -139,6 +139,18 @@ def test_a_repeat_whose_corpus_is_gone_says_so(tab, workspace):
     expect(button(tab, "Compare")).to_have_count(0)
 
 
+def test_several_preparations_are_compared_in_one_go(tab, workspace):
+    tab.goto("/compare?corpus=sample/assembly")
+    for name in ("plain", "mask-addresses+labels"):
+        pick(tab, "Preparations", name)
+    fill(tab, "Vocabulary sizes", "600")
+    button(tab, "Compare").click()
+    expect(tab.get_by_text("Loss and bytes per token do not")).to_be_visible()
+    expect(tab.locator(".st-key-prepared-fits_context .legendtext").last).to_contain_text("labels")
+    saved = [tl.load_experiment(entry.folder) for entry in workspace.experiments.entries()]
+    assert [each.held_out.preparation.labels for each in saved] == [True, False]
+
+
 def test_a_download_has_the_value_that_was_typed_and_not_entered(tab, workspace):
     entry = save_experiment(workspace)
     tab.goto("/compare")

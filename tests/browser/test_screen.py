@@ -145,6 +145,16 @@ def test_every_arrow_key_moves_the_slider(tab):
     expect(tab.locator(".tl-kind")).to_have_text("260 entries")
 
 
+def test_a_preparation_can_be_chosen_and_a_label_lights_its_jumps(tab):
+    tab.goto("/?example=An objdump listing")
+    pick(tab, "Preparation", "mask-addresses+labels")
+    expect(tab.locator(".tl-text")).to_contain_text("ADDR")
+    tab.reload()
+    tab.locator(".tl-line", has_text="L0 :").locator("[data-label]").first.hover()
+    lit = tab.locator(".tl-line", has=tab.locator(".tl-jump"))
+    expect(lit).to_have_text(["jmp L0", "L0 :"])
+
+
 def test_adding_an_opennn_folder_says_that_its_ids_are_one_higher(tab, tmp_path):
     trained = tl.train(tl.read_corpus("sample/text"), vocab_size=300, boundaries="gpt2")
     export = trained.export(tmp_path / "theirs", format="opennn")

@@ -18,7 +18,7 @@ CHINESE = [
 
 def kept(texts, **options):
     corpus = tl.Corpus.from_texts(texts, **options)
-    copies = find_near_copies([corpus.shards], corpus.domain)
+    copies = find_near_copies([corpus.shards], corpus.domain)["is_copy"]
     return [text for text, is_copy in zip(corpus.texts(), copies, strict=True) if not is_copy]
 
 
@@ -69,7 +69,7 @@ def test_what_is_kept_depends_on_neither_order_nor_shards():
     texts = [*PAGES, *(f"{page} (copy)" for page in PAGES)]
     documents = tl.Corpus.from_texts(texts[::-1]).head(200)
     copies = find_near_copies([list(map(Shard.of, documents.iter_slices(7)))], "text")
-    assert sorted(documents.filter(~copies)["text"]) == sorted(kept(texts))
+    assert sorted(documents.filter(~copies["is_copy"])["text"]) == sorted(kept(texts))
 
 
 def test_no_held_out_document_has_a_twin_in_training_and_the_share_is_said():

@@ -249,7 +249,7 @@ def test_round_trips_at_every_size_are_those_of_real_decoding(algorithm):
     texts = sorted(set(texts) - {*THIRTY_DOCUMENTS, ""})
     experiment = compare(
         Corpus.from_texts(THIRTY_DOCUMENTS),
-        vocab_sizes=[30, 100, 460, 520, 600],
+        vocab_sizes=[20, 100, 460, 520, 600],
         algorithms=[algorithm],
         held_out=Corpus.from_texts(texts),
     )

@@ -25,7 +25,7 @@ def test_a_dropped_character(bpe_with):
 
 
 def test_unknown_words():
-    words = train(Corpus.from_texts(["warp weft"]), vocab_size=100, algorithm="word")
+    words = train(Corpus.from_texts(["warp weft"] * 2), vocab_size=100, algorithm="word")
     unknown = found(words, "warp loom reed", "warp weft")["unknown"]
     assert "in 2 places" in unknown.message
     assert unknown.example == "' loom' becomes <|unk|>"

@@ -28,7 +28,7 @@ def trained(documents):
     @cache
     def trained(algorithm="bpe", domain=None, vocab_size=600, **options):
         domain = domain or {"undertale": "assembly", "triples": "loda"}.get(algorithm, "text")
-        corpus = Corpus.from_texts(documents[domain], domain=domain)
+        corpus = Corpus.from_texts(documents[domain] * 2, domain=domain)
         return train(corpus, vocab_size=vocab_size, algorithm=algorithm, **options)
 
     return trained

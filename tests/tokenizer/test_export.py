@@ -190,7 +190,7 @@ def test_a_corpus_can_be_verified_on(trained, tmp_path):
 
 def test_a_very_long_word_fits_the_vocabulary_table(tmp_path):
     word = "x" * 200_000
-    tokenizer = train(Corpus.from_texts([word]), vocab_size=10, algorithm="word")
+    tokenizer = train(Corpus.from_texts([word] * 2), vocab_size=10, algorithm="word")
     tokenizer.export(tmp_path, format="vocabulary")
     assert word.encode() in (tmp_path / "vocabulary.csv").read_bytes()
 

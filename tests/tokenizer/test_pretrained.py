@@ -70,7 +70,7 @@ def test_a_known_fault(cases, case):
 
 def test_a_token_from_added_tokens_json_keeps_its_id(cases):
     tokenizer = tl.load_tokenizer("./added-tokens-file")
-    extended = tl.extend(tokenizer, tl.Corpus.from_texts(["zzyzx"]), new_tokens=2, held_out=0)
+    extended = tl.extend(tokenizer, tl.Corpus.from_texts(["zzyzx"] * 2), new_tokens=2, held_out=0)
     assert tokenizer.encode("<think>") == extended.encode("<think>") == [300]
     assert extended.vocab_size == 303
 
@@ -113,8 +113,8 @@ def test_plain_text_never_gives_a_control_id_of_a_unigram_model(public):
 
 def test_bare_ranks_are_extended_only_once_their_special_tokens_are_known(cases):
     def extended(source):
-        corpus, loaded = tl.Corpus.from_texts(["rax"]), tl.load_tokenizer(source, boundaries="gpt2")
-        return tl.extend(loaded, corpus, new_tokens=2, held_out=0)
+        loaded = tl.load_tokenizer(source, boundaries="gpt2")
+        return tl.extend(loaded, tl.Corpus.from_texts(["rax"] * 2), new_tokens=2, held_out=0)
 
     bare = tl.load_tokenizer("possessive-digits.tiktoken", boundaries="gpt2")
     bare.save("saved")

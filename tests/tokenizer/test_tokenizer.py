@@ -87,7 +87,9 @@ def test_the_vocabulary_table_has_training_counts_only_if_we_trained(trained, pu
     tokenizer = trained()
     table = tokenizer.vocabulary()
     assert list(table) == ["id", "text", "stored", "length", "count", "kind"]
-    assert table["count"].sum() == len(tokenizer.encode_batch(documents["text"], plain=True).ids)
+    assert table["count"].sum() == len(
+        tokenizer.encode_batch(documents["text"] * 2, plain=True).ids
+    )
     assert public(GPT2).vocabulary()["count"].isna().all()
 
 

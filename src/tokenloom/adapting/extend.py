@@ -203,7 +203,12 @@ def _extended_metadata(tokenizer: Tokenizer, corpus: Corpus, special: Sequence[s
                 place=tokenizer.name,
             )
         preparation = corpus.preparation
-    return replace(tokenizer.facts, preparation=replace(preparation, special_tokens=special_tokens))
+    own = tokenizer.facts.notations
+    return replace(
+        tokenizer.facts,
+        preparation=replace(preparation, special_tokens=special_tokens),
+        notations=own and tuple(sorted({*own, *corpus.notations})),
+    )
 
 
 def _require_same_ids(

@@ -100,7 +100,7 @@ def split(
     note(
         *(f"Line {line + 1} stays as typed: {reason}" for line, reason in text_split.unread.items())
     )
-    note(f"{len(text_split.ids):,} tokens")
+    note(*text_split.caveats, f"{len(text_split.ids):,} tokens")
 
 
 def prepare(

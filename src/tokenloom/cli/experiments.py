@@ -1,6 +1,8 @@
 """The commands that make, show and score an experiment. They share their flags and output."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -59,6 +61,15 @@ def compare(
         list[str] | None,
         Option("--baseline", metavar="TOKENIZER", help="An existing tokenizer. Repeatable."),
     ] = None,
+    preparations: Annotated[
+        list[str] | None,
+        Option(
+            "--preparation",
+            metavar="NAME",
+            help="For assembly: plain, or flags joined as in mask-addresses+labels. Repeat it to "
+            "compare several, each in a folder of its name.",
+        ),
+    ] = None,
     held_out: options.HeldOut = "0.1",
     keep_near_copies: Annotated[
         bool, Option("--keep-near-copies", help="Count every document, however like another.")
@@ -78,18 +89,19 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Train at several sizes, measure on held-out text, and recommend a size for a model."""
+    from tokenloom.domains.preparations import ONLY_WHOLE_CORPORA
     from tokenloom.training.train import parse_sizes
 
     app_workspace = tl.Workspace(workspace) if save or workspace else None
     outputs = Outputs(output, report, overwrite, json, app_workspace)
     with reading.executor() as executor:
-        experiment = tl.compare(
-            reading.corpus(inputs, executor),
+        run = partial(
+            tl.compare,
             vocab_sizes=None if vocab_sizes is None else parse_sizes(vocab_sizes),
             algorithms=[one for one in algorithms or ["bpe"] if one != "none"],
             boundaries=boundaries or None,
             baselines=baselines or (),
-            held_out=reading.held_out(held_out, executor),
+            held_out=(share := reading.held_out(held_out, executor)),
             group_weights=options.parse_weights(group_weights),
             keep_near_copies=keep_near_copies,
             model_size=model_size,
@@ -97,10 +109,29 @@ def compare(
             model_width=model_width,
             context_length=context_length,
             reference_group=reference_group,
-            name=name,
             executor=executor,
         )
-    outputs.deliver(experiment)
+        if not preparations:
+            outputs.deliver(run(reading.corpus(inputs, executor), name=name))
+            return
+        if reading.sample is not None or not isinstance(share, float):
+            raise tl.TokenloomError(ONLY_WHOLE_CORPORA)
+        readings = {each: _prepared_as(reading, each) for each in preparations}
+        experiments = {
+            each: run(its.corpus(inputs, executor), name=f"{name} · {each}" if name else each)
+            for each, its in readings.items()
+        }
+    outputs.deliver_together(experiments)
+
+
+def _prepared_as(reading: ReadOptions, name: str) -> ReadOptions:
+    """Apply a preparation's name to the reading options, which must not have set another."""
+    from tokenloom.domains.preparations import parse_preparation
+
+    keywords = parse_preparation(name)
+    if any(getattr(reading, key) is not getattr(ReadOptions(), key) for key in keywords):
+        raise tl.TokenloomError("With --preparation, put flags such as --labels into its names.")
+    return replace(reading, **keywords)
 
 
 def show(
@@ -237,6 +268,23 @@ class Outputs:
                 result(str(for_shell))
         finally:
             self._save(experiment)
+
+    def deliver_together(self, experiments: Mapping[str, "tl.Experiment"]) -> None:
+        """Print experiments side by side, and save each under its name."""
+        from tokenloom.experiments import overlay
+
+        together = overlay(experiments.values())
+        try:
+            if self.json:
+                each = {name: one.worded(as_flag).summary() for name, one in experiments.items()}
+                result_as_json({"experiments": each, "warnings": together.warnings})
+            else:
+                result(str(together))
+        finally:
+            for name, experiment in experiments.items():
+                report = self.report and self.report.with_stem(f"{self.report.stem}-{name}")
+                folder = self.folder and self.folder / name
+                replace(self, folder=folder, report=report)._save(experiment)
 
     def _save(self, experiment: "tl.Experiment") -> None:
         with save_or_fall_back(experiment.save):

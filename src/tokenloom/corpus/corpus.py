@@ -45,6 +45,7 @@ Result = TypeVar("Result")
 
 _INDEX_FILE = "ledger.parquet"
 _FORMAT_VERSION = 1
+_NOTATION_DOCUMENTS = 500
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError)
 """What reading a damaged saved corpus can raise."""
 
@@ -164,6 +165,21 @@ class Corpus:
         """Whether the groups are translations, with the same documents under the same names."""
         return self.alignment is not None
 
+    @cached_property
+    def notations(self) -> tuple[str, ...]:
+        """The architectures and syntaxes of assembly, as some documents of each group show them."""
+        name_each = domain_named(self.domain).notations
+        if not (name_each and len(self)):
+            return ()
+        # By hash, so that the order of the files does not matter.
+        rank = pl.col("hash").rank("dense")
+        wanted = (rank <= _NOTATION_DOCUMENTS) | (rank.over("group") == 1)
+        shards = where(self.shards, self.index.select(wanted).to_series())
+        found = name_each(pl.concat(shard.load()["text"] for shard in shards)).drop_nulls()
+        # A rare name is more likely a misreading than a part of the corpus.
+        common = found.value_counts(name="count").filter(pl.col("count") >= 0.01 * len(found))
+        return tuple(sorted(common.to_series()))
+
     def distinct_bytes(self, executor: Executor | None = None) -> int:
         """Measure the corpus before any sampling, with near-copies counted once.
 
@@ -176,7 +192,7 @@ class Corpus:
         copies = find_near_copies(
             [whole.shards], whole.domain, within_groups=whole.is_parallel, executor=executor
         )
-        return sum(shard.bytes for shard in where(whole.shards, ~copies))
+        return sum(shard.bytes for shard in where(whole.shards, ~copies["is_copy"]))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,6 +1,7 @@
 """Holding text out, so that metrics come from text that a tokenizer was not trained on.
 
-Near-copies are first reduced to one, since a twin in training would flatter every metric.
+Near-copies are first reduced to one, since a twin in training would flatter every metric. Assembly
+is then divided by its outlines, so the same functions are held out however it was prepared.
 """
 
 from collections.abc import Iterator
@@ -68,17 +69,17 @@ def hold_out(
             Option("held_out"), f" takes a share above 0 and below 1, such as 0.1, not {held_out}."
         )
     if keep_near_copies:
-        return _divide(corpus, held_out)
+        return _divide(corpus, held_out, corpus.index)
 
     given = [corpus, held_out] if isinstance(held_out, Corpus) else [corpus]
-    distinct = _without_near_copies(given, executor)
+    distinct, index = _without_near_copies(given, executor)
     division = None
     # A corpus that was filled in from one short template would shrink to nearly nothing.
     if distinct[0].bytes >= min(_LEAST_DISTINCT_BYTES, corpus.bytes / 2):
         with suppress(_NothingToHoldOutError):
-            division = _divide(distinct[0], distinct[1] if len(given) > 1 else held_out)
+            division = _divide(distinct[0], distinct[1] if len(given) > 1 else held_out, index)
     sentence = _describe_near_copies(given, distinct, were_kept=division is None)
-    division = division or _divide(corpus, held_out)
+    division = division or _divide(corpus, held_out, corpus.index)
     return replace(division, near_copies=sentence, distinct_bytes=distinct[0].bytes)
 
 
@@ -101,20 +102,26 @@ def _shared(corpus: Corpus) -> pl.Series | None:
 # Near-copies
 
 
-def _without_near_copies(corpora: list[Corpus], executor: Executor | None) -> list[Corpus]:
-    """Keep one document of each set of near-copies, in the earliest corpus that has one."""
-    copies = find_near_copies(
+def _without_near_copies(
+    corpora: list[Corpus], executor: Executor | None
+) -> tuple[list[Corpus], pl.DataFrame]:
+    """Keep one document of each set of near-copies, in the earliest corpus that has one.
+
+    The first corpus's index comes too, in the form that is the same under any preparation.
+    """
+    index = find_near_copies(
         [each.shards for each in corpora],
         corpora[0].domain,
         # A page that was left untranslated still belongs to its language.
         within_groups=all(each.is_parallel for each in corpora),
         executor=executor,
     )
-    marks = (copies[: len(corpora[0])], copies[len(corpora[0]) :])
-    return [
+    copies, length = index["is_copy"], len(corpora[0])
+    distinct = [
         replace(each, shards=where(each.shards, ~marked)) if marked.any() else each
-        for each, marked in zip(corpora, marks, strict=False)
+        for each, marked in zip(corpora, (copies[:length], copies[length:]), strict=False)
     ]
+    return distinct, index[:length].filter(~pl.col("is_copy")).drop("is_copy")
 
 
 def _describe_near_copies(
@@ -141,10 +148,11 @@ class _NothingToHoldOutError(TokenloomError):
     """No division leaves different text on its two sides."""
 
 
-def _divide(corpus: Corpus, held_out: float | Corpus) -> HeldOut:
+def _divide(corpus: Corpus, held_out: float | Corpus, index: pl.DataFrame) -> HeldOut:
+    """Divide a corpus, choosing documents by the sizes and hashes in `index`."""
     if isinstance(held_out, Corpus):
         return _paired(corpus, held_out)
-    for division in _divisions(corpus, held_out):
+    for division in _divisions(corpus, held_out, index):
         if division.training.bytes and division.held_out.bytes:
             return division
     raise _NothingToHoldOutError(
@@ -155,11 +163,9 @@ def _divide(corpus: Corpus, held_out: float | Corpus) -> HeldOut:
     )
 
 
-def _divisions(corpus: Corpus, share: float) -> Iterator[HeldOut]:
+def _divisions(corpus: Corpus, share: float, index: pl.DataFrame) -> Iterator[HeldOut]:
     """Yield the ways to divide a corpus, best first."""
-    if domain_named(corpus.domain).holds_out_groups and (
-        groups := _whole_groups(corpus.index, share)
-    ):
+    if domain_named(corpus.domain).holds_out_groups and (groups := _whole_groups(index, share)):
         method = f"Held out {len(groups):,} of {len(corpus.groups):,} groups whole"
         method += f": {', '.join(groups)}." if len(groups) <= _ENOUGH_GROUPS else "."
         yield _divided(corpus, corpus.index["group"].is_in(groups), method)
@@ -179,9 +185,10 @@ def _divisions(corpus: Corpus, share: float) -> Iterator[HeldOut]:
     if (long := _few_and_long(corpus)).any():
         blocks = replace(corpus, shards=selection.in_blocks(corpus.shards, long))
         if len(blocks) > len(corpus):
-            for division in _by_document(blocks, share, "blocks of lines, as documents are few"):
+            what = "blocks of lines, as documents are few"
+            for division in _by_document(blocks, share, blocks.index, what):
                 yield replace(division, in_blocks=True)
-    yield from _by_document(corpus, share, "documents")
+    yield from _by_document(corpus, share, index, "documents")
 
 
 def _whole_groups(index: pl.DataFrame, share: float) -> list[str]:
@@ -206,9 +213,9 @@ def _few_and_long(corpus: Corpus) -> pl.Series:
     return index["thin"] & are_few
 
 
-def _by_document(corpus: Corpus, share: float, what: str) -> Iterator[HeldOut]:
+def _by_document(corpus: Corpus, share: float, index: pl.DataFrame, what: str) -> Iterator[HeldOut]:
     """Yield two divisions by document: a share of each group, and then a share of the whole."""
-    index = corpus.index.with_columns(selection.strata(corpus.index, _FEW))
+    index = index.with_columns(selection.strata(index, _FEW))
     lone = pl.col("hash").n_unique().over("stratum") == 1
     for stratum in (pl.when(lone).then(-1).otherwise("stratum"), pl.lit(-1)):
         index = index.with_columns(stratum=stratum)
@@ -254,10 +261,10 @@ def _require_alike(training: Corpus, held_out: Corpus) -> None:
     if differing := domain.differing_options(training.preparation, held_out.preparation):
         option = differing[0]
         raise TokenloomError(
-            f"In only one of {training.name} and the held-out {held_out.name}, {option.effect}. "
-            "Read both with ",
-            Option(option.keyword, True),
-            ", or neither.",
+            f"{training.name} and the held-out {held_out.name} were prepared differently. "
+            "Read both with the same ",
+            Option(option.keyword),
+            ".",
         )
 
 

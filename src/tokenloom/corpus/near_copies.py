@@ -1,6 +1,7 @@
 """Finding near-copies: the same function at another address, or the same page with another footer.
 
-A document is taken as the set of its shingles, the 32 bytes from the start of each word or line.
+A document is taken as the set of its shingles: the 32 bytes from the start of each word or line or,
+where its domain gives an outline, each run of six instructions in that.
 Two documents are near-copies if their sizes are alike and two thirds of their shingles are common
 to both. MinHash estimates that share from a small sketch of each. Only documents whose sketches
 agree in a whole band are compared, so the work grows with the corpus and not with its square.
@@ -10,18 +11,21 @@ from array import array
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
+import xxhash
 from numpy.typing import NDArray
 from rensa import RMinHash
 
 from tokenloom.corpus.cluster import map_in_order
-from tokenloom.corpus.shard import Shard, index_of
+from tokenloom.corpus.shard import Shard, hashes, index_of
 from tokenloom.domains import domain_named
 from tokenloom.progress import track
 
 _SHINGLE_BYTES = 32
+_RUN = 6
 _SKETCH_BYTES = 32
 _LEAST_IN_COMMON = 2 / 3
 _MOST_SIZE_RATIO = 1.5
@@ -34,6 +38,9 @@ _MULTIPLIERS = np.array(
 )
 """Large odd numbers, which fold a shingle's four words into one."""
 
+_Shingles = tuple[NDArray[np.uint64], NDArray[np.int64]]
+"""The hashed shingles of some documents, and where each document's start."""
+
 
 def find_near_copies(
     corpora: Sequence[Sequence[Shard]],
@@ -41,21 +48,29 @@ def find_near_copies(
     *,
     within_groups: bool = False,
     executor: Executor | None = None,
-) -> pl.Series:
-    """Mark all but one document of each set of near-copies, in the joined index of `corpora`.
+) -> pl.DataFrame:
+    """Mark all but one document of each set of near-copies.
 
     The one that is left is from the earliest corpus, and in it from the first group by name, so the
     order of files does not matter. With `within_groups`, only a group's own documents are compared.
+
+    Returns:
+        The joined index of `corpora`, with the column `is_copy`. If the domain gives outlines, each
+        `size` and `hash` is the outline's, so the whole result is the same under any preparation.
     """
     shards = [shard for corpus in corpora for shard in corpus]
+    if not shards:
+        return index_of(shards).with_columns(is_copy=False)
     results = map_in_order(partial(_sketch, domain), shards, executor)
-    none = np.zeros((0, _SKETCH_BYTES), np.uint8)
-    sketches = np.concatenate([none, *track(results, "Finding near-copies", len(shards))])
-    index = pl.concat(index_of(each).with_columns(corpus=at) for at, each in enumerate(corpora))
-    sizes = index["size"].to_numpy()
+    indexes, parts = zip(*track(results, "Finding near-copies", len(shards)), strict=True)
+    lengths = [sum(len(shard.index) for shard in corpus) for corpus in corpora]
+    index: pl.DataFrame = pl.concat(indexes)
+    index = index.with_columns(corpus=np.repeat(np.arange(len(corpora)), lengths))
+    sizes, sketches = index["size"].to_numpy(), np.concatenate(parts)
 
     bands = pl.DataFrame(sketches.view(np.uint32))
-    ranked = index.hstack(bands).with_row_index().sort("corpus", "group", "hash", "index")
+    ranked = index.hstack(bands).with_row_index()
+    ranked = ranked.sort("corpus", "group", "hash", "name", "text_hash", "index")
     # Short bands find documents that differ a little. The longer keys find those that hardly
     # differ, even if an unrelated document comes first in each of their bands.
     keys = [*([band] for band in bands.columns), bands.columns, ["hash"]]
@@ -68,32 +83,61 @@ def find_near_copies(
         in_common = (sketches[later] == sketches[earlier]).mean(axis=1)
         smaller, larger = np.sort([sizes[later], sizes[earlier]], axis=0)
         is_copy[later] |= (in_common >= _LEAST_IN_COMMON) & (larger <= smaller * _MOST_SIZE_RATIO)
-    return pl.Series(is_copy)
+    return index.select("group", "size", "hash", is_copy=pl.Series(is_copy))
 
 
-def _sketch(domain_name: str, shard: Shard) -> NDArray[np.uint8]:
-    """Sketch each document of a shard. One byte of each minimum is enough to compare them."""
-    domain = domain_named(domain_name)
-    texts = shard.load()["text"].cast(pl.Binary).to_list()
+def _sketch(domain: str, shard: Shard) -> tuple[pl.DataFrame, NDArray[np.uint8]]:
+    """Index and sketch a shard's documents. One byte of each minimum is enough to compare them."""
+    documents, outline = shard.load(), domain_named(domain).outline
+    texts = documents["text"].cast(pl.Binary).to_list()
+    index = shard.index.with_columns(name=pl.lit(0, pl.UInt64), text_hash="hash")
+    if outline:
+        numbers, offsets = outline(texts)
+        digests = (
+            xxhash.xxh3_64_intdigest(numbers[start:end].data) for start, end in pairwise(offsets)
+        )
+        index = index.with_columns(
+            size=np.diff(offsets).astype(np.uint32),
+            hash=np.fromiter(digests, np.uint64, len(texts)),
+            name=hashes(documents["name"]),
+        )
+        shingles, offsets = _runs(numbers, offsets)
+    else:
+        shingles, offsets = _stretches(texts, by_line=domain_named(domain).line_per_unit)
+    bounds = offsets.astype(np.uint64)
+    minima = RMinHash.digest_matrix_from_flat_token_hashes(shingles, bounds, _SKETCH_BYTES, 0)
+    values = array("I")
+    for row in minima.to_rows():
+        values.fromlist(row)
+    return index, np.array(values).astype(np.uint8).reshape(-1, _SKETCH_BYTES)
+
+
+def _runs(numbers: NDArray[np.uint64], offsets: NDArray[np.int64]) -> _Shingles:
+    """Make a shingle of each run in the outlines. A shorter outline is one shingle."""
+    lengths = np.diff(offsets)
+    left = np.repeat(offsets[1:], lengths) - np.arange(len(numbers))
+    mixed = numbers * _MULTIPLIERS[0]
+    mixed ^= mixed >> np.uint64(29)
+    shingles = mixed.copy()
+    for ahead in range(1, _RUN):
+        shingles *= _MULTIPLIERS[1]
+        shingles[:-ahead] += mixed[ahead:] * (left[:-ahead] > ahead)
+    is_kept = left >= np.repeat(np.minimum(lengths, _RUN), lengths)
+    return shingles[is_kept], np.append(0, is_kept.cumsum())[offsets]
+
+
+def _stretches(texts: list[bytes], *, by_line: bool) -> _Shingles:
+    """Make a shingle of the bytes from the start of each word, or of each line."""
     joined = (_PADDING + b"\n").join([b"", *texts, b""])[:-1]
-    if domain.has_addresses:
-        joined = joined.translate(None, b"0123456789")
     data = np.frombuffer(joined, np.uint8)
     # One character in 64 of most other scripts ends in 0x80, as do the stops of Chinese. That
     # stands in for the spaces that it lacks, so that an insertion moves only the shingles near it.
-    gaps = data == ord("\n") if domain.line_per_unit else (data <= ord(" ")) | (data == 0x80)
+    gaps = data == ord("\n") if by_line else (data <= ord(" ")) | (data == 0x80)
     starts = _without_overhangs(_with_long_gaps_filled(np.flatnonzero(gaps), data), data)
 
     windows = np.ndarray(len(data) - _SHINGLE_BYTES + 1, f"V{_SHINGLE_BYTES}", data, strides=1)
     shingles = windows[starts].view(np.uint64).reshape(len(starts), -1) @ _MULTIPLIERS
-    offsets = np.append(np.flatnonzero(data[starts - 1] == _PADDING[0]), len(starts)).astype(
-        np.uint64
-    )
-    minima = RMinHash.digest_matrix_from_flat_token_hashes(shingles, offsets, _SKETCH_BYTES, 0)
-    values = array("I")
-    for row in minima.to_rows():
-        values.fromlist(row)
-    return np.array(values).astype(np.uint8).reshape(-1, _SKETCH_BYTES)
+    return shingles, np.append(np.flatnonzero(data[starts - 1] == _PADDING[0]), len(starts))
 
 
 def _with_long_gaps_filled(starts: NDArray[np.int64], data: NDArray[np.uint8]) -> NDArray[np.int64]:

@@ -152,11 +152,14 @@ class Dataset(RowCounts):
     """How many of the shards an earlier run had already encoded."""
     prepared_as: str | None
     """The corpus's domain, if that is code and the tokenizer is for text."""
+    unfamiliar: str | None
+    """A sentence on any architecture or syntax that the tokenizer was not trained on."""
 
     @property
     def notes(self) -> tuple[str, ...]:
         """A sentence on each thing that was lost, cut or reused."""
         notes = [
+            self.unfamiliar,
             self.prepared_as
             and Message(
                 "The tokenizer is for text and prepares nothing, but the documents were encoded "
@@ -269,6 +272,7 @@ def encode_corpus(
         shards=len(keys),
         reused_shards=len(keys) - len(jobs),
         prepared_as=None if corpus.domain == tokenizer.domain else corpus.domain,
+        unfamiliar=tokenizer.unfamiliar(corpus.notations),
         **asdict(counts),
     )
 
@@ -298,10 +302,12 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
     differing = domain.differing_options(trained, corpus.preparation)
     if differing and tokenizer.facts.knows_preparation:
         keyword = differing[0].keyword
-        how = "with" if getattr(trained, keyword) else "without"
+        value = getattr(trained, keyword)
+        is_off = value is None or value is False
+        how = "without" if is_off else "with"
         raise TokenloomError(
             f"was trained {how} ",
-            Option(keyword, True),
+            Option(keyword, True if is_off else value),
             f". Read {corpus.name} {how} it too.",
             place=tokenizer.name,
         )

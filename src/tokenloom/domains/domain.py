@@ -14,7 +14,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tokenloom.errors import Option, TokenloomError, choose, require_unicode
 
@@ -101,7 +103,7 @@ class DomainOption(NamedTuple):
     Texts that were prepared with different values of such an option cannot be compared.
     """
     description: str | None = None
-    """A sentence on the option's effect, for an export's card."""
+    """A sentence on the option's effect, for an export's card. `{}` stands for its value."""
     minimum: int | None = None
     """Set if the option is a whole number, or `None` when off: the least that it can be."""
 
@@ -189,8 +191,11 @@ class Domain:
     """Whether a part of a document stands on its own, and groups may be translations."""
     holds_out_groups: bool = False
     """Whether a group's documents are so alike that held-out text must be whole groups."""
-    has_addresses: bool = False
-    """Whether numbers change from build to build, so that near-copies may differ in all of them."""
+    outline: Callable[[Sequence[bytes]], tuple[NDArray[np.uint64], NDArray[np.int64]]] | None = None
+    """Reduces prepared texts to what no build and no preparation changes, to find near-copies by.
+
+    It gives a number for each unit, and where each text's numbers start.
+    """
     options: Sequence[DomainOption] = ()
     forms: Sequence[Form] = ()
 
@@ -217,6 +222,8 @@ class Domain:
     """
     notations: Callable[[pl.Series], pl.Series] | None = None
     """Names the notation of each prepared text, such as "x86-64, Intel syntax", or gives null."""
+    architecture_of: Callable[[Sequence[str]], str | None] = lambda _: None
+    """Names the one architecture that some notations show, if they leave no doubt."""
     format_program: Callable[[str], str] | None = None
     """Formats a sampled program as the domain's tools do, or raises an error if it is invalid."""
 

@@ -343,6 +343,7 @@ def _notes_on_tokenizer(
     if not info.is_baseline:
         yield from (f"{subject}: {note}" for note in metadata.notes)
     elif metadata.knows_preparation:
+        yield from filter(None, [tokenizer.unfamiliar(corpus.notations)])
         if gap := preparation_gap(metadata, corpus):
             yield f"{subject} was trained on text prepared differently from this corpus ({gap})."
         elif metadata.corpus_fingerprint == corpus.fingerprint:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
 from os.path import commonprefix
@@ -145,7 +145,7 @@ def check(
         )
     else:
         corpus, checked_on = Corpus.from_texts(HARD_STRINGS), "strings that often go wrong"
-    stats = _encoding_stats(tokenizer, corpus, executor)
+    stats = replace(_encoding_stats(tokenizer, corpus, executor), notations=corpus.notations)
     faults = {entry: entry.find(tokenizer, stats) for entry in CHECKS.values()}
     return Findings(
         tokenizer.name,
@@ -175,6 +175,8 @@ class EncodingStats:
     unknown_tokens: int = 0
     shortest_changed: str | None = None
     shortest_with_unknown: str | None = None
+    notations: tuple[str, ...] = ()
+    """Those of the whole corpus. They are set once the shards are added up."""
 
     def __add__(self, other: EncodingStats) -> EncodingStats:
         return EncodingStats(
@@ -346,6 +348,13 @@ def _padding(tokenizer: Tokenizer, _: EncodingStats) -> Fault | None:
     )
 
 
+def _notation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
+    if not (message := tokenizer.unfamiliar(stats.notations)):
+        return None
+    other = next(name for name in stats.notations if name not in tokenizer.facts.notations)
+    return Fault(message, f"documents in {other}", loses_text=False)
+
+
 def _stored_setting(tokenizer: Tokenizer, setting: str) -> Any:
     """Read a setting from `tokenizer.json`. A SentencePiece model has none."""
     return None if tokenizer.backend.sentencepiece else tokenizer.spec.get(setting)
@@ -358,6 +367,7 @@ CHECKS = {
         Check("dropped", "Dropped characters", _dropped),
         Check("unknown", "Unknown text", _unknown),
         Check("normalisation", "Normalisation", _normalisation),
+        Check("notation", "Architecture and syntax", _notation),
         Check("unreachable", "Unreachable tokens", _unreachable),
         Check("truncation", "Stored truncation", _truncation),
         Check("padding", "Stored padding", _padding),

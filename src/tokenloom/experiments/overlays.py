@@ -12,10 +12,16 @@ from tokenloom.experiments.experiment import Experiment, with_these_settings
 from tokenloom.experiments.languages import reference_for
 from tokenloom.experiments.metrics import METRICS, Metric
 from tokenloom.experiments.results import as_frame, preparation_gap, tokenizer_rows
+from tokenloom.experiments.summary import text_table
+from tokenloom.views.html import DisplayTable, card, escape_controls
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
+
+
+COMPARABLE = ("tokens_per_unit", "fits_context")
+"""The metrics that mean the same under every preparation."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,16 @@ class Overlay:
     experiments: Sequence[Experiment]
     warnings: Sequence[str]
     """A sentence for each way in which an experiment cannot be compared with the first."""
+
+    @property
+    def usual_metric(self) -> str:
+        """The name of the metric that compares these experiments most fairly."""
+        first, *others = self.experiments
+        if all(one.held_out_fingerprint == first.held_out_fingerprint for one in others):
+            return "tokens"
+        is_reprepared = any(preparation_gap(first.held_out, one.held_out) for one in others)
+        is_one_domain = all(one.domain == first.domain for one in others)
+        return "tokens_per_unit" if is_reprepared and is_one_domain else "bytes_per_token"
 
     @property
     def metrics(self) -> dict[str, Metric]:
@@ -49,18 +65,35 @@ class Overlay:
         """Plot a metric against vocabulary size, for every experiment.
 
         Args:
-            metric: The name of one of `metrics`. By default `tokens`, or `bytes_per_token` if the
-                held-out texts differ.
+            metric: The name of one of `metrics`. By default `tokens`; if the held-out texts differ
+                `bytes_per_token`, or `tokens_per_unit` if they were prepared differently.
         """
-        differ = len({one.held_out_fingerprint for one in self.experiments}) > 1
-        default = "bytes_per_token" if differ else "tokens"
-        figure = plots.against_size(
-            self.experiments, choose(self.metrics, metric or default, "metric")
-        )
-        if differ:
+        chosen = choose(self.metrics, metric or self.usual_metric, "metric")
+        figure = plots.against_size(self.experiments, chosen)
+        first, *others = self.experiments
+        if not all(_has_the_same_documents(first, one) for one in others):
             # The plot may be shared without the warnings, so it carries one itself.
             figure.layout.yaxis.title.text += " (on different texts)"
         return figure
+
+    def side_by_side(self) -> DisplayTable:
+        """Tabulate each tokenizer in each experiment, by the metrics that always compare."""
+        metrics = [self.metrics[name] for name in COMPARABLE if name in self.metrics]
+        rows = [
+            [
+                row["label"],
+                row["experiment"],
+                *(metric.show(row[metric.name]) for metric in metrics),
+            ]
+            for row in self.table.sort_values("vocab_size", kind="stable").to_dict("records")
+        ]
+        return DisplayTable(["Tokenizer", "Experiment", *(each.title for each in metrics)], rows)
+
+    def __str__(self) -> str:
+        return "\n".join([text_table(self.side_by_side()), *map(escape_controls, self.warnings)])
+
+    def _repr_html_(self) -> str:
+        return card("Overlay", {}, notes=self.warnings, table=self.side_by_side())
 
 
 def overlay(experiments: Iterable[Experiment]) -> Overlay:
@@ -78,7 +111,7 @@ def overlay(experiments: Iterable[Experiment]) -> Overlay:
         raise TokenloomError("There is nothing to overlay. Give at least one experiment.")
     first, *others = originals
     reference = _common_reference(originals)
-    warnings = [warning for other in others for warning in _warnings(first, other)]
+    warnings = list(dict.fromkeys(each for other in others for each in _warnings(first, other)))
     alike = []
     for one in originals:
         is_relative = one.reference_group is not None and reference in one.groups
@@ -109,10 +142,32 @@ def _common_reference(experiments: Sequence[Experiment]) -> str | None:
 def _warnings(first: Experiment, other: Experiment) -> Iterator[str]:
     """Yield a warning if two experiments were not measured on the same text."""
     both = f'"{first.name}" and "{other.name}"'
-    if gap := preparation_gap(first.held_out, other.held_out):
-        yield f"{both} were prepared differently ({gap}), so their metrics cannot be compared."
+    gap = preparation_gap(first.held_out, other.held_out)
+    if gap and _has_the_same_documents(first, other):
+        yield (
+            f"The same documents were held out under each preparation, so tokens per {first.unit} "
+            "and the share that fits the context compare. Loss and bytes per token do not: each "
+            "preparation leaves other information in the text."
+        )
+    elif gap:
+        yield (
+            f"{both} were prepared differently ({gap}) and measured on different documents, so "
+            "their metrics cannot be compared, and their loss least of all."
+        )
     elif first.held_out_fingerprint != other.held_out_fingerprint:
         yield (
             f"{both} were measured on different held-out text. Their token counts cannot be "
             "compared, and their other metrics only roughly."
         )
+
+
+def _has_the_same_documents(first: Experiment, other: Experiment) -> bool:
+    """Say whether two experiments held out the same documents, however they were prepared."""
+    if not preparation_gap(first.held_out, other.held_out):
+        return first.held_out_fingerprint == other.held_out_fingerprint
+
+    def census(experiment: Experiment) -> dict[str, tuple[int, int]]:
+        groups = experiment.measurement(experiment.names[0]).groups
+        return {name: (counts.documents, counts.units) for name, counts in groups.items()}
+
+    return first.domain == other.domain and census(first) == census(other)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenloom.corpus import Corpus
 from tokenloom.domains import domain_named
+from tokenloom.domains.domain import Preparation
 from tokenloom.errors import choose
 from tokenloom.experiments.metrics import Measurement, Metric, MetricInput, Settings, metrics_for
 from tokenloom.experiments.scores import Budget
@@ -210,4 +211,14 @@ def preparation_gap(first: Corpus | Metadata, second: Corpus) -> str | None:
     if first.domain != second.domain:
         return f"{first.domain} against {second.domain}"
     differing = domain_named(first.domain).differing_options(first.preparation, second.preparation)
-    return ", ".join(f"{option.effect} in only one" for option in differing) or None
+    both = (first.preparation, second.preparation)
+    gaps = (
+        option.effect + (" in only one" if _is_off_in_one(option.keyword, both) else " differently")
+        for option in differing
+        if option.effect
+    )
+    return ", ".join(gaps) or None
+
+
+def _is_off_in_one(keyword: str, preparations: Iterable[Preparation]) -> bool:
+    return getattr(Preparation(), keyword) in (getattr(each, keyword) for each in preparations)

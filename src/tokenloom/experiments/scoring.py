@@ -212,7 +212,8 @@ def _training_text(experiment: Experiment, corpus: Corpus) -> Corpus:
     if not is_paired and division.held_out.fingerprint != experiment.held_out_fingerprint:
         raise TokenloomError(
             f'has the documents of the experiment "{experiment.name}", but under other groups or '
-            "names, so other text would be held out. Read it as it was read for the comparison.",
+            "names, so other text would be held out. Read it as it was read for the comparison, or "
+            "compare again.",
             place=corpus.name,
         )
     return division.training

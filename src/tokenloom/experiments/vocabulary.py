@@ -141,7 +141,7 @@ def survey(tokenizer: Tokenizer, corpus: Corpus | None = None) -> Survey:
             tokenizer has no counts from training.
 
     >>> from tokenloom import train
-    >>> tokenizer = train(Corpus.from_texts(["the warp and the weft"]), vocab_size=300)
+    >>> tokenizer = train(Corpus.from_texts(["the warp and the weft"] * 2), vocab_size=300)
     >>> survey(tokenizer).longest(2)["text"].tolist()
     [' weft', ' warp']
     """

@@ -23,6 +23,9 @@ ADDED_TOKENS_FILE = "added_tokens.json"
 MODEL_FILE = "config.json"
 """These two are read, but do not travel with the tokenizer."""
 
+OUR_KEY = "tokenloom"
+"""The setting that says how to prepare text. transformers keeps it when it saves a tokenizer."""
+
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """The class that takes `tokenizer.json` as it is. The others replace some of its steps."""
 

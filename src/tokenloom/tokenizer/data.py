@@ -7,7 +7,7 @@ The modules that save, export, split and draw a tokenizer all take a `TokenizerD
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tokenloom.domains import domain_named
@@ -45,6 +45,8 @@ class Metadata:
     preparation: Preparation = field(default_factory=Preparation)
     knows_preparation: bool = False
     """Whether `preparation` is known to be that of the training text. Others' files do not say."""
+    notations: tuple[str, ...] = ()
+    """The training text's architectures and syntaxes, such as "x86-64, AT&T syntax", if known."""
     requested_size: int | None = None
     """The vocabulary size that was asked for, which the corpus may not have filled."""
     token_counts: tuple[int, ...] | None = field(default=None, repr=False)
@@ -57,6 +59,29 @@ class Metadata:
     """The first id that `extend` added."""
     lacks_special_tokens: bool = False
     """Whether it is from a bare file of ranks, whose model may use the ids that follow them."""
+
+    def preparing(self) -> dict[str, Any] | None:
+        """Say in plain values how input is prepared, or give `None` if it is taken as it is."""
+        if not domain_named(self.domain).prepares:
+            return None
+        return {
+            "domain": self.domain,
+            "form": self.form,
+            "preparation": asdict(self.preparation),
+            "notations": self.notations,
+        }
+
+    def with_preparing(self, stored: Mapping[str, Any]) -> Metadata:
+        """Copy the metadata with what `preparing` gave."""
+        domain = domain_named(stored["domain"])
+        return replace(
+            self,
+            domain=domain.name,
+            form=stored["form"] and domain.form_named(stored["form"]).name,
+            preparation=Preparation.from_stored(stored["preparation"]),
+            knows_preparation=True,
+            notations=tuple(map(str, stored.get("notations", ()))),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,6 +187,21 @@ class TokenizerData:
         """
         token = role_token(role, self.backend.reserved, self.config)
         return None if token is None else self.backend.reserved[token]
+
+    def unfamiliar(self, notations: Iterable[str | None]) -> str | None:
+        """Say if some input is in a notation that the training text was not, and so splits badly.
+
+        Args:
+            notations: Those of the input, such as a corpus's `notations`.
+        """
+        own = self.facts.notations
+        others = [name for name in notations if name and name not in own]
+        if not (own and others):
+            return None
+        return (
+            f"{self.name} was trained on {'; '.join(own)}. The input has {'; '.join(others)}, "
+            "which takes many more tokens."
+        )
 
     def vocabulary(self) -> pd.DataFrame:
         """List the vocabulary as a pandas table, with a row for each token.

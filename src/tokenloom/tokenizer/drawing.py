@@ -6,7 +6,7 @@ stretches of text that are drawn as one, and colours for those chips.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate, cycle
 from typing import NamedTuple
@@ -165,16 +165,26 @@ def _by_token(page: Page, chips: Sequence[Chip]) -> Colours:
 
 def _by_role(page: Page, chips: Sequence[Chip]) -> Colours:
     """Colour each word by its role in the domain, such as mnemonic or register."""
-    roles = []
+    roles = [(start, end, role) for start, end, role in _roles_on(page) if role != "punctuation"]
+    legend = {f"tl-{role}": role for role in sorted({role for _, _, role in roles})}
+    return Colours(cycle(["tl-plain"]), legend, roles)
+
+
+def labels_on(page: Page) -> list[tuple[int, int, str]]:
+    """Find each place where a label is defined or used: its start, its end and the label."""
+    text = "".join(page.lines)
+    return [
+        (start, end, text[start:end]) for start, end, role in _roles_on(page) if role == "label"
+    ]
+
+
+def _roles_on(page: Page) -> Iterator[tuple[int, int, str]]:
     for line, line_end in zip(page.lines, accumulate(map(len, page.lines)), strict=True):
         # In some forms, a line starts with a space.
         words = line.lstrip(" ")
         offset = line_end - len(words)
         for start, end, role in domain_named(page.domain).roles(words):
-            if role != "punctuation":
-                roles.append((offset + start, offset + end, role))
-    legend = {f"tl-{role}": role for role in sorted({role for _, _, role in roles})}
-    return Colours(cycle(["tl-plain"]), legend, roles)
+            yield offset + start, offset + end, role
 
 
 def _by_rarity(page: Page, chips: Sequence[Chip]) -> Colours:

@@ -227,10 +227,16 @@ def _input_section(tokenizer: TokenizerData) -> str:
     """Describe how text must be prepared before the exported files encode it."""
     metadata, domain = tokenizer.facts, domain_named(tokenizer.domain)
     sentences = [domain.description]
+    if metadata.notations:
+        sentences.append(f"Its corpus was {_escaped('; '.join(metadata.notations))}.")
     if metadata.form:
         sentences.append(tokenizer.form.description)
     options = domain.options_in_effect(metadata.preparation)
-    sentences += [option.description for option in options if option.description]
+    sentences += [
+        option.description.format(getattr(metadata.preparation, option.keyword))
+        for option in options
+        if option.description
+    ]
     if domain.prepares:
         sentences.append(
             "These files do not prepare text, and other spellings give poor tokens. "

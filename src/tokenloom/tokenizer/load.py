@@ -6,6 +6,7 @@ The readers themselves are in `formats`, and `save` reads tokenloom's own folder
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tokenloom.domains import DOMAINS
 from tokenloom.errors import Option, TokenloomError, choose
 from tokenloom.manifests import EXPERIMENT_MANIFEST, TOKENIZER_MANIFEST, recommended_folder
 from tokenloom.tokenizer.boundaries import find_boundaries
+from tokenloom.tokenizer.config import OUR_KEY, settings_of
 from tokenloom.tokenizer.data import TokenizerData
 from tokenloom.tokenizer.formats import READERS, huggingface
 from tokenloom.tokenizer.formats.format import plain_name, read_object, unzipped
@@ -184,6 +186,8 @@ def _read_file(path: Path, boundaries: str | None, *, is_named: bool = False) ->
     # A SentencePiece model is whole by itself, and its own ids may be just what is wanted.
     if reader.takes_config(path) and not (is_named and tokenizer.backend.sentencepiece):
         tokenizer = with_files_beside(tokenizer, folder, is_whole=reader.has_every_step)
+        if preparing := settings_of(tokenizer.config).get(OUR_KEY):
+            tokenizer = replace(tokenizer, facts=tokenizer.facts.with_preparing(preparing))
     stem = path.name[: len(plain_name(path))].rpartition(".")[0] or path.name
     is_usual = stem.removesuffix(".model") in _USUAL_NAMES
     return tokenizer.with_facts(name=folder.resolve().name if is_usual else stem)

@@ -172,6 +172,7 @@ def _stored_metadata(metadata: Metadata) -> dict[str, object]:
         "boundaries": metadata.boundaries,
         "form": metadata.form,
         "preparation": asdict(metadata.preparation),
+        "notations": metadata.notations,
         "requested_size": metadata.requested_size,
         "token_counts": metadata.token_counts,
         "figures": _as_floats(metadata.metrics),
@@ -197,6 +198,7 @@ def _read_metadata(manifest: Mapping[str, Any], padding: int) -> Metadata:
         preparation=Preparation.from_stored(manifest["preparation"]),
         # The format has no key for this. Only our own trainings record a corpus.
         knows_preparation=bool(manifest["corpus_fingerprint"]),
+        notations=tuple(map(str, manifest.get("notations", ()))),
         requested_size=manifest["requested_size"] and int(manifest["requested_size"]),
         token_counts=counts and (*[0] * padding, *map(int, counts)),
         metrics=_as_floats(manifest["figures"]),

@@ -20,7 +20,7 @@ import polars as pl
 from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.tokenizer.data import TokenizerData
-from tokenloom.tokenizer.drawing import COLOURS, Page, align_offsets, chips_of
+from tokenloom.tokenizer.drawing import COLOURS, Page, align_offsets, chips_of, labels_on
 from tokenloom.tokenizer.spans import Piece
 from tokenloom.views.html import Drawing, standalone
 from tokenloom.views.text import counted, noun
@@ -99,6 +99,14 @@ class Split:
         return is_same and not self.counts.lost_directives
 
     @cached_property
+    def caveats(self) -> list[str]:
+        """Why the text is unlike the training text: its architecture, or a lack of addresses."""
+        domain, form = domain_named(self.domain), self.tokenizer.form
+        found = domain.notations(pl.Series([form.from_form(self.text)])) if domain.notations else ()
+        gap = domain.caveat(form.from_form(self.typed), self.tokenizer.facts.preparation)
+        return list(filter(None, [self.tokenizer.unfamiliar(found), gap]))
+
+    @cached_property
     def steps(self) -> list[MergeStep]:
         """The merges that this text uses, in order. Only at these sizes does its split change."""
         if not (sizes := self.tokenizer.resizable_range):
@@ -146,6 +154,7 @@ class Split:
             "ids": self.ids,
             "pieces": [piece._asdict() for piece in self.pieces],
             "counts": self.counts._asdict(),
+            "caveats": self.caveats,
             "unread": [{"line": line + 1, "reason": why} for line, why in self.unread.items()],
         }
 
@@ -258,6 +267,7 @@ def _panel(
         first_line=page.first_line if domain_named(split.domain).line_per_unit else None,
         unread=split.unread,
         roles=colours.roles,
+        labels=labels_on(page) if split.tokenizer.facts.preparation.labels else (),
         legend=colours.legend,
         notes=notes + _notes(split),
         warnings=_warnings(split),
@@ -295,4 +305,4 @@ def _warnings(split: Split) -> list[str]:
     found = " and ".join(counted(count, fault) for fault, count in faults.items() if count)
     sentences = [f"{found}."] * bool(found)
     sentences += ["These ids decode to a different text."] * (not split.round_trips)
-    return [" ".join(sentences)] if sentences else []
+    return list(filter(None, [" ".join(sentences), *split.caveats]))

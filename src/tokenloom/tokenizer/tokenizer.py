@@ -7,16 +7,17 @@ split, resize, save and export.
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from tokenloom.atomic import AnyPath
 from tokenloom.domains import domain_named
-from tokenloom.domains.domain import Form, Prepared
+from tokenloom.domains.domain import Form, Preparation, Prepared
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.backends.huggingface import HuggingFaceBackend
 from tokenloom.tokenizer.backends.resized import ResizedBackend
@@ -130,13 +131,40 @@ class Tokenizer(TokenizerData):
         checked_ids(encoded.ids, self.name, self.vocab_size)
         return list(map(self.backend.decode, encoded))
 
-    def prepare(self, text: str) -> str:
-        """Rewrite a text in the form that this tokenizer was trained on, ready for `encode`.
+    def prepare(
+        self, text: str | bytes, *, architecture: str | None = None, address: int = 0
+    ) -> str:
+        r"""Rewrite a text in the form that this tokenizer was trained on, ready for `encode`.
+
+        It warns if the input cannot support all of that form, as bytes name no imports.
 
         Args:
-            text: Text as a person or a tool wrote it. A line that cannot be parsed stays as typed.
+            text: Text as a person or a tool wrote it, where a line that cannot be parsed stays as
+                typed. Or one function's machine code, as bytes.
+            architecture: That of the machine code. By default the tokenizer's own, if it has one.
+            address: Where the machine code starts, which its branches' targets follow from.
+
+        Raises:
+            TokenloomError: If machine code cannot be decoded, or its architecture is not known.
+
+        >>> from tokenloom import load_tokenizer
+        >>> load_tokenizer("starter/assembly").prepare(bytes.fromhex("55 4889e5 c3"))
+        'push rbp\nmov rbp rsp\nret\n'
         """
-        return self._prepare(text, self.domain).text
+        domain, preparation = domain_named(self.domain), self.facts.preparation
+        if architecture:
+            preparation = replace(preparation, architecture=architecture)
+        if isinstance(text, bytes | bytearray | memoryview) and domain.prepare_code:
+            text = bytes(text)
+            own = preparation.architecture or domain.architecture_of(self.facts.notations)
+            preparation = replace(preparation, architecture=own)
+            code = domain.prepare_code(text, preparation, address)
+            prepared: str = self.form.to_form(pl.Series([code])).item()
+        else:
+            prepared = self._prepare(text, self.domain, preparation).text
+        if caveat := domain.caveat(text, preparation):
+            warnings.warn(caveat, stacklevel=2)
+        return prepared
 
     def split(self, text: str, *, plain: bool = False, domain: str | None = None) -> Split:
         """Prepare and encode a text, and find the part of it that each token stands for.
@@ -147,7 +175,7 @@ class Tokenizer(TokenizerData):
             domain: The domain to prepare the text for. The default is the tokenizer's own.
         """
         domain = domain or self.domain
-        prepared, unread = self._prepare(text, domain)
+        prepared, unread = self._prepare(text, domain, self.facts.preparation)
         ids = self.encode(prepared, plain=plain)
         keeps_layout = self.facts.form is not None and domain == self.domain
         pieces = find_pieces(self.backend, prepared, ids, plain=plain, keeps_layout=keeps_layout)
@@ -253,12 +281,12 @@ class Tokenizer(TokenizerData):
     def _repr_html_(self) -> str:
         return tokenizer_html(self)
 
-    def _prepare(self, text: str, domain: str) -> Prepared:
+    def _prepare(self, text: Any, domain: str, preparation: Preparation) -> Prepared:
         """Prepare text for a domain. The tokenizer's form applies only to its own domain."""
         refuse_bad_texts([text])
         form = self.form if self.facts.form and domain == self.domain else None
         typed = form.from_form(text) if form else text
-        prepared = domain_named(domain).prepare(typed, self.facts.preparation)
+        prepared = domain_named(domain).prepare(typed, preparation)
         return _convert_to_form(prepared, form) if form else prepared
 
 

@@ -122,6 +122,7 @@ def train_sizes(
         form=chosen.form.name if chosen.form else None,
         preparation=replace(corpus.preparation, special_tokens=special),
         knows_preparation=True,
+        notations=corpus.notations,
         corpus_fingerprint=corpus.fingerprint,
     )
     inputs = TrainingInput(

@@ -16,6 +16,7 @@ from tokenloom.experiments.languages import (
     usual_group_metric,
 )
 from tokenloom.experiments.metrics import Settings
+from tokenloom.experiments.overlays import COMPARABLE
 from tokenloom.experiments.plots import BY_MODEL, featured
 from tokenloom.experiments.summary import advice, table_by_model
 from tokenloom.tokenizer import side_by_side
@@ -190,6 +191,28 @@ def show_languages(experiment: Experiment) -> None:
     elif mixes_scripts(experiment):
         show_plot(experiment.plot_groups(), "Tokens of each group, for each compressed byte")
         show_caption(NOT_PARALLEL)
+
+
+def show_preparations(entry: Entry, experiment: Experiment) -> None:
+    """If the experiment was one of several preparations of a corpus, set them side by side."""
+    batch = entry.origin.get("batch")
+    saved = reversed(Workspace().experiments.entries()) if batch else ()
+    entries = [
+        each for each in saved if each.origin.get("batch") == batch and not problem_with(each)
+    ]
+    if len(entries) < 2:
+        return
+    # The first of an overlay gives all the others its context length.
+    entries.sort(key=lambda each: each.id != entry.id)
+    together = overlay([experiment, *map(open_experiment, entries[1:])])
+    st.subheader("Preparations", anchor=False)
+    for column, metric in zip(st.columns(2, gap="medium"), COMPARABLE, strict=True):
+        with column:
+            figure = together.plot(metric).update_layout(height=_CURVE_HEIGHT + 60)
+            show_clickable(figure, entries, f"prepared-{metric}")
+    for warning in together.warnings:
+        show_caption(warning)
+    st.subheader(as_text(entry.name), anchor=False)
 
 
 def show_curves(entry: Entry, experiment: Experiment) -> None:
@@ -367,7 +390,7 @@ def _show_overlay(entry: Entry, experiment: Experiment) -> None:
         return
     together = overlay([experiment, *(open_experiment(others[id]) for id in ids)])
     with menus:
-        metric = pick_metric(form, "overlay metric", together.metrics, "bytes_per_token")
+        metric = pick_metric(form, "overlay metric", together.metrics, together.usual_metric)
     for warning in together.warnings:
         show_warning(warning)
     show_clickable(together.plot(metric), [entry, *(others[id] for id in ids)], "overlay")

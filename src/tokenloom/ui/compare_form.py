@@ -1,12 +1,19 @@
 """The form that sets up a comparison, and filling it in to repeat one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
 from tokenloom.domains import domain_named
-from tokenloom.errors import control_label
+from tokenloom.domains.preparations import (
+    ONLY_WHOLE_CORPORA,
+    preparation_name,
+    preparation_names,
+    preparing_options,
+)
+from tokenloom.errors import TokenloomError, control_label
 from tokenloom.experiments.compare import DEFAULT_HELD_OUT, default_algorithms
 from tokenloom.experiments.experiment import Experiment
 from tokenloom.experiments.metrics import Settings
@@ -67,13 +74,16 @@ def plan_comparison(form: Form, chosen: ChosenCorpus) -> Plan:
     with form.noting_mistakes():
         options |= without_empty(vocab_sizes=algorithms and parse_sizes(sizes))
     options |= without_empty(baselines=_pick_baselines(form))
+    preparations = _pick_preparations(form, chosen)
     plan = pick_name_and_sample(form, Plan("compare", chosen.name, chosen.source), chosen.corpus)
     with form.panel("More options", *_MORE_OPTIONS):
         options |= _pick_more_options(form, chosen)
         share, second = _pick_held_out(form, trains=bool(algorithms))
     if share not in (None, DEFAULT_HELD_OUT):
         options["held_out"] = share
-    return Plan("compare", plan.name, chosen.source, options, plan.sample, second)
+    if preparations and (plan.sample or second):
+        form.mistakes.append(TokenloomError(ONLY_WHOLE_CORPORA))
+    return replace(plan, options=options, held_out=second, preparations=preparations)
 
 
 def pick_planned_model(form: Form, saved: Settings) -> dict[str, Any]:
@@ -117,6 +127,24 @@ def _pick_baselines(form: Form) -> list[str]:
         )
         add_tokenizer(lambda added: form.set(baselines=[*form.get("baselines", ()), added]))
     return [source_of(reference) for reference in references]
+
+
+def _pick_preparations(form: Form, chosen: ChosenCorpus) -> tuple[str, ...]:
+    """Ask for several ways to prepare the corpus, if it has any and its files are known."""
+    corpus = chosen.corpus
+    domain = domain_named(corpus.domain)
+    if not (options := preparing_options([domain])) or not chosen.source.paths:
+        return ()
+    help = "The files are read again for each, and the same documents are held out.\n"
+    return tuple(
+        form.several(
+            "preparations",
+            "Preparations",
+            preparation_names(domain, corpus.preparation),
+            placeholder=f"As it was read: {preparation_name(corpus.preparation)}",
+            help=help + "".join(f"\n- **{word}**: {each.help}" for word, each in options.items()),
+        )
+    )
 
 
 def _pick_more_options(form: Form, chosen: ChosenCorpus) -> dict[str, Any]:

@@ -130,7 +130,7 @@ def _preview_corpus(corpus: Corpus, form: Form) -> None:
         "Size": size_in_words(corpus.bytes),
         "Groups": f"{len(corpus.groups):,}",
         "Left out": f"{len(corpus.skipped):,}",
-    }
+    } | ({"Duplicates": f"{corpus.duplicates:,}"} if corpus.duplicates else {})
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         for label, value in totals.items():
             st.metric(label, value, width="content")

@@ -1,14 +1,13 @@
 """The parts of the Export page: choosing a format and size, and downloading a verified zip."""
 
 import io
-import tempfile
 import zipfile
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
 
+from tokenloom.atomic import temporary_folder
 from tokenloom.corpus import Corpus
 from tokenloom.tokenizer import FORMATS, Tokenizer
 from tokenloom.tokenizer.formats import formats_for
@@ -87,9 +86,9 @@ def offer_export(reference: str, size: int | None, format: str) -> None:
 def _pack(tokenizer: Tokenizer, corpus: Corpus, size: int | None, format: str) -> Packed:
     """Export into a temporary folder, verify on `corpus`, and zip the files."""
     archive = io.BytesIO()
-    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(archive, "w") as zipped:
+    with temporary_folder() as scratch, zipfile.ZipFile(archive, "w") as zipped:
         resized = tokenizer.resize(size) if size else tokenizer
-        export = resized.export(Path(scratch) / "export", format=format, verify_on=corpus.texts())
+        export = resized.export(scratch / "export", format=format, verify_on=corpus.texts())
         for name in export.files:
             # A ZipInfo has a fixed date, so the same tokenizer gives the same archive.
             member = zipfile.ZipInfo(name)

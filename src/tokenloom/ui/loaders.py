@@ -5,7 +5,6 @@ and the workspace, and never read as a path.
 """
 
 import os
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -15,6 +14,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 import tokenloom as tl
+from tokenloom.atomic import temporary_folder
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.load import HUB_NAME, starters
 from tokenloom.ui.messages import paths_allowed
@@ -48,8 +48,8 @@ def keep_uploaded_tokenizer(
     files: Sequence[UploadedFile], *, name: str = "", boundaries: str | None = None
 ) -> str:
     """Save an uploaded tokenizer in the workspace, and give its reference."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "uploaded tokenizer"
+    with temporary_folder() as scratch:
+        folder = scratch / "uploaded tokenizer"
         paths = write_uploads(((file.name, file.getvalue()) for file in files), folder)
         source = paths[0] if len(paths) == 1 else folder
         try:

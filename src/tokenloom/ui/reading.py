@@ -12,7 +12,7 @@ import polars as pl
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from tokenloom.corpus import first_rows
+from tokenloom.corpus import GROUPINGS, first_rows
 from tokenloom.domains import DOMAINS
 from tokenloom.domains.domain import DomainOption
 from tokenloom.errors import TokenloomError, control_label
@@ -107,12 +107,25 @@ def _pick_options(form: Form, sources: Sequence[str | BinaryIO]) -> dict[str, An
     """Show the reading options, and give the keywords of `read_corpus` that the user has set."""
     columns = _pick_columns(form, sources) if sources else {}
     of_domains = [option for domain in DOMAINS.values() for option in domain.options]
-    names = ["encoding", "domain", "lines", "deduplicate", *(each.keyword for each in of_domains)]
+    names = [
+        "encoding",
+        "group_by",
+        "domain",
+        "lines",
+        "deduplicate",
+        *(each.keyword for each in of_domains),
+    ]
     with form.panel("Reading options", *names):
         with st.grid(3, min_column_width=160):
             options: dict[str, object] = {
                 "encoding": form.text(
                     "encoding", "Encoding", placeholder="utf-8", help="Such as windows-1252."
+                ),
+                "group_by": form.menu(
+                    "group_by",
+                    "Group by",
+                    {"": "file"} | {name: name for name in GROUPINGS if name != "file"},
+                    help="What makes a group: each file, top folder or file ending.",
                 ),
                 "domain": form.menu("domain", "Domain", _or_recognised(list(DOMAINS))),
                 **{each.keyword: _pick_option(form, each) for each in of_domains if each.choices},
@@ -125,11 +138,16 @@ def _pick_options(form: Form, sources: Sequence[str | BinaryIO]) -> dict[str, An
                 ),
                 **{o.keyword: _pick_option(form, o) for o in of_domains if not o.choices},
             }
-    return columns | without_empty(**options)
+    # The number 0 is a value.
+    return columns | {k: v for k, v in options.items() if v not in (None, "") and v is not False}
 
 
 def _pick_option(form: Form, option: DomainOption) -> object:
     label = control_label(option.keyword)
+    if option.minimum is not None:
+        allowed = range(option.minimum, 2**53)
+        look: dict[str, Any] = {"placeholder": "Such as 255", "help": option.help, "width": 140}
+        return form.count(option.keyword, label, allowed, required=False, **look)
     if not option.choices:
         return form.switch(option.keyword, label, help=option.help)
     return form.menu(option.keyword, label, _or_recognised(option.choices), help=option.help)

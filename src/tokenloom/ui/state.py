@@ -31,7 +31,7 @@ class Page(NamedTuple):
 
 
 _CORPUS = {"corpus": str, "source": str}
-_VIEW = {"domain": str, "colour": str, "whitespace": bool, "plain": bool}
+_VIEW = {"domain": str, "prepare": str, "colour": str, "whitespace": bool, "plain": bool}
 _TEXT = {"example": str, "text": str, "long": bool}
 
 PAGES = {

@@ -11,10 +11,11 @@ function reveal(element) {
   }
 }
 
-// Links each token to its ids and to the same text in the other panels, by pointer and by keys.
+// Links each token to its ids and to the same text in the other panels, and a label to its jumps,
+// by pointer and by keys.
 function linkTokens(root) {
   const ITEMS = ".tl-chip, .tl-id";
-  let lit = [];
+  let [lit, jumps] = [[], []];
 
   const placeOf = (chip) => chip.dataset.place.split(" ").map(Number);
   const partsOf = (panel, number) => [...panel.querySelectorAll(`[data-chip="${number}"]`)];
@@ -36,7 +37,11 @@ function linkTokens(root) {
 
   function light({ target }) {
     const item = target.closest?.(ITEMS);
-    for (const element of lit) element.classList.remove("tl-lit");
+    for (const element of [...lit, ...jumps]) element.classList.remove("tl-lit", "tl-jump");
+    const label = item?.dataset.label;
+    const labelled = label ? item.closest(".tl-text").querySelectorAll("[data-label]") : [];
+    jumps = [...labelled].filter((chip) => chip.dataset.label === label);
+    for (const element of jumps) element.classList.add("tl-jump");
     lit = item ? linkedTo(item) : [];
     for (const element of lit) element.classList.add("tl-lit");
     const elsewhere = lit.filter((other) => !item.closest(".tl-text, .tl-ids").contains(other));

@@ -65,6 +65,8 @@ class Panel:
     """The reason for each line that could not be prepared, by line number."""
     roles: Sequence[tuple[int, int, str]] = ()
     """The start, end and name of each stretch with a role, such as a register, in order."""
+    labels: Sequence[tuple[int, int, str]] = ()
+    """Likewise for each label in code. Hovering over one lights the others of its name."""
     legend: Mapping[str, str] = field(default_factory=dict)
     """The meaning of each tone or role."""
     notes: Sequence[str] = ()
@@ -143,6 +145,8 @@ def _part_html(panel: Panel, part: _Part, text: str, edges: Sequence[int]) -> st
         stretch = _stretch_html(text[first:last], whitespace=whitespace)
         inside += f'<span class="tl-{role}">{stretch}</span>' if role else stretch
     marks = f'data-chip="{number}" data-place="{place[0]} {place[1]}"'
+    if labels := [name for _, _, name in _stretches_by_role(panel.labels, start, end) if name]:
+        marks += f' data-label="{escape(labels[0])}"'
     badge = str(fault or (len(ids) if len(ids) > 1 else ""))
     if dropped:
         badge, tone = f"{badge} {_lost_signs(dropped)}".strip(), f"{tone} tl-dropping"

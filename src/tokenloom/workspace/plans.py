@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import secrets
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -66,6 +67,10 @@ class Plan:
     """The folder of the experiment to score."""
     keep: Source | None = None
     """A corpus whose ids extending must not change."""
+    preparations: Sequence[str] = ()
+    """Ways to prepare the corpus, each of which gets a comparison of its own."""
+    batch: str | None = None
+    """A mark that the comparisons from one plan's `preparations` share."""
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Plan:
@@ -73,7 +78,7 @@ class Plan:
         sources = {
             key: Source(**saved[key]) for key in ("corpus", *_OTHER_CORPORA) if saved.get(key)
         }
-        return cls(**{**saved, **sources})
+        return cls(**{**saved, **sources, "preparations": tuple(saved.get("preparations", ()))})
 
     @property
     def other_corpora(self) -> dict[str, Source]:
@@ -93,6 +98,8 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
     """Do the work that a plan describes, and save its result in the workspace."""
     if plan.command == "adapt":
         return _adapt(plan, workspace)
+    if plan.preparations:
+        return _compare_preparations(plan, workspace)
     corpus = _open_corpus(plan.corpus, plan, workspace)
     if plan.command == "read":
         # Notes are saved as plain text, and it is the app that will show them.
@@ -127,6 +134,32 @@ def run_plan(plan: Plan, workspace: Workspace) -> Entry:
     tokenizer = tokenizer.with_facts(name=plan.name, notes=(*sampled, *tokenizer.facts.notes))
     with save_or_fall_back(tokenizer.save):
         return workspace.add_tokenizer(tokenizer, origin=asdict(plan))
+
+
+def _compare_preparations(plan: Plan, workspace: Workspace) -> Entry:
+    """Read the files again for each preparation, and compare on each. Give the first experiment.
+
+    Every corpus is read and saved first, so that one which its files cannot support fails early.
+    """
+    batch, plans = secrets.token_hex(4), []
+    for name, source in _prepared_sources(plan).items():
+        read = run_plan(Plan("read", f"{plan.name} · {name}", source), workspace)
+        plans.append(Plan("compare", read.name, Source.of(read), plan.options, batch=batch))
+    first, *_ = [run_plan(each, workspace) for each in plans]
+    return first
+
+
+def _prepared_sources(plan: Plan) -> dict[str, Source]:
+    """Give the plan's corpus as each of its preparations reads it, by the preparation's name."""
+    from tokenloom.domains.preparations import parse_preparation
+
+    sources = {}
+    for name in plan.preparations:
+        wanted = parse_preparation(name)
+        options = {key: value for key, value in plan.corpus.options.items() if key not in wanted}
+        options |= {key: v for key, v in wanted.items() if v is not None and v is not False}
+        sources[name] = replace(plan.corpus, options=options, saved=None)
+    return sources
 
 
 def _adapt(plan: Plan, workspace: Workspace) -> Entry:
@@ -187,6 +220,8 @@ def as_python(plan: Plan) -> str:
         model, output = (repr(plan.options[key]) for key in ("model", "output"))
         call = _call("tl.adapt_model", [model, f"tl.load_tokenizer({plan.tokenizer!r})", output])
         return f"import tokenloom as tl\n\n{call}"
+    if plan.preparations:
+        return _preparations_as_python(plan)
     lines = ["import tokenloom as tl", "", _read_statement("corpus", plan.corpus, plan)]
     if plan.sample:
         lines.append(f"corpus = corpus.sample({plan.sample:_})")
@@ -213,10 +248,11 @@ def as_command(plan: Plan) -> str:
     words = ["tokenloom", plan.command, *filter(None, [plan.tokenizer, plan.experiment])]
     words += plan.corpus.paths
     options = {**plan.corpus.options, "sample": plan.sample, **_options(plan)}
+    options["preparations"] = list(plan.preparations)
     options |= {keyword: source.paths for keyword, source in plan.other_corpora.items()}
     for keyword, value in options.items():
         flag = as_flag(Option(keyword))
-        if value is True:
+        if isinstance(value, bool):
             words.append(flag)
         elif value is not None:
             words += [word for text in _flag_values(keyword, value) for word in (flag, text)]
@@ -237,6 +273,21 @@ def export_as_command(source: str, size: int | None, format: str) -> str:
     """Write an export as a shell command."""
     resize = f" --vocab-size {size}" if size else ""
     return f"tokenloom export {_quoted(source)}{resize} --format {format} -o export"
+
+
+def _preparations_as_python(plan: Plan) -> str:
+    lines = [
+        "import tokenloom as tl",
+        "from tokenloom.experiments import overlay",
+        "",
+        "experiments = []",
+    ]
+    for name, source in _prepared_sources(plan).items():
+        arguments = ["corpus", *_keywords({**plan.options, "name": f"{plan.name} · {name}"})]
+        lines.append(_read_statement("corpus", source, plan))
+        lines.append(_call("experiment = tl.compare", arguments))
+        lines.append("experiments.append(experiment)")
+    return "\n".join([*lines, "print(overlay(experiments))"])
 
 
 def _result_of(plan: Plan) -> str:

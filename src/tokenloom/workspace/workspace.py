@@ -165,14 +165,15 @@ class Workspace:
         store.rename(entry.id, name)
 
     def delete(self, entry: Entry) -> None:
-        """Delete a saved thing for good. For a corpus, delete the upload it was read from too.
+        """Delete a saved thing for good. An upload goes with the last corpus that was read from it.
 
         Args:
             entry: An entry of this workspace.
         """
         self._store_of(entry).delete(entry.id)
+        in_use = {corpus.origin.get("upload") for corpus in self.corpora.entries()}
         for upload in self.uploads.entries():
-            if upload.id == entry.origin.get("upload"):
+            if upload.id == entry.origin.get("upload") and upload.id not in in_use:
                 self.uploads.delete(upload.id)
 
     def saved_tokenizers(self) -> Iterator[SavedTokenizer]:

@@ -18,7 +18,8 @@ from tokenloom.domains.assembly.listings import (
     prepare_documents,
     read_listing,
 )
-from tokenloom.domains.assembly.recognition import notations, recognises
+from tokenloom.domains.assembly.outline import outline
+from tokenloom.domains.assembly.recognition import architecture_of, notations, recognises
 from tokenloom.domains.assembly.syntax import NEXT, count_instructions, roles
 from tokenloom.domains.domain import Domain, DomainOption, Form
 
@@ -117,7 +118,7 @@ _OPTIONS = (
         "mask_numbers",
         "Write integers beyond this size, of either sign, as NUM.",
         effect="large numbers are masked",
-        description="Large integers are replaced by `NUM`.",
+        description="Integers beyond ±{} are replaced by `NUM`.",
         minimum=0,
     ),
 )
@@ -143,7 +144,7 @@ ASSEMBLY = Domain(
     roles=roles,
     line_per_unit=True,
     holds_out_groups=True,
-    has_addresses=True,
+    outline=outline,
     options=_OPTIONS,
     forms=(UNDERTALE_FORM,),
     text_column="disassembly",
@@ -155,4 +156,5 @@ ASSEMBLY = Domain(
     prepare_code=prepare_code,
     caveat=caveat,
     notations=notations,
+    architecture_of=architecture_of,
 )

@@ -1,6 +1,7 @@
 """Telling assembly from other text, and one architecture's prepared text from another's."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 
 import polars as pl
@@ -108,6 +109,16 @@ def notations(texts: pl.Series) -> pl.Series:
         for name, signs in _NOTATIONS.items()
     )
     return texts.cast(pl.String).to_frame().select(notation=pl.coalesce(shown)).to_series()
+
+
+def architecture_of(names: Sequence[str]) -> str | None:
+    """Name the one architecture of some notations. Many, such as ARM, leave the mode in doubt.
+
+    >>> architecture_of(["x86-64, AT&T syntax", "x86-64, Intel syntax"]), architecture_of(["ARM"])
+    ('x86-64', None)
+    """
+    found = {name.partition(",")[0].lower() for name in names}
+    return found.pop() if len(found) == 1 and found <= {"x86-64", "x86-32", "aarch64"} else None
 
 
 def _is_other_language(text: str) -> bool:

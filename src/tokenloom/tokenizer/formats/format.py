@@ -7,7 +7,6 @@ that hold only a byte-level BPE and one regular expression.
 
 import gzip
 import json
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tokenloom.atomic import temporary_folder
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.boundaries import find_boundaries
 from tokenloom.tokenizer.config import (
@@ -140,7 +140,7 @@ def read_config(folder: Path, names: Iterable[str] | None = None) -> Config:
 @contextmanager
 def unzipped(archive: Path) -> Iterator[Path]:
     """Unpack a zip, such as an export from the app, and yield the temporary folder of its files."""
-    with tempfile.TemporaryDirectory(prefix="tokenloom-") as scratch:
+    with temporary_folder() as scratch:
         folder = Path(scratch, archive.stem.strip(".") or "tokenizer")
         try:
             with zipfile.ZipFile(archive) as zipped:

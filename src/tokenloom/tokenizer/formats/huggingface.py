@@ -23,6 +23,7 @@ from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.tokenizer.config import (
     CLASSES,
     GENERIC_CLASS,
+    OUR_KEY,
     ROLES,
     Config,
     class_of,
@@ -220,12 +221,14 @@ def _settings(tokenizer: TokenizerData) -> dict[str, Any]:
         str(t.id): {k: v for k, v in t._asdict().items() if k != "id"}
         for t in tokenizer.pipeline.added_tokens
     }
-    ours = {
+    ours: dict[str, Any] = {
         "added_tokens_decoder": listed,
         "tokenizer_class": stated["tokenizer_class"]
         if known and known.is_needed
         else GENERIC_CLASS,
     }
+    kept.pop(OUR_KEY, None)
+    ours |= {OUR_KEY: preparing} if (preparing := tokenizer.facts.preparing()) else {}
     return {"clean_up_tokenization_spaces": False, **kept, **ours}
 
 

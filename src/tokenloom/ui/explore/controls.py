@@ -3,12 +3,20 @@
 import random
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import streamlit as st
 
 from tokenloom import ui
 from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, domain_named
+from tokenloom.domains.domain import Preparation
+from tokenloom.domains.preparations import (
+    parse_preparation,
+    preparation_names,
+    preparing_options,
+)
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.drawing import COLOURS
@@ -35,6 +43,7 @@ _WELL_KNOWN = {
     "T5": "google-t5/t5-small",
 }
 
+_WITH_A_LIMIT = Preparation(mask_numbers=255)
 _RANDOM = "A random document"
 _WORST = "A worst-compressed document"
 
@@ -111,6 +120,28 @@ def offer_examples(domain: str, tokenizers: Mapping[str, Tokenizer]) -> None:
     if replaced_texts() and st.button("Back to your text", icon=":material/undo:", type="tertiary"):
         restore_text(domain)
         st.rerun()
+
+
+def pick_preparation(domain: str, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Tokenizer]:
+    """Offer the domain's ways to prepare the text. Give the tokenizers, set to the chosen one."""
+    form = Form()
+    if not preparing_options([DOMAINS[domain]]):
+        return dict(tokenizers)
+    wanted = None
+    with suppress(TokenloomError):
+        wanted = Preparation(**parse_preparation(form.get("prepare", "")))
+    # A link can name any limit for numbers.
+    has_limit = wanted and wanted.mask_numbers is not None
+    names = preparation_names(DOMAINS[domain], wanted if wanted and has_limit else _WITH_A_LIMIT)
+    labels = {"": "Prepared as in training"} | {name: name for name in names}
+    name = form.menu("prepare", "Preparation", labels, label_visibility="collapsed", width=250)
+    return {key: _prepared_as(each, name) if name else each for key, each in tokenizers.items()}
+
+
+@lru_cache(maxsize=2 * MOST_TOKENIZERS)
+def _prepared_as(tokenizer: Tokenizer, name: str) -> Tokenizer:
+    preparation = replace(tokenizer.facts.preparation, **parse_preparation(name))
+    return tokenizer.with_facts(preparation=preparation)
 
 
 def pick_options() -> DisplayOptions:
