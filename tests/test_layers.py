@@ -21,6 +21,8 @@ LOWEST_FIRST = [
     "errors",
     "progress",
     "processes",
+    "sandbox",
+    "conversations",
     "atomic",
     "manifests",
     "views",

@@ -8,7 +8,7 @@ import os
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -16,12 +16,18 @@ import tokenloom as tl
 from tokenloom.atomic import save_or_fall_back
 from tokenloom.cli import options
 from tokenloom.cli.datasets import decode, encode
-from tokenloom.cli.experiments import compare, score, show
+from tokenloom.cli.experiments import (
+    Chat,
+    ControlTokens,
+    compare,
+    parse_digits,
+    read_template,
+    score,
+    show,
+    unless_none,
+)
 from tokenloom.cli.options import LoadOptions, ReadOptions
 from tokenloom.cli.terminal import note, result, result_as_json, standard_input
-
-if TYPE_CHECKING:
-    pass
 
 TEXT_IS_LOST = 1
 """The exit status of `check` when the tokenizer loses text."""
@@ -53,6 +59,14 @@ def train(
     boundaries: Annotated[
         str | None, Option(metavar="NAME", help="A regular expression, or one of: {boundaries}.")
     ] = None,
+    normalizer: Annotated[
+        str | None, Option(metavar="NAME", help="One of: nfc, nfkc, lowercase.")
+    ] = None,
+    digits: Annotated[
+        str | None, Option(metavar="N", help="The most digits in a row in a token.")
+    ] = None,
+    control_tokens: ControlTokens = None,
+    chat: Chat = None,
     group_weights: options.GroupWeights = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -64,6 +78,10 @@ def train(
             vocab_size=vocab_size,
             algorithm=algorithm,
             boundaries=boundaries,
+            normalizer=unless_none(normalizer),
+            digits=parse_digits(digits),
+            control_tokens=control_tokens or (),
+            chat=read_template(chat),
             group_weights=options.parse_weights(group_weights),
             executor=executor,
         )
@@ -162,10 +180,7 @@ def extend(
         list[str] | None,
         Option(metavar="INPUT", help="Text whose ids must not change. Repeatable."),
     ] = None,
-    control_tokens: Annotated[
-        list[str] | None,
-        Option("--control-token", metavar="TEXT", help="One that only code inserts. Repeatable."),
-    ] = None,
+    control_tokens: ControlTokens = None,
     held_out: options.HeldOut = "0.1",
     overwrite: options.Overwrite = False,
 ) -> None:

@@ -1,6 +1,7 @@
 """The commands that make, show and score an experiment. They share their flags and output."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,15 @@ Output = Annotated[
 ]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")]
 
+ControlTokens = Annotated[
+    list[str] | None,
+    Option("--control-token", metavar="TEXT", help="One that only code inserts. Repeatable."),
+]
+Chat = Annotated[
+    str | None,
+    Option(metavar="NAME|FILE", help="A chat template: chatml, a file of Jinja, or Jinja itself."),
+]
+
 _CONTEXT_LENGTH = Option(metavar="N", help="Tokens that the model sees.")
 
 
@@ -57,6 +67,16 @@ def compare(
         list[str] | None,
         Option(metavar="NAME", help="A regular expression, or one of: {boundaries}. Repeatable."),
     ] = None,
+    normalizer: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="One of: nfc, nfkc, lowercase; or none. Repeatable."),
+    ] = None,
+    digits: Annotated[
+        list[str] | None,
+        Option(metavar="N", help="The most digits in a row in a token, or none. Repeatable."),
+    ] = None,
+    control_tokens: ControlTokens = None,
+    chat: Chat = None,
     baselines: Annotated[
         list[str] | None,
         Option("--baseline", metavar="TOKENIZER", help="An existing tokenizer. Repeatable."),
@@ -100,6 +120,10 @@ def compare(
             vocab_sizes=None if vocab_sizes is None else parse_sizes(vocab_sizes),
             algorithms=[one for one in algorithms or ["bpe"] if one != "none"],
             boundaries=boundaries or None,
+            normalizer=list(map(unless_none, normalizer or ())),
+            digits=list(map(parse_digits, digits or ())),
+            control_tokens=control_tokens or (),
+            chat=read_template(chat),
             baselines=baselines or (),
             held_out=(share := reading.held_out(held_out, executor)),
             group_weights=options.parse_weights(group_weights),
@@ -122,6 +146,31 @@ def compare(
             for each, its in readings.items()
         }
     outputs.deliver_together(experiments)
+
+
+def unless_none(typed: str | None) -> str | None:
+    return None if typed is None or typed.lower() == "none" else typed
+
+
+def parse_digits(typed: str | None) -> int | None:
+    if (number := unless_none(typed)) is None:
+        return None
+    if not (number.isdecimal() and len(number) < 10):
+        raise tl.TokenloomError(f'--digits takes a whole number or none, not "{typed}".')
+    return int(number)
+
+
+def read_template(typed: str | None) -> str | None:
+    """Read the file that a flag for a chat template names, unless it is a name or Jinja."""
+    from tokenloom.tokenizer import CHAT_TEMPLATES
+    from tokenloom.tokenizer.formats.format import read_text
+
+    if typed is None or typed.lower() in CHAT_TEMPLATES or "{" in typed:
+        return typed
+    with suppress(OSError, RuntimeError):
+        if (path := Path(typed).expanduser()).is_file():
+            return read_text(path)
+    return typed
 
 
 def _prepared_as(reading: ReadOptions, name: str) -> ReadOptions:

@@ -29,11 +29,13 @@ _POINTS_BELOW = 100
 
 
 class Family(NamedTuple):
-    """One algorithm with one choice of boundaries. Its tokenizers differ only in size."""
+    """One algorithm with one choice of each option. Its tokenizers differ only in size."""
 
     name: str
     algorithm: str
     boundaries: str | None
+    normalizer: str | None
+    digits: int | None
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """`compare`: train tokenizers, measure them on held-out text, and build an `Experiment`.
 
 A comparison holds out part of the corpus, trains each family (one algorithm with one choice of
-boundaries) at every size, adds the baselines, and measures them all. A tokenizer that fails is
-listed with its reason, and the others are kept.
+boundaries, normalizer and digits) at every size, adds the baselines, and measures them all. A
+tokenizer that fails is listed with its reason, and the others are kept.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import UTC, datetime
-from numbers import Integral
+from itertools import product
+from numbers import Real
 from typing import Any
 
 from tokenloom.atomic import AnyPath, safe_name
@@ -43,10 +44,14 @@ from tokenloom.tokenizer import Tokenizer, load_tokenizer
 from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
 from tokenloom.tokenizer.data import DEFAULT_ALGORITHM
 from tokenloom.training import ALGORITHMS
+from tokenloom.training.control import checked_control
 from tokenloom.training.train import (
     checked_boundaries,
+    checked_digits,
+    checked_normalizer,
     checked_sizes,
     integer_weights,
+    name_suffix,
     require_corpus,
     train_sizes,
 )
@@ -68,7 +73,11 @@ def compare(
     held_out: float | Corpus = DEFAULT_HELD_OUT,
     keep_near_copies: bool = False,
     boundaries: str | Iterable[str] | None = None,
+    normalizer: str | Iterable[str | None] | None = None,
+    digits: int | Iterable[int | None] | None = None,
     special_tokens: Sequence[str] = (),
+    control_tokens: Sequence[str] = (),
+    chat: str | None = None,
     group_weights: Mapping[str, float] | None = None,
     model_size: Amount | None = None,
     training_bytes: Amount | None = None,
@@ -94,7 +103,13 @@ def compare(
             differ count once, since a twin in training would flatter the metrics.
         boundaries: One or several pre-tokenizers, each a name or a regular expression. Each is
             tried with every algorithm that takes boundaries. By default the domain's.
+        normalizer: `"nfc"`, `"nfkc"` or `"lowercase"`; or several to try, with `None` for none.
+            What it changes does not count as lost, and bytes are counted before it.
+        digits: The most digits in a row that a token may hold; or several limits to try, with
+            `None` for the boundaries' own. Each is tried with every choice of boundaries.
         special_tokens: Texts that are always one token.
+        control_tokens: More tokens that only code inserts, and no document or message can spell.
+        chat: `"chatml"`, or a Jinja template, for `encode_chat`. Its control tokens are added.
         group_weights: How many times each group counts in training; 1 for a group that is not
             named. Weights never change the measuring.
         model_size: The planned model's parameters without its embeddings, as a number or a string
@@ -129,7 +144,10 @@ def compare(
         default_sizes(settings.model) if vocab_sizes is None else _as_list(vocab_sizes)
     )
     algorithms, boundaries = _as_list(algorithms), _as_list(boundaries)
-    families = _families(algorithms, boundaries, domain_named(corpus.domain))
+    normalizers = list(dict.fromkeys(map(checked_normalizer, _as_list(normalizer))))
+    limits = list(dict.fromkeys(map(checked_digits, _as_list(digits))))
+    families = _families(algorithms, boundaries, normalizers, limits, domain_named(corpus.domain))
+    control = checked_control(control_tokens, chat)
     baseline_tokenizers = [_as_tokenizer(each) for each in _as_list(baselines)]
     if not families and not baseline_tokenizers:
         raise TokenloomError("There is nothing to compare. Name an algorithm or a baseline.")
@@ -156,7 +174,10 @@ def compare(
                 sizes,
                 algorithm=family.algorithm,
                 boundaries=family.boundaries,
+                normalizer=family.normalizer,
+                digits=family.digits,
                 special_tokens=special_tokens,
+                control=control,
                 group_weights=weights,
                 held_out=division.held_out,
                 executor=executor,
@@ -198,7 +219,11 @@ def compare(
             "held_out": held_out.name if isinstance(held_out, Corpus) else float(held_out),
             "keep_near_copies": bool(keep_near_copies),
             "boundaries": boundaries,
+            "normalizer": normalizers,
+            "digits": limits,
             "special_tokens": _as_list(special_tokens),
+            "control_tokens": _as_list(control_tokens),
+            "chat": chat,
             "group_weights": {group: float(w) for group, w in (group_weights or {}).items()},
         },
         method=_describe_method(division),
@@ -246,7 +271,7 @@ def default_algorithms(domain: str) -> tuple[str, ...]:
 
 def _as_list(argument: Any) -> list[Any]:
     """Make an argument a list. A single name, path, size or tokenizer becomes its only item."""
-    if isinstance(argument, str | os.PathLike | Integral | Tokenizer):
+    if isinstance(argument, str | os.PathLike | Real | Tokenizer):
         return [argument]
     return [] if argument is None else list(argument)
 
@@ -255,18 +280,26 @@ def _as_tokenizer(baseline: Tokenizer | AnyPath) -> Tokenizer:
     return baseline if isinstance(baseline, Tokenizer) else load_tokenizer(baseline)
 
 
-def _families(algorithms: Sequence[str], boundaries: Sequence[str], domain: Domain) -> list[Family]:
-    """Pair every algorithm with every choice of boundaries, raising for a bad one up front."""
+def _families(
+    algorithms: Sequence[str],
+    boundaries: Sequence[str],
+    normalizers: Sequence[str | None],
+    limits: Sequence[int | None],
+    domain: Domain,
+) -> list[Family]:
+    """Pair every algorithm with every choice of options, raising for bad boundaries up front."""
     asked = list(dict.fromkeys(find_boundaries(each).name for each in boundaries))
     families: list[Family] = []
     for name in dict.fromkeys(algorithms):
         algorithm = choose(ALGORITHMS, name, "algorithm")
         choices: Sequence[str | None] = asked if asked and algorithm.takes_boundaries else [None]
-        for choice in choices:
+        own_limits = limits if limits and algorithm.takes_boundaries else [None]
+        for choice, normalizer, digits in product(choices, normalizers or [None], own_limits):
             checked_boundaries(choice, algorithm, domain)
             suffix = f"-{choice if choice in BOUNDARIES else 'custom'}" if len(choices) > 1 else ""
-            taken = [family.name for family in families]
-            families.append(Family(safe_name(name + suffix, taken), name, choice))
+            suffix += name_suffix(normalizer, digits)
+            unique = safe_name(name + suffix, [family.name for family in families])
+            families.append(Family(unique, name, choice, normalizer, digits))
     return families
 
 

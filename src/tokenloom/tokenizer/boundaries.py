@@ -33,8 +33,29 @@ class Boundaries:
     pattern: str
     summary: str
     seams: Seams = Seams.NONE
+    numbers: tuple[str, str] | None = None
+    """The part of `pattern` that takes digits, and what replaces it to take at most `%d`."""
+
+    def with_digits(self, most: int) -> "Boundaries | None":
+        r"""Rewrite the expression to cut numbers after `most` digits, if it is known how.
+
+        >>> BOUNDARIES["cl100k"].with_digits(1).pattern == BOUNDARIES["qwen"].pattern
+        True
+        """
+        if not self.numbers:
+            return None
+        old, new = self.numbers
+        new = new.replace("%d", str(most)).replace("{1,1}", "")
+        pattern = self.pattern.replace(old, new)
+        return Boundaries(pattern, pattern, self.summary, self.seams)
 
 
+MOST_DIGITS = 20
+"""The largest limit on digits. Any 64-bit number fits in it."""
+
+_NUMBER = r"\p{N}{1,%d}"
+_DIGITS = r"\p{N}{0,%d}"
+_INSTRUCTION = r"(?:[0-9]{0,4}[^\n0-9])+(?:[0-9]{0,4}\n)?|[0-9]{0,4}\n|[0-9]{1,3}"
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -48,15 +69,17 @@ BOUNDARIES = {
     for boundaries in (
         Boundaries(
             "instruction",
-            r"(?:[0-9]{0,4}[^\n0-9])+(?:[0-9]{0,4}\n)?|[0-9]{0,4}\n|[0-9]{1,3}",
+            _INSTRUCTION,
             "At line ends, and numbers of five digits or more into groups of three.",
             Seams.LINE_ENDS,
+            (_INSTRUCTION, rf"(?:{_DIGITS}[^\n\p{{N}}])+(?:{_DIGITS}\n)?|{_DIGITS}\n|{_NUMBER}"),
         ),
         Boundaries(
             "word",
             r"\n| ?\S+|[^\S\n]+(?!\S)|[^\S\n]+",
             "Before each word, which keeps its leading space. A line end stands alone.",
             Seams.SPACES,
+            (r" ?\S+", rf" ?{_DIGITS}(?:[^\s\p{{N}}]+{_DIGITS})+| ?{_NUMBER}"),
         ),
         Boundaries(
             "o200k",
@@ -64,27 +87,39 @@ BOUNDARIES = {
             rf"|\p{{N}}{{1,3}}|{_SYMBOLS}[\r\n/]*|\s*[\r\n]+|{_SPACES}",
             "As OpenAI's o200k, which keeps combining marks inside words.",
             Seams.SPACES_AND_LINE_STARTS,
+            (r"\p{N}{1,3}", _NUMBER),
         ),
         Boundaries(
             "gpt2",
             rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+|{_SYMBOLS}|{_SPACES}",
             "As GPT-2: runs of letters, digits or symbols, each with its leading space.",
             Seams.SPACES,
+            (r"\p{N}+", _NUMBER),
         ),
         Boundaries(
             "qwen",
             rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}|{_SYMBOLS}[\r\n]*|\s*[\r\n]+|{_SPACES}",
             "As Qwen: each digit stands alone.",
             Seams.SPACES_AND_LINE_STARTS,
+            (r"|\p{N}|", f"|{_NUMBER}|"),
         ),
         Boundaries(
             "cl100k",
             rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{_SYMBOLS}[\r\n]*|\s*[\r\n]+|{_SPACES}",
             "As OpenAI's cl100k and Llama 3: digits in groups of three.",
             Seams.SPACES_AND_LINE_STARTS,
+            (r"\p{N}{1,3}", _NUMBER),
         ),
     )
 }
+
+_WITH_DIGITS = {
+    found.pattern: found
+    for known in BOUNDARIES.values()
+    for most in range(1, MOST_DIGITS + 1)
+    if (found := known.with_digits(most))
+}
+"""The named expressions with each limit on digits. They keep their seams."""
 
 BETWEEN_WHITESPACE = Boundaries("whitespace", r"\S+", "", Seams.SPACES)
 """For algorithms that keep only the words, and drop the whitespace between them."""
@@ -119,6 +154,8 @@ def find_boundaries(name_or_pattern: str) -> Boundaries:
     for known in BOUNDARIES.values():
         if name_or_pattern.lower() == known.name or name_or_pattern == known.pattern:
             return known
+    if name_or_pattern in _WITH_DIGITS:
+        return _WITH_DIGITS[name_or_pattern]
     require_unicode(name_or_pattern, "expression")
     # A bare word is a valid expression, but is far more likely to be a mistyped name.
     if regex.fullmatch(r"[\w-]*", name_or_pattern):

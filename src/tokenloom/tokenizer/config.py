@@ -12,11 +12,13 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from tokenloom.errors import choose
+from tokenloom.errors import TokenloomError, choose, require_unicode
 
 SETTINGS_FILE = "tokenizer_config.json"
 ROLES_FILE = "special_tokens_map.json"
-CONFIG_FILES = (SETTINGS_FILE, ROLES_FILE, "chat_template.jinja", "chat_template.json")
+TEMPLATE_FILE = "chat_template.jinja"
+_OLD_TEMPLATE_FILE = "chat_template.json"
+CONFIG_FILES = (SETTINGS_FILE, ROLES_FILE, TEMPLATE_FILE, _OLD_TEMPLATE_FILE)
 TEMPLATES_FOLDER = "additional_chat_templates"
 """The folder of named chat templates, such as one for calling tools."""
 ADDED_TOKENS_FILE = "added_tokens.json"
@@ -32,12 +34,37 @@ GENERIC_CLASS = "PreTrainedTokenizerFast"
 Config = Mapping[str, bytes]
 """The contents of the config files that came with a tokenizer, by their paths in its folder."""
 
+START_TOKEN = "<|startoftext|>"
 ROLES = {
+    "start": ("bos_token", (START_TOKEN, "<|begin_of_text|>", "<|bos|>", "<s>", "<bos>", "[CLS]")),
     "pad": ("pad_token", ("<|pad|>", "[PAD]", "<pad>")),
     "end": ("eos_token", ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[SEP]")),
     "mask": ("mask_token", ("<|mask|>", "[MASK]", "<mask>")),
 }
 """For each role of a token: its key in transformers' settings, and the usual tokens for it."""
+
+CHAT_TEMPLATES = {
+    "chatml": """\
+{% for message in messages %}
+    {% if message.tool_calls %}
+        {{ raise_exception('ChatML has no place for tool calls') }}
+    {% endif %}
+    {{- '<|im_start|>' + message.role + '\\n' -}}
+    {% if message.role == 'assistant' %}
+        {% generation %}{{ message.content + '<|im_end|>' }}{% endgeneration %}
+    {% else %}
+        {{- message.content + '<|im_end|>' -}}
+    {% endif %}
+    {{- '\\n' -}}
+{% endfor %}
+{% if add_generation_prompt %}
+    {{- '<|im_start|>assistant\\n' -}}
+{% endif %}
+"""
+}
+"""The chat templates that have a name."""
+WITH_START_TOKEN = "{{- bos_token -}}\n"
+"""What goes before a named template, for a tokenizer that is trained with a start token."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +188,50 @@ def role_token(role: str, reserved: Container[str], config: Config) -> str | Non
     key, usual = choose(ROLES, role, "role")
     named = content_of(settings_of(config).get(key))
     return next((token for token in (named, *usual) if token in reserved), None)
+
+
+def role_tokens(reserved: Container[str], config: Config) -> dict[str, str]:
+    """Give the token for each role by its key, such as `eos_token`, as a template sees them."""
+    stated = settings_of(config)
+    if known := class_of(stated):
+        assumed = known.defaults
+    elif "tokenizer_class" in stated:
+        assumed = {}
+    else:
+        assumed = {key: role_token(role, reserved, {}) for role, (key, _) in ROLES.items()}
+    named = {key: content_of(value) for key, value in (assumed | stated).items()}
+    return {key: token for key, token in named.items() if token and key.endswith("_token")}
+
+
+def chat_template_of(config: Config) -> str | None:
+    """Give a config's default chat template. As in transformers, its own file comes first."""
+    try:
+        if TEMPLATE_FILE in config:
+            return config[TEMPLATE_FILE].decode()
+        template = settings_of(config).get("chat_template")
+        template = template or json.loads(config.get(_OLD_TEMPLATE_FILE, b"{}")).get(
+            "chat_template"
+        )
+        if isinstance(template, list):
+            template = {each["name"]: each["template"] for each in template}.get("default")
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise TokenloomError(f"The chat template's file is damaged: {error}.") from error
+    return template if isinstance(template, str) else None
+
+
+def template_source(name_or_source: str) -> str:
+    """Look a chat template up by name. Anything that holds Jinja is a template already."""
+    if not isinstance(name_or_source, str):
+        raise TokenloomError(f"A chat template is a string, not a {type(name_or_source).__name__}.")
+    require_unicode(name_or_source, "chat template")
+    if re.search(r"\{[{%]", name_or_source):
+        return name_or_source
+    if source := CHAT_TEMPLATES.get(name_or_source.lower()):
+        return source
+    raise TokenloomError(
+        f'There is no chat template "{name_or_source[:60]}". '
+        f"Choose one of: {', '.join(CHAT_TEMPLATES)}; or give a Jinja template."
+    )
 
 
 def without_ids(config: Config) -> Config:

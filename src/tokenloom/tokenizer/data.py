@@ -10,16 +10,24 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import polars as pl
+
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import PREPARED_FORM, Form, Preparation
 from tokenloom.tokenizer.backends import Backend, Tokens
 from tokenloom.tokenizer.backends.resized import ResizedBackend
-from tokenloom.tokenizer.config import Config, role_token
-from tokenloom.tokenizer.edit import ids_round_a_text
+from tokenloom.tokenizer.config import (
+    CHAT_TEMPLATES,
+    Config,
+    chat_template_of,
+    role_token,
+    settings_of,
+)
+from tokenloom.tokenizer.edit import ends_of_a_text, ids_round_a_text
 from tokenloom.tokenizer.ids import Ids
 from tokenloom.tokenizer.merges import Merges
 from tokenloom.tokenizer.origin import Origin
-from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.tokenizer.pipeline import Pipeline, normalizing
 from tokenloom.tokenizer.spec import Spec
 
 if TYPE_CHECKING:
@@ -40,6 +48,10 @@ class Metadata:
     algorithm: str = DEFAULT_ALGORITHM
     boundaries: str | None = None
     """The name of its boundaries, or their regular expression if they have no name."""
+    digits: int | None = None
+    """The most digits in a row that a token may hold, if training was given a limit."""
+    normalizer: str | None = None
+    """The name of the normalizer that training was asked for. What it changes is not lost."""
     form: str | None = None
     """The name of the form that it was trained on, if that is not plain prepared text."""
     preparation: Preparation = field(default_factory=Preparation)
@@ -91,7 +103,7 @@ class TokenizerData:
     backend: Backend
     facts: Metadata = field(default_factory=Metadata)
     config: Config = field(default_factory=dict)
-    """The files that came with another model's tokenizer, such as its chat template."""
+    """The files beside the tokenizer that transformers reads too, such as its chat template."""
     origin: Origin | None = None
     """Set once the tokenizer has been extended, pruned or resized."""
 
@@ -163,6 +175,27 @@ class TokenizerData:
         return [whole.token(id).text for id in sorted(ids)]
 
     @property
+    def document_ends(self) -> tuple[list[int], list[int]]:
+        """The ids that go before a document in a dataset, and those that go after it.
+
+        They are what transformers puts round a text, if anything, or else the start token. A
+        document always ends with an end token, if there is one, so that a model learns to stop.
+        """
+        before, after = ([], []) if self.backend.sentencepiece else ends_of_a_text(self.spec)
+        start, end = self.role_id("start"), self.role_id("end")
+        if not (before or after) and start is not None and start != end:
+            # Some chat models name the opener of every turn as their start token.
+            opens_turns = self.tokens[start].stored in CHAT_TEMPLATES["chatml"]
+            if not opens_turns and settings_of(self.config).get("add_bos_token") is not False:
+                before = [start]
+        return before, after or ([] if end is None else [end])
+
+    @property
+    def chat_template(self) -> str | None:
+        """The Jinja template that turns a conversation into text, if the tokenizer has one."""
+        return chat_template_of(self.config)
+
+    @property
     def id_map(self) -> list[list[int]] | None:
         """For each id, the ids that make it up in the tokenizer from before any edit.
 
@@ -179,11 +212,11 @@ class TokenizerData:
             return None
         return range(self.vocab_size - droppable, self.vocab_size + 1)
 
-    def role_id(self, role: Literal["pad", "end", "mask"]) -> int | None:
+    def role_id(self, role: Literal["pad", "start", "end", "mask"]) -> int | None:
         """Find the id of the token with a role, or `None` if no token has it.
 
         Args:
-            role: `"pad"` for padding, `"end"` for the end of a text, or `"mask"`.
+            role: `"pad"` for padding, `"start"` or `"end"` for those of a text, or `"mask"`.
         """
         token = role_token(role, self.backend.reserved, self.config)
         return None if token is None else self.backend.reserved[token]
@@ -237,9 +270,15 @@ class TokenizerData:
     def round_trips(self, documents: Iterable[str], encoded: Iterable[Ids]) -> list[bool]:
         """Say for each document whether its ids decode to exactly that document.
 
+        What the normalizer that training was asked for changes is no difference.
+
         Args:
             documents: Prepared documents.
             encoded: An array of valid ids for each document, in the same order.
         """
         decoded = self.decode_documents(encoded)
+        if self.facts.normalizer:
+            normalize = normalizing(self.facts.normalizer).normalize
+            decoded = normalize(pl.Series(decoded, dtype=pl.String)).to_list()
+            documents = normalize(pl.Series(list(documents), dtype=pl.String))
         return [back == document for back, document in zip(decoded, documents, strict=True)]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tokenloom.tokenizer.pipeline import AddedToken, Pipeline
-from tokenloom.tokenizer.spec import Spec, vocabulary_of
+from tokenloom.tokenizer.spec import Spec, steps_of, vocabulary_of
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,25 @@ def ids_round_a_text(spec: Spec) -> set[int]:
 
     _with_ids(spec.get("post_processor"), note)
     return found
+
+
+def ends_of_a_text(spec: Spec) -> tuple[list[int], list[int]]:
+    """List the ids that a spec's post-processor puts before one text, and those after it."""
+    before: list[int] = []
+    after: list[int] = []
+    for step in steps_of(spec.get("post_processor")):
+        if step["type"] in ("BertProcessing", "RobertaProcessing"):
+            before, after = [step["cls"][1], *before], [*after, step["sep"][1]]
+        elif step["type"] == "TemplateProcessing":
+            ends: tuple[list[int], list[int]] = [], []
+            side = 0
+            for item in step["single"]:
+                if "Sequence" in item:
+                    side = 1
+                else:
+                    ends[side].extend(step["special_tokens"][item["SpecialToken"]["id"]]["ids"])
+            before, after = ends[0] + before, after + ends[1]
+    return before, after
 
 
 def _with_ids(step: Any, change: Callable[[int], int]) -> Any:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, choose
 from tokenloom.tokenizer.boundaries import (
     BETWEEN_WHITESPACE,
     BOUNDARIES,
@@ -48,11 +48,31 @@ NORMALIZERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "NFD": lambda texts: texts.str.normalize("NFD"),
     "NFKC": lambda texts: texts.str.normalize("NFKC"),
     "NFKD": lambda texts: texts.str.normalize("NFKD"),
+    # tokenizers lowers each character alone, so a sigma never takes its form for a word's end.
+    "Lowercase": lambda texts: texts.str.replace_all("Σ", "σ", literal=True).str.to_lowercase(),
 }
 """The normalizers that counting can follow, by their type in `tokenizer.json`.
 
 Each function must change a column of texts exactly as tokenizers does.
 """
+
+
+class Normalizer(NamedTuple):
+    """A normalizer that training offers."""
+
+    name: str
+    summary: str
+    step: Step
+
+
+TRAINING_NORMALIZERS = {
+    each.name: each
+    for each in (
+        Normalizer("nfc", "Joins a letter and its accents into one character.", NFC),
+        Normalizer("nfkc", "As nfc, and makes variants such as ﬁ and ² plain.", {"type": "NFKC"}),
+        Normalizer("lowercase", "Makes every letter a small one.", {"type": "Lowercase"}),
+    )
+}
 
 _WHITESPACE_SPLIT: Step = {"type": "WhitespaceSplit"}
 _UNCUT = find_boundaries(r"[\s\S]+")
@@ -91,8 +111,13 @@ class Pipeline:
     # Making one
 
     @classmethod
-    def of(cls, boundaries: Boundaries) -> Pipeline:
-        """Make the pipeline that only cuts at these boundaries."""
+    def of(cls, boundaries: Boundaries, digits: int | None = None) -> Pipeline:
+        """Make the pipeline that only cuts at these boundaries, and after so many `digits`."""
+        if digits:
+            # One expression keeps the fast counter, and fits the formats that hold only one.
+            in_one = boundaries.with_digits(digits)
+            in_two = cls.of(boundaries).then(split_by(rf"\p{{N}}{{1,{digits}}}"))
+            return cls.of(in_one) if in_one else in_two
         drops_spaces = boundaries == BETWEEN_WHITESPACE
         return cls().then(_WHITESPACE_SPLIT if drops_spaces else split_by(boundaries.pattern))
 
@@ -256,6 +281,10 @@ class Pipeline:
         return tuple(token.content for token in self.added_tokens if token.special)
 
     @property
+    def added_texts(self) -> tuple[str, ...]:
+        return tuple(token.content for token in self.added_tokens)
+
+    @property
     def added_ids(self) -> dict[str, int]:
         return {token.content: token.id for token in self.added_tokens if token.id is not None}
 
@@ -307,6 +336,13 @@ class Pipeline:
             prefix=model.get("continuing_subword_prefix") or "",
             suffix=model.get("end_of_word_suffix") or "",
         )
+
+
+def normalizing(name: str | None) -> Pipeline:
+    """Make the pipeline that only applies one of `TRAINING_NORMALIZERS`, or none."""
+    return Pipeline(
+        () if name is None else (choose(TRAINING_NORMALIZERS, name, "normalizer").step,)
+    )
 
 
 def split_by(pattern: str) -> Step:

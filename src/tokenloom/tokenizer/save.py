@@ -21,6 +21,7 @@ from tokenloom.tokenizer.data import Metadata, TokenizerData
 from tokenloom.tokenizer.formats import FORMATS, huggingface, sentencepiece
 from tokenloom.tokenizer.formats.format import Files, json_bytes, read_config, read_object
 from tokenloom.tokenizer.origin import ID_MAP_FILE, NEW_TOKENS_FILE, Origin
+from tokenloom.tokenizer.pipeline import normalizing
 from tokenloom.tokenizer.spec import as_json
 
 CARD_FILE = "README.md"
@@ -170,6 +171,7 @@ def _stored_metadata(metadata: Metadata) -> dict[str, object]:
         "domain": metadata.domain,
         "algorithm": metadata.algorithm,
         "boundaries": metadata.boundaries,
+        **{key: value for key in ("digits", "normalizer") if (value := getattr(metadata, key))},
         "form": metadata.form,
         "preparation": asdict(metadata.preparation),
         "notations": metadata.notations,
@@ -188,12 +190,15 @@ def _read_metadata(manifest: Mapping[str, Any], padding: int) -> Metadata:
     domain = domain_named(manifest["domain"])
     if manifest["form"]:
         domain.form_named(manifest["form"])
+    normalizing(manifest.get("normalizer"))
     counts = manifest["token_counts"]
     return Metadata(
         name=str(manifest["name"]),
         domain=domain.name,
         algorithm=str(manifest["algorithm"]),
         boundaries=manifest["boundaries"] and str(manifest["boundaries"]),
+        digits=manifest.get("digits") and int(manifest["digits"]),
+        normalizer=manifest.get("normalizer"),
         form=manifest["form"],
         preparation=Preparation.from_stored(manifest["preparation"]),
         # The format has no key for this. Only our own trainings record a corpus.

@@ -45,7 +45,7 @@ def find_pieces(
     """
     pieces: list[Piece] = []
     start = end = first = 0
-    for position, (token_start, token_end) in enumerate(_spans(backend, text, ids, plain)):
+    for position, (token_start, token_end) in enumerate(token_spans(backend, text, ids, plain)):
         if token_start < end:
             end = max(end, token_end)
             continue
@@ -67,7 +67,9 @@ def find_pieces(
     return pieces
 
 
-def _spans(backend: Backend, text: str, ids: list[int], plain: bool) -> Iterator[tuple[int, int]]:
+def token_spans(
+    backend: Backend, text: str, ids: list[int], plain: bool
+) -> Iterator[tuple[int, int]]:
     """Find where each token starts and ends in `text`. Tokens that share a character overlap."""
     characters, normalized = _normalize_in_parts(backend, text)
     character_ends = np.cumsum([0, *map(len, characters)])

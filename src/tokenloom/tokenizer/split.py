@@ -199,7 +199,7 @@ def panels_of(splits: Sequence[Split], *, colour: str, whitespace: bool, page: i
     count = page_count(splits[0])
     if not 1 <= page <= count:
         raise TokenloomError(f"There is no page {page}. Choose one from 1 to {count}.")
-    pages = _pages_of(splits, page)
+    pages = pages_of(splits, page)
     paging = [f"Page {page:,} of {count:,}. The counts are of the whole text."] * (count > 1)
     return [
         _panel(split, split_page, pages[0].lines, colour, whitespace, paging)
@@ -211,7 +211,7 @@ def page_count(split: Split) -> int:
     return max(1, -(-len(split.text) // PAGE_CHARACTERS))
 
 
-def _pages_of(splits: Sequence[Split], number: int) -> list[Page]:
+def pages_of(splits: Sequence[Split], number: int) -> list[Page]:
     """Cut the same page out of each split, by the first one's text and at line ends if near."""
     starts = [[0, *_line_ends(split, split.text)] for split in splits]
 

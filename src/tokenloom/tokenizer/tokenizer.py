@@ -21,6 +21,8 @@ from tokenloom.domains.domain import Form, Preparation, Prepared
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer.backends.huggingface import HuggingFaceBackend
 from tokenloom.tokenizer.backends.resized import ResizedBackend
+from tokenloom.tokenizer.chat import Mask, encode_chats
+from tokenloom.tokenizer.chat_split import ChatSplit, split_chat
 from tokenloom.tokenizer.config import Config, without_ids
 from tokenloom.tokenizer.data import Metadata, TokenizerData
 from tokenloom.tokenizer.drawing import tokenizer_html
@@ -32,6 +34,7 @@ from tokenloom.tokenizer.spec import Spec
 from tokenloom.tokenizer.split import Split
 
 if TYPE_CHECKING:
+    from tokenloom.conversations import Messages
     from tokenloom.corpus import Corpus
     from tokenloom.tokenizer.export import Export
 
@@ -111,6 +114,47 @@ class Tokenizer(TokenizerData):
         """
         return Encoded(self.backend.encode_batch(self.form.to_form(texts).to_list(), True))
 
+    def encode_chat(
+        self,
+        messages: Messages,
+        *,
+        template: str | None = None,
+        add_generation_prompt: bool = False,
+    ) -> tuple[list[int], list[int]]:
+        """Turn a conversation into ids, as transformers' `apply_chat_template` does.
+
+        Only the template can write a control token. In a message, its spelling is ordinary text.
+
+        Args:
+            messages: Each with a `"role"` and its `"content"`, which is encoded as it is.
+            template: A name from `CHAT_TEMPLATES`, or Jinja, in place of the tokenizer's own.
+            add_generation_prompt: End with the opening of the assistant's turn, for a model to
+                continue.
+
+        Returns:
+            The ids, and a mask that is 1 on what the assistant says, its end of turn included.
+
+        Raises:
+            TokenloomError: If there is no template, a message is invalid, or the template fails
+                or exceeds its limits on time and size.
+        """
+        encoded, mask = encode_chats(self, [messages], template, add_generation_prompt)
+        return encoded.ids.tolist(), mask.tolist()
+
+    def encode_chats(
+        self, conversations: Iterable[Messages], *, template: str | None = None
+    ) -> tuple[Encoded, Mask]:
+        """Encode many conversations at once, each as `encode_chat` would.
+
+        Args:
+            conversations: A list of messages for each.
+            template: A name from `CHAT_TEMPLATES`, or Jinja, in place of the tokenizer's own.
+
+        Returns:
+            An integer array for each conversation, and one mask for all their `ids` end to end.
+        """
+        return encode_chats(self, conversations, template, add_generation_prompt=False)
+
     def decode(self, ids: Iterable[int] | Ids) -> str:
         """Turn ids back into text, special tokens included.
 
@@ -189,6 +233,22 @@ class Tokenizer(TokenizerData):
             unread=unread,
             plain=plain,
         )
+
+    def split_chat(
+        self,
+        messages: Messages,
+        *,
+        template: str | None = None,
+        add_generation_prompt: bool = False,
+    ) -> ChatSplit:
+        """Encode a conversation, and find which tokens are the template's and which are trained.
+
+        Args:
+            messages: Each with a `"role"` and its `"content"`.
+            template: A name from `CHAT_TEMPLATES`, or Jinja, in place of the tokenizer's own.
+            add_generation_prompt: End with the opening of the assistant's turn.
+        """
+        return split_chat(self, messages, template, add_generation_prompt)
 
     def resize(self, vocab_size: int) -> Tokenizer:
         """Make a smaller BPE by keeping only the first merges, as if training had stopped there.

@@ -26,6 +26,8 @@ class Algorithm:
     """The algorithm's own default boundaries, in place of the domain's."""
     takes_boundaries: bool = True
     """Whether the user may choose other boundaries."""
+    takes_normalizer: bool = True
+    """Whether its file can hold a normalizer that every library applies alike."""
     form: Form | None = None
     """The notation that the algorithm trains on. It then suits only the domain with that form."""
 
@@ -40,9 +42,17 @@ ALGORITHMS = {
     algorithm.name: algorithm
     for algorithm in (
         Algorithm("bpe", "Byte-level BPE, which never loses text.", learn_bpe),
-        Algorithm("unigram", "SentencePiece's Unigram, with byte fallback.", learn_unigram),
         Algorithm(
-            "sentencepiece-bpe", "SentencePiece's BPE, with byte fallback.", learn_sentencepiece_bpe
+            "unigram",
+            "SentencePiece's Unigram, with byte fallback.",
+            learn_unigram,
+            takes_normalizer=False,
+        ),
+        Algorithm(
+            "sentencepiece-bpe",
+            "SentencePiece's BPE, with byte fallback.",
+            learn_sentencepiece_bpe,
+            takes_normalizer=False,
         ),
         Algorithm("wordpiece", "Longest match first, as in BERT.", learn_wordpiece),
         Algorithm("word", "The most common whole words.", learn_words, BOUNDARIES["word"]),
@@ -59,6 +69,7 @@ ALGORITHMS = {
             learn_undertale,
             BETWEEN_WHITESPACE,
             takes_boundaries=False,
+            takes_normalizer=False,
             form=UNDERTALE_FORM,
         ),
         Algorithm(
@@ -67,6 +78,7 @@ ALGORITHMS = {
             learn_triples,
             BETWEEN_WHITESPACE,
             takes_boundaries=False,
+            takes_normalizer=False,
             form=TRIPLES,
         ),
     )

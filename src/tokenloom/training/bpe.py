@@ -38,8 +38,8 @@ class LearnedMerges:
 
 def learn_bpe(inputs: TrainingInput) -> TrainedModel:
     """Train a byte-level BPE. Ids go to the control and special tokens, the bytes, then merges."""
-    refuse_ambiguous_special_tokens(inputs.pipeline.special_tokens)
-    reserved = (*CONTROL_TOKENS, *inputs.pipeline.special_tokens)
+    refuse_ambiguous_special_tokens(inputs.pipeline.added_texts)
+    reserved = (*CONTROL_TOKENS, *inputs.pipeline.added_texts)
     pipeline = inputs.pipeline.then(BYTE_LEVEL).with_tokens(control=CONTROL_TOKENS)
     base = pipeline.write(bpe_model(numbered([*reserved, *ALPHABET]), []), decoder=BYTE_LEVEL)
     first_byte, smallest = len(reserved), len(reserved) + len(ALPHABET)

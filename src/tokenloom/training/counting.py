@@ -99,8 +99,12 @@ class _ShardCounter:
 
     def _count(self, texts: pl.Series, **factors: int) -> ChunkCounts:
         """Count texts. `factors` says how much one occurrence adds to each of the `TALLIES`."""
-        texts = self.pipeline.normalize(self.to_form(texts))
-        texts, special_tokens = remove_special_tokens(texts, self.pipeline.special_tokens)
+        special = [token for token in self.pipeline.added_tokens if not token.special]
+        # As in tokenizers, a special token is found before normalizing unless it says otherwise.
+        early, late = ([t.content for t in special if t.normalized == flag] for flag in (0, 1))
+        texts, found_early = remove_special_tokens(self.to_form(texts), early)
+        texts, found_late = remove_special_tokens(self.pipeline.normalize(texts), late)
+        special_tokens = pl.concat([found_early, found_late])
         stretches = count_between_seams(texts, self.boundaries)
         tallies = {name: pl.col("count") * factors[name] for name in TALLIES}
         return ChunkCounts(

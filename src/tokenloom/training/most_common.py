@@ -56,7 +56,7 @@ def _most_common(
 
     A chunk must recur, unless it matches the expression `exempt`.
     """
-    special = pipeline.special_tokens
+    special = pipeline.added_texts
     pipeline = pipeline.with_tokens(control=CONTROL_AND_UNKNOWN)
     counts = inputs.count()
     counted = pre_tokenize(counts.chunks, "(?s).") if by_character else counts.chunks

@@ -19,6 +19,8 @@ from tokenloom.errors import TokenloomError
 from tokenloom.processes import run_in_new_child
 from tokenloom.progress import stage
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer.config import role_token
+from tokenloom.tokenizer.edit import NewTokens
 from tokenloom.tokenizer.spec import SPACE_MARK
 from tokenloom.training.counting import add_up, pre_tokenize
 from tokenloom.training.trainer import (
@@ -61,7 +63,6 @@ _OPTIONS = {
     "pad_piece": _PAD,
     "eos_id": 1,
     "eos_piece": _END,
-    "control_symbols": [_MASK],
     "unk_id": 3,
     "unk_piece": _UNKNOWN,
     "bos_id": -1,
@@ -159,6 +160,10 @@ class _TrainerItems:
         """Train one size on a table of items and their frequencies, working in `folder`."""
         special = [token.replace(" ", SPACE_MARK) for token in self.inputs.pipeline.special_tokens]
         options |= {"vocab_size": size} | ({"user_defined_symbols": special} if special else {})
+        control = self.inputs.pipeline.control_tokens
+        options["control_symbols"] = [_MASK, *control]
+        if start := role_token("start", control, {}):
+            options["bos_piece"] = start
         with stage(f"Training {self.inputs.facts.algorithm} at {size:,}"):
             try:
                 model = self._undisguised(
@@ -169,9 +174,12 @@ class _TrainerItems:
                     f"sentencepiece cannot train this: {error}. Change the special tokens, "
                     "or choose another algorithm."
                 ) from error
-        return with_token_counts(
-            Tokenizer.from_sentencepiece(model, self.inputs.facts), self.counts
-        )
+        tokenizer = Tokenizer.from_sentencepiece(model, self.inputs.facts)
+        if control:
+            # This marks them as ours, which `encode` finds in a text.
+            backend = tokenizer.backend.with_new_tokens(NewTokens(control=control))
+            tokenizer = Tokenizer(backend, self.inputs.facts)
+        return with_token_counts(tokenizer, self.counts)
 
     def rare_pieces(self, tokenizer: Tokenizer) -> set[int]:
         """Find the ids of the learned pieces whose text does not recur."""
@@ -196,7 +204,7 @@ class _TrainerItems:
     def trained_model(self, texts: pl.Series, at_size: Callable[[int], Tokenizer]) -> TrainedModel:
         """Make the trainer's result, whose smallest size holds every character of `texts`."""
         characters = len(set(texts.str.join().item().replace(" ", SPACE_MARK)))
-        special = len(CONTROL_AND_UNKNOWN) + len(self.inputs.pipeline.special_tokens)
+        special = len(CONTROL_AND_UNKNOWN) + len(self.inputs.pipeline.added_tokens)
         reason = f"{special} special tokens, 256 bytes and {characters:,} characters"
         return TrainedModel(special + 256 + characters, reason, at_size)
 

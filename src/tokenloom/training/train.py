@@ -23,14 +23,16 @@ from tokenloom.errors import Option, TokenloomError, choose
 from tokenloom.progress import reported_to, stage
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.backends.huggingface import Engine
-from tokenloom.tokenizer.boundaries import BOUNDARIES, Boundaries, find_boundaries
+from tokenloom.tokenizer.boundaries import BOUNDARIES, MOST_DIGITS, Boundaries, find_boundaries
 from tokenloom.tokenizer.data import DEFAULT_ALGORITHM, MAX_VOCAB_SIZE, Metadata
-from tokenloom.tokenizer.pipeline import Pipeline
+from tokenloom.tokenizer.pipeline import TRAINING_NORMALIZERS, Pipeline, normalizing
 from tokenloom.tokenizer.spec import bpe_model
 from tokenloom.training.algorithms import ALGORITHMS, Algorithm
 from tokenloom.training.bpe import learn_merges
+from tokenloom.training.control import NO_CONTROL, Control, checked_control
 from tokenloom.training.counting import count_between_seams
 from tokenloom.training.trainer import CONTROL_AND_UNKNOWN, TrainingInput
+from tokenloom.views.text import noun
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,11 @@ def train(
     vocab_size: int,
     algorithm: str = DEFAULT_ALGORITHM,
     boundaries: str | None = None,
+    normalizer: str | None = None,
+    digits: int | None = None,
     special_tokens: Sequence[str] = (),
+    control_tokens: Sequence[str] = (),
+    chat: str | None = None,
     group_weights: Mapping[str, float] | None = None,
     executor: Executor | None = None,
 ) -> Tokenizer:
@@ -65,8 +71,13 @@ def train(
         algorithm: A name from `ALGORITHMS`, such as `"bpe"`, `"unigram"` or `"wordpiece"`.
         boundaries: The pre-tokenizer: a name from `BOUNDARIES`, or a regular expression. The
             default is the algorithm's, or else the domain's.
+        normalizer: `"nfc"`, `"nfkc"` or `"lowercase"`, to change all text before it is cut.
+        digits: The most digits in a row that a token may hold. By default the boundaries decide.
         special_tokens: Strings that are always one token. They come after any that the corpus
             was read with.
+        control_tokens: More tokens that only code inserts, and no document or message can spell.
+            One with a usual name for it, such as `<|startoftext|>`, becomes the start token.
+        chat: `"chatml"`, or a Jinja template, for `encode_chat`. Its control tokens are added.
         group_weights: How many times each group counts, from 0 to 1,000. A group that is not
             named counts once, and 0 leaves a group out.
         executor: Where the corpus is counted, such as on a Dask cluster. The default is threads.
@@ -84,7 +95,10 @@ def train(
         [vocab_size],
         algorithm=algorithm,
         boundaries=boundaries,
+        normalizer=normalizer,
+        digits=digits,
         special_tokens=special_tokens,
+        control=checked_control(control_tokens, chat),
         group_weights=group_weights,
         executor=executor,
     )
@@ -99,26 +113,37 @@ def train_sizes(
     *,
     algorithm: str = DEFAULT_ALGORITHM,
     boundaries: str | None = None,
+    normalizer: str | None = None,
+    digits: int | None = None,
     special_tokens: Sequence[str] = (),
+    control: Control = NO_CONTROL,
     group_weights: Mapping[str, float] | None = None,
     held_out: Corpus | None = None,
     executor: Executor | None = None,
 ) -> TrainingRun:
     """Train at several sizes, doing only once the work that they share.
 
-    The arguments are those of `train`, but a size that is too small goes into `refused` and raises
-    no error. With `held_out`, the run has a `curve` if the algorithm can give one.
+    The arguments are those of `train`, with `control` for its `control_tokens` and `chat`. A size
+    that is too small goes into `refused` and raises no error. With `held_out`, the run has a
+    `curve` if the algorithm can give one.
     """
     require_corpus(corpus)
     wanted = checked_sizes(sizes)
     chosen = choose(ALGORITHMS, algorithm, "algorithm")
     domain = domain_named(corpus.domain)
     chosen_boundaries = checked_boundaries(boundaries, chosen, domain)
-    special = _checked_special_tokens(special_tokens, corpus)
+    special = checked_special_tokens(special_tokens, corpus, control)
+    normalizer, digits = checked_normalizer(normalizer), checked_digits(digits)
+    _require_support(chosen, normalizer, digits, control)
+    pipeline = replace(
+        Pipeline.of(chosen_boundaries, digits), normalizers=normalizing(normalizer).normalizers
+    )
     metadata = Metadata(
         domain=domain.name,
         algorithm=chosen.name,
         boundaries=chosen_boundaries.name if chosen.takes_boundaries else None,
+        digits=digits,
+        normalizer=normalizer,
         form=chosen.form.name if chosen.form else None,
         preparation=replace(corpus.preparation, special_tokens=special),
         knows_preparation=True,
@@ -127,7 +152,7 @@ def train_sizes(
     )
     inputs = TrainingInput(
         corpus=corpus,
-        pipeline=Pipeline.of(chosen_boundaries).with_tokens(special=special),
+        pipeline=pipeline.with_tokens(control=control.tokens, special=special),
         largest=wanted[-1],
         facts=metadata,
         form=chosen.form or PREPARED_FORM,
@@ -152,7 +177,7 @@ def train_sizes(
         # Once the corpus falls short of one size, every larger size gets the same tokenizer.
         if fell_short is None:
             started = time.perf_counter()
-            tokenizer = model.at_size(size)
+            tokenizer = control.given_to(model.at_size(size))
             seconds = shared_seconds + time.perf_counter() - started
             fell_short = tokenizer if tokenizer.vocab_size < size else None
         run.tokenizers[size], run.seconds[size] = _named(tokenizer, size), seconds
@@ -165,10 +190,20 @@ def _named(tokenizer: Tokenizer, asked: int) -> Tokenizer:
     short = f"The corpus fills only {real:,} of the {asked:,} entries that were asked for."
     # A smaller size is cut from the largest, but to its user it is a tokenizer of its own.
     return replace(tokenizer, origin=None).with_facts(
-        name=f"{metadata.algorithm}-{real}",
+        name=f"{metadata.algorithm}{name_suffix(metadata.normalizer, metadata.digits)}-{real}",
         requested_size=asked,
         notes=(*metadata.notes, short) if real < asked else metadata.notes,
     )
+
+
+def name_suffix(normalizer: str | None, digits: int | None) -> str:
+    """Word these two options as part of a tokenizer's name.
+
+    >>> name_suffix("nfc", 3), name_suffix(None, 1), name_suffix(None, None)
+    ('-nfc-3digits', '-1digit', '')
+    """
+    words = [normalizer, digits and f"{digits}{noun(digits, 'digit')}"]
+    return "".join(f"-{word}" for word in words if word)
 
 
 @cache
@@ -248,14 +283,55 @@ def checked_boundaries(asked: str | None, algorithm: Algorithm, domain: Domain) 
     return found
 
 
-def _checked_special_tokens(asked: Sequence[str], corpus: Corpus) -> tuple[str, ...]:
+def checked_normalizer(asked: str | None) -> str | None:
+    """Check a normalizer's name, which may be in upper or lower case."""
+    if asked is None:
+        return None
+    return choose(TRAINING_NORMALIZERS, str(asked).lower(), "normalizer").name
+
+
+def checked_digits(asked: object) -> int | None:
+    if asked is None:
+        return None
+    if (
+        isinstance(asked, bool)
+        or not isinstance(asked, Integral)
+        or not 1 <= int(asked) <= MOST_DIGITS
+    ):
+        raise TokenloomError(
+            Option("digits"), f" takes a whole number from 1 to {MOST_DIGITS}, not {asked!r}."
+        )
+    return int(asked)
+
+
+def _require_support(
+    algorithm: Algorithm, normalizer: str | None, digits: int | None, control: Control
+) -> None:
+    """Refuse an option that the algorithm's tokenizers could not follow."""
+    for keyword, is_refused in (
+        ("normalizer", normalizer and not algorithm.takes_normalizer),
+        ("digits", digits and not algorithm.takes_boundaries),
+        ("chat", control.template and algorithm.form),
+    ):
+        if is_refused:
+            raise TokenloomError(
+                f"The {algorithm.name} algorithm takes no ",
+                Option(keyword),
+                ". Leave it out, or choose another algorithm, such as bpe.",
+            )
+
+
+def checked_special_tokens(
+    asked: Sequence[str], corpus: Corpus, control: Control
+) -> tuple[str, ...]:
     """Check the special tokens, and list them after any that the corpus was read with."""
     tokens = (*corpus.preparation.special_tokens, *([asked] if isinstance(asked, str) else asked))
+    taken = (*CONTROL_AND_UNKNOWN, *control.tokens)
     for token in tokens:
-        if not isinstance(token, str) or not token.strip() or token in CONTROL_AND_UNKNOWN:
+        if not isinstance(token, str) or not token.strip() or token in taken:
             raise TokenloomError(
                 f"{token!r} cannot be added as a special token. It must hold more than whitespace, "
-                f"and be none of the control tokens ({', '.join(CONTROL_AND_UNKNOWN)})."
+                f"and be none of the control tokens ({', '.join(taken)})."
             )
     corpus.check_special_tokens(tokens)
     return tuple(dict.fromkeys(tokens))

@@ -34,7 +34,7 @@ class TrainingInput:
 
     corpus: Corpus
     pipeline: Pipeline
-    """The boundaries and special tokens asked for. The trainer adds what its model needs."""
+    """The steps and the added tokens asked for. The trainer adds what its model needs."""
     largest: int
     """The largest vocabulary size that will be asked for."""
     facts: Metadata

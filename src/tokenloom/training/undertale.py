@@ -108,7 +108,7 @@ def _learn(
 ) -> tuple[int, Callable[[int], Tokenizer]]:
     """Learn the merges. Give the smallest size, and a function that builds any up to `largest`."""
     characters = _characters(immediates)
-    fixed = list(numbered([*_base_tokens(characters, pipeline.special_tokens), *words]))
+    fixed = list(numbered([*_base_tokens(characters, pipeline.added_texts), *words]))
     pipeline = pipeline.with_tokens(control=_CONTROL_TOKENS, special=[_NEXT_TOKEN])
     merges = learn_prefixed_merges(
         immediates, characters, prefix=_PREFIX, limit=largest - len(fixed), least=least

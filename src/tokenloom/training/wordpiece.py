@@ -43,7 +43,7 @@ class Merge(NamedTuple):
 
 def learn_wordpiece(inputs: TrainingInput) -> TrainedModel:
     """Train a WordPiece vocabulary: every character in both positions, then the merged tokens."""
-    special = inputs.pipeline.special_tokens
+    special = inputs.pipeline.added_texts
     counts = inputs.count()
     chunks = pre_tokenize(counts.chunks.filter(pl.col("weight") > 0), _SAFE_CHUNKS)
     characters = sorted(set(chunks["text"].str.join().item()))
@@ -53,7 +53,7 @@ def learn_wordpiece(inputs: TrainingInput) -> TrainedModel:
         characters,
         prefix=_CONTINUES,
         limit=inputs.largest - len(base),
-        reserved=CONTROL_AND_UNKNOWN,
+        reserved=[*CONTROL_AND_UNKNOWN, *special],
     )
     tokens = [*base, *(merge.token for merge in merges)]
     pipeline = inputs.pipeline.then(split_by(_SAFE_CHUNKS)).with_tokens(control=CONTROL_AND_UNKNOWN)
