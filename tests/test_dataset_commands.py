@@ -45,6 +45,11 @@ def test_every_keyword_has_its_flag_and_every_format_is_named(run):
         ("", {}),
         ("--format flat", {"format": "flat"}),
         ("--max-length 9 --pad --truncate", {"max_length": 9, "pad": True, "truncate": True}),
+        (
+            "--format megatron --validation 0.1 --shuffle --seed 3 --add-special-tokens",
+            {"format": "megatron", "validation": 0.1, "shuffle": True, "seed": 3}
+            | {"add_special_tokens": True},
+        ),
     ],
 )
 def test_encode_writes_what_python_writes(flags, options, run, tmp_path):
@@ -134,3 +139,36 @@ def test_decode_gives_undertale_text_as_lines(run):
 def test_decode_refuses_what_is_not_ids(typed, message, run):
     with pytest.raises(tl.TokenloomError, match=message):
         run("decode", "starter/text", input=typed)
+
+
+def test_a_mix_of_tables_and_code_is_the_input_of_other_commands(run, tmp_path):
+    for name in "ab":
+        bodies = [f"Review {number * 7919:x} of {name}." for number in range(200)]
+        pd.DataFrame({"title": "A title", "the body": bodies}).to_csv(f"{name}.csv", index=False)
+    printed = run(
+        *("mix", "reviews=a.csv", "reviews=b.csv", f"code={LODA}", "-o", "mixed", "--json"),
+        *("--read", "reviews=--column 'the body'", "--share", "code=0.25"),
+    )
+    reviews = tl.read_corpus(["a.csv", "b.csv"], column="the body")
+    mixed = tl.mix({"reviews": reviews, "code": tl.read_corpus(LODA)}, shares={"code": 0.25})
+    assert json.loads(printed.stdout)["shares"] == mixed.shares
+    assert mixed.notes[0] in printed.stderr
+    run("train", "mixed", "--vocab-size", 300, "-o", "tokenizer")
+    run("encode", "tokenizer", "mixed", "-o", "a")
+    tl.encode_corpus(tl.train(mixed, vocab_size=300), mixed, "b")
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["sample/text"], "a pair like code=src"),
+        (["--share", "a=half"], "--share takes a pair"),
+        (["--read", "b=--lines"], 'no source "b"'),
+        (["--read", "a=--colour red"], "--colour"),
+        (["--read", "a=--column 'body"], "quotation"),
+    ],
+)
+def test_a_mistyped_mix_is_refused(run, arguments, message):
+    with pytest.raises(tl.TokenloomError, match=message):
+        run("mix", "a=sample/loda", "-o", "mixed", *arguments)

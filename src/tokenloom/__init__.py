@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tokenloom.adapting.adapt import adapt_model
     from tokenloom.adapting.extend import extend
     from tokenloom.adapting.prune import prune
-    from tokenloom.corpus import Corpus, read_corpus
+    from tokenloom.corpus import Corpus, mix, read_corpus
     from tokenloom.datasets import decode_programs, encode_corpus
     from tokenloom.experiments.compare import compare
     from tokenloom.experiments.experiment import Experiment, load_experiment
@@ -34,6 +34,7 @@ __all__ = [
     "extend",
     "load_experiment",
     "load_tokenizer",
+    "mix",
     "prune",
     "read_corpus",
     "score",
@@ -45,7 +46,7 @@ _NAMES_BY_MODULE = {
     "adapting.adapt": ("adapt_model",),
     "adapting.extend": ("extend",),
     "adapting.prune": ("prune",),
-    "corpus": ("Corpus", "read_corpus"),
+    "corpus": ("Corpus", "mix", "read_corpus"),
     "datasets": ("decode_programs", "encode_corpus"),
     "experiments.compare": ("compare",),
     "experiments.experiment": ("Experiment", "load_experiment"),

@@ -20,6 +20,9 @@ EXPERIMENT_TOKENIZERS = "tokenizers"
 MANIFESTS = (CORPUS_MANIFEST, TOKENIZER_MANIFEST, EXPERIMENT_MANIFEST)
 DATASET_FOOTER = b"tokenloom"
 """The key that marks a dataset's Parquet files, which have no manifest."""
+DATASET_INDEX_ENDING = ".tokenloom.parquet"
+DATASET_INDEXES = tuple(stem + DATASET_INDEX_ENDING for stem in ("train", "val", "validation"))
+"""The Parquet files that mark the bare ids beside them, such as `train.bin`, as a dataset's."""
 
 _SAVED_WITH = {
     CORPUS_MANIFEST: ["ledger.parquet", "shard-[0-9][0-9][0-9][0-9][0-9]*.parquet"],
@@ -34,6 +37,9 @@ def saved_with(manifest: str, start: bytes) -> list[str]:
 
     `start` is the manifest's first bytes. A user's own file of that name gives no patterns.
     """
+    if manifest in DATASET_INDEXES:
+        stem = manifest.removesuffix(DATASET_INDEX_ENDING)
+        return [manifest, f"{stem}.bin", f"{stem}.idx", f"{stem}.mask.npy"]
     if manifest not in MANIFESTS or not re.match(rb'\{\s*"format_version": \d', start):
         return []
     patterns = [manifest, "workspace.json", *_SAVED_WITH[manifest]]

@@ -265,7 +265,8 @@ def test_a_conversation_is_a_document(name):
     saved = table.to_parquet() if "parquet" in name else table.to_json(orient="records", lines=True)
     for corpus in (read(name, saved), tl.read_corpus(table)):
         assert corpus.texts() == ["Warp?\n\nWeft."]
-        assert "Roles and tool calls are left out" in corpus.notes[0]
+        assert corpus.messages() == [turns]
+        assert "chat template" in corpus.notes[0]
 
 
 def test_indented_records_are_not_read_a_line_at_a_time():

@@ -318,7 +318,7 @@ def test_sharding_does_not_change_the_ids(bpe, out):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"format": "csv"}, "parquet, flat, undertale"),
+        ({"format": "csv"}, "parquet, flat, nanogpt, megatron, undertale"),
         ({"format": "undertale"}, 'algorithm="undertale"'),
         ({"pad": True}, "`pad=True` needs a `max_length=`"),
         ({"truncate": True}, "`truncate=True` needs a `max_length=`"),

@@ -29,7 +29,9 @@ _SKIPPED_SHOWN = 5
 
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT...", help="Files, folders, archives, globs, or one of: {samples}."),
+    Argument(
+        metavar="INPUT...", help="Files, folders, archives, globs, a mix, or one of: {samples}."
+    ),
 ]
 TokenizerSource = Annotated[
     str,
@@ -260,8 +262,10 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
-def parse_weights(typed: list[str] | None) -> dict[str, float]:
-    """Parse the `GROUP=W` values of `--group-weight`.
+def parse_weights(
+    typed: list[str] | None, flag: str = "--group-weight", example: str = "el=2"
+) -> dict[str, float]:
+    """Parse the `GROUP=NUMBER` values of a flag.
 
     >>> parse_weights(["el=2.5"])
     {'el': 2.5}
@@ -272,7 +276,7 @@ def parse_weights(typed: list[str] | None) -> dict[str, float]:
         try:
             weights[group] = float(weight)
         except ValueError:
-            raise TokenloomError(f'--group-weight takes a pair like el=2, not "{pair}".') from None
+            raise TokenloomError(f'{flag} takes a pair like {example}, not "{pair}".') from None
     return weights
 
 

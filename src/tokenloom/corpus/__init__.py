@@ -7,6 +7,7 @@ opened by `unpack`, read by `worker` (through `tables` if it is one), and ends u
 from tokenloom.corpus.corpus import Corpus
 from tokenloom.corpus.folders import GROUPINGS
 from tokenloom.corpus.held_out import HeldOut, hold_out
+from tokenloom.corpus.mixing import mix
 from tokenloom.corpus.read import first_rows, read_corpus
 from tokenloom.corpus.shard import Shard
 from tokenloom.corpus.tables import FirstRows
@@ -19,5 +20,6 @@ __all__ = [
     "Shard",
     "first_rows",
     "hold_out",
+    "mix",
     "read_corpus",
 ]

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+import orjson
 import regex
 
 from tokenloom.domains import DEFAULT_DOMAIN, DOMAINS, domain_named, recognise
@@ -21,6 +22,8 @@ Record = Mapping[str, object]
 _NAME_COLUMNS = ("section", "id", "name", "source", "path", "file")
 _SAID = ("content", "value", "text")
 """The keys under which a turn of a conversation, or a part of one, holds what is said."""
+_ROLES = {"human": "user", "gpt": "assistant"}
+"""The roles that ShareGPT's conversations name otherwise, under the key "from"."""
 _WORD = regex.compile(r"\p{L}[\p{L}\d]")
 _CELLS_RECOGNISED = 15
 _MOST_LABELS = 30
@@ -101,8 +104,8 @@ def choose_columns(file: str, records: Sequence[Record], settings: ReadSettings)
         notes.append(f'The documents are those of the column "{text}".')
     if any(isinstance(record.get(text), list) for record in records):
         notes.append(
-            "Each conversation is a document: what is said, with an empty line between two turns. "
-            "Roles and tool calls are left out."
+            "Each conversation is a document. Training and metrics count what is said, and a "
+            "dataset has it in the tokenizer's chat template."
         )
     labels = (name for name in others.values() if _are_a_few_labels(strings(name)))
     if not group and (label := next(labels, None)):
@@ -145,6 +148,37 @@ def text_of(cell: object) -> str | None:
     if isinstance(cell, Iterable):
         raise TypeError
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def messages_in(cell: object) -> str | None:
+    """Give a conversation's messages as JSON, or `None` if the cell names no roles.
+
+    The cell must be one that `text_of` takes. Raises `TypeError` if JSON cannot hold it.
+
+    >>> messages_in([{"from": "gpt", "value": "Weft."}])
+    '[{"role":"assistant","content":"Weft."}]'
+    """
+    if not isinstance(cell, list):
+        return None
+    messages = [_message(turn) for turn in cell]
+    if not any("role" in message for message in messages):
+        return None
+    return orjson.dumps(messages, _as_json, orjson.OPT_PASSTHROUGH_SUBCLASS).decode()
+
+
+def _message(turn: Record) -> dict[str, object]:
+    """Give a turn the keys that chat templates read, and keep its others, such as tool calls."""
+    # Parquet fills in null for each key that only other turns have, and templates test for keys.
+    rest = {key: value for key, value in turn.items() if value is not None}
+    role = rest.pop("role", None) or _ROLES.get(str(name := rest.pop("from", None)), name)
+    content = "\n\n".join(filter(None, (text_of(rest.pop(key, None)) for key in _SAID)))
+    return ({"role": role} if role else {}) | {"content": str(content)} | rest
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Number):
+        return orjson.Fragment(str(value))
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def require_one_column(file: str, fitting: Sequence[str]) -> None:

@@ -21,14 +21,17 @@ from tokenloom.corpus.near_copies import find_near_copies
 from tokenloom.corpus.parallel import align
 from tokenloom.corpus.shard import (
     COLUMNS,
+    MESSAGES,
     SHARD_BYTES,
     Shard,
     cut_to_size,
     index_of,
+    messages_of,
     prepare_rows,
     strings,
     where,
 )
+from tokenloom.corpus.shares import take_shares
 from tokenloom.domains import domain_named, refuse_options_of_other_domains
 from tokenloom.domains.domain import Preparation, Skipped
 from tokenloom.errors import Message, Option, TokenloomError, Wording, worded
@@ -70,6 +73,10 @@ class Corpus:
     """For a sample, the corpus that it is from or, once it has been saved, its `distinct_bytes`."""
     duplicates: int = 0
     """How many copies of other documents `deduplicate` removed. They are not in `skipped`."""
+    domains: Mapping[str, str] = field(default_factory=dict)
+    """For a mix, the domain that each group was read as."""
+    target_shares: Mapping[str, float] = field(default_factory=dict)
+    """For a mix that was given shares, the share of the bytes that each group is to have."""
 
     @classmethod
     def from_texts(
@@ -155,6 +162,16 @@ class Corpus:
         """The bytes in each group, in order of name."""
         return dict(self.index.group_by("group").agg(selection.SIZE.sum()).sort("group").rows())
 
+    @property
+    def shares(self) -> Mapping[str, float]:
+        """Each group's share of the bytes, in order of name."""
+        return {group: size / (self.bytes or 1) for group, size in self.groups.items()}
+
+    @cached_property
+    def conversations(self) -> int:
+        """How many of the documents are conversations."""
+        return sum(messages_of(shard.load_whole()).count() for shard in self.shards)
+
     @cached_property
     def alignment(self) -> pl.DataFrame | None:
         """For parallel text, each document's hashed `name` and whether every group has it."""
@@ -190,7 +207,11 @@ class Corpus:
             return self.sampled_from
         whole = self if self.sampled_from is None else self.sampled_from
         copies = find_near_copies(
-            [whole.shards], whole.domain, within_groups=whole.is_parallel, executor=executor
+            [whole.shards],
+            whole.domain,
+            domains=whole.domains,
+            within_groups=whole.is_parallel,
+            executor=executor,
         )
         return sum(shard.bytes for shard in where(whole.shards, ~copies["is_copy"]))
 
@@ -245,7 +266,13 @@ class Corpus:
         """Make a corpus with one copy of each document. `duplicates` counts the others."""
         first = selection.first_copies(self.index)
         duplicates = self.duplicates + int((~first).sum())
-        return replace(self, shards=where(self.shards, first), duplicates=duplicates)
+        return replace(self, shards=where(self.shards, first), duplicates=duplicates).in_shares()
+
+    def in_shares(self) -> Corpus:
+        """Take the largest part of a mix in which the groups have their `target_shares`."""
+        if not self.target_shares:
+            return self
+        return replace(self, shards=take_shares(self.shards, self.target_shares, self.domains))
 
     def check_special_tokens(self, special_tokens: Iterable[str]) -> None:
         """Check that preparing this corpus has not rewritten, and so hidden, any special token.
@@ -298,6 +325,11 @@ class Corpus:
         """Load the prepared text of every document into one list."""
         return [text for shard in self.shards for text in shard.load()["text"].to_list()]
 
+    def messages(self) -> list[list[dict[str, Any]] | None]:
+        """Load every document's messages into one list, with `None` if it is no conversation."""
+        stored = (one for shard in self.shards for one in messages_of(shard.load_whole()))
+        return [one and json.loads(one) for one in stored]
+
     def to_pandas(self) -> pd.DataFrame:
         """Load every document into a pandas table with the columns `name`, `group` and `text`."""
         return self.head(len(self)).to_pandas()
@@ -321,6 +353,8 @@ class Corpus:
             "notes": self.notes,
             "sampled_from": None if self.sampled_from is None else self.distinct_bytes(),
         }
+        if self.domains:
+            fields |= {"domains": dict(self.domains), "target_shares": dict(self.target_shares)}
         target = Path(folder).expanduser()
 
         def old_shards() -> Iterable[Path]:
@@ -352,6 +386,8 @@ class Corpus:
                 notes=tuple(fields["notes"]),
                 sampled_from=fields.get("sampled_from"),
                 duplicates=int(fields.get("duplicates", 0)),
+                domains=dict(fields.get("domains", {})),
+                target_shares=dict(fields.get("target_shares", {})),
             )
         except _DAMAGE as error:
             raise _damaged(folder, error) from error
@@ -376,6 +412,7 @@ class Corpus:
         first = self.head(5).with_columns(pl.col("text").str.replace(r"(?s)^(.{200}).+", "$1…"))
         fields = {"documents": len(self), "domain": self.domain, "groups": len(self.groups)}
         fields |= {"duplicates removed": self.duplicates} if self.duplicates else {}
+        fields |= {f"share of {name}": f"{self.shares.get(name, 0):.1%}" for name in self.domains}
         left_out = [f"Left out {place}: {reason}" for place, reason in self.skipped[:5]]
         return card(
             self.name,
@@ -407,7 +444,7 @@ def _write_folder(folder: Path, fields: Mapping[str, object], shards: Sequence[S
     """Write a Parquet file for each shard, the index of all documents, and the manifest."""
 
     def write_shard(number: int) -> None:
-        documents = shards[number].load()
+        documents = shards[number].load_whole()
         with _shard_file(folder, number).open("wb") as file:
             documents.write_parquet(file, compression_level=1, statistics=False)
 
@@ -438,7 +475,8 @@ def _shard_file(folder: Path, number: int) -> Path:
 
 def _read_shard(path: Path) -> pl.DataFrame:
     try:
-        return pl.read_parquet(path.read_bytes()).select(*COLUMNS)
+        stored = pl.read_parquet(path.read_bytes())
+        return stored.select(*COLUMNS, *[MESSAGES] * (MESSAGES in stored))
     except (*_DAMAGE, pl.exceptions.PanicException) as error:
         raise _damaged(path, error) from error
 

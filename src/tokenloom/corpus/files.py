@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 from tokenloom.atomic import UNFINISHED_PREFIX, AnyPath
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import TokenloomError
-from tokenloom.manifests import MANIFESTS, saved_with
+from tokenloom.manifests import CORPUS_MANIFEST, DATASET_INDEXES, MANIFESTS, saved_with
 
 HEAD_BYTES = 1 << 16
 """How much of a file is looked at to recognise it."""
@@ -110,6 +110,14 @@ def find_files(sources: Sequence[AnyPath | BinaryIO]) -> tuple[list[File], list[
     return files + uploads, skipped
 
 
+def is_saved_corpus(path: AnyPath) -> bool:
+    """Say whether a path is a folder that holds a saved corpus, and nothing of the user's."""
+    folder = os.path.expanduser(path)  # noqa: PTH111 (Path's raises on ~nobody)
+    if not (folder and CORPUS_MANIFEST in (ours := _ours_in(folder))):
+        return False
+    return all(matches(entry.name, ours) for entry in Path(folder).glob("[!.]*"))
+
+
 def is_clutter(name: str) -> bool:
     """Say whether a path is a leftover of version control, a file manager or a draft."""
     return bool(_CLUTTER.search(name))
@@ -173,7 +181,7 @@ def _walk(name: str, place: str, skipped: list[Skipped]) -> Iterator[tuple[str, 
 def _ours_in(folder: str) -> list[str]:
     """Give patterns for the entries of a folder that tokenloom saved there."""
     patterns = []
-    for manifest in MANIFESTS:
+    for manifest in (*MANIFESTS, *DATASET_INDEXES):
         with suppress(OSError):
             if (path := Path(folder, manifest)).is_file():
                 with path.open("rb") as file:

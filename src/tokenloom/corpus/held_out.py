@@ -69,7 +69,7 @@ def hold_out(
             Option("held_out"), f" takes a share above 0 and below 1, such as 0.1, not {held_out}."
         )
     if keep_near_copies:
-        return _divide(corpus, held_out, corpus.index)
+        return _in_shares(_divide(corpus, held_out, corpus.index))
 
     given = [corpus, held_out] if isinstance(held_out, Corpus) else [corpus]
     distinct, index = _without_near_copies(given, executor)
@@ -79,7 +79,7 @@ def hold_out(
         with suppress(_NothingToHoldOutError):
             division = _divide(distinct[0], distinct[1] if len(given) > 1 else held_out, index)
     sentence = _describe_near_copies(given, distinct, were_kept=division is None)
-    division = division or _divide(corpus, held_out, corpus.index)
+    division = _in_shares(division or _divide(corpus, held_out, corpus.index))
     return replace(division, near_copies=sentence, distinct_bytes=distinct[0].bytes)
 
 
@@ -89,6 +89,11 @@ def held_out_whole(corpus: Corpus, whole: Corpus, method: str) -> HeldOut:
     is_one_section = len(whole) == len(whole.groups) > 1 and corpus.is_parallel
     is_parallel = is_one_section or whole.is_parallel
     return HeldOut(corpus, whole, method, shared_names=_shared(whole) if is_parallel else None)
+
+
+def _in_shares(division: HeldOut) -> HeldOut:
+    """Give a mix its shares again in training, since its groups lose unequal amounts."""
+    return replace(division, training=division.training.in_shares())
 
 
 def _shared(corpus: Corpus) -> pl.Series | None:
@@ -112,6 +117,7 @@ def _without_near_copies(
     index = find_near_copies(
         [each.shards for each in corpora],
         corpora[0].domain,
+        domains=corpora[0].domains,
         # A page that was left untranslated still belongs to its language.
         within_groups=all(each.is_parallel for each in corpora),
         executor=executor,
@@ -165,7 +171,8 @@ def _divide(corpus: Corpus, held_out: float | Corpus, index: pl.DataFrame) -> He
 
 def _divisions(corpus: Corpus, share: float, index: pl.DataFrame) -> Iterator[HeldOut]:
     """Yield the ways to divide a corpus, best first."""
-    if domain_named(corpus.domain).holds_out_groups and (groups := _whole_groups(index, share)):
+    by_group = domain_named(corpus.domain).holds_out_groups and not corpus.domains
+    if by_group and (groups := _whole_groups(index, share)):
         method = f"Held out {len(groups):,} of {len(corpus.groups):,} groups whole"
         method += f": {', '.join(groups)}." if len(groups) <= _ENOUGH_GROUPS else "."
         yield _divided(corpus, corpus.index["group"].is_in(groups), method)

@@ -8,9 +8,8 @@ agree in a whole band are compared, so the work grows with the corpus and not wi
 """
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -38,6 +37,8 @@ _MULTIPLIERS = np.array(
 )
 """Large odd numbers, which fold a shingle's four words into one."""
 
+Rows = NDArray[np.int64]
+"""Positions in a corpus's index."""
 _Shingles = tuple[NDArray[np.uint64], NDArray[np.int64]]
 """The hashed shingles of some documents, and where each document's start."""
 
@@ -46,6 +47,7 @@ def find_near_copies(
     corpora: Sequence[Sequence[Shard]],
     domain: str,
     *,
+    domains: Mapping[str, str] | None = None,
     within_groups: bool = False,
     executor: Executor | None = None,
 ) -> pl.DataFrame:
@@ -53,6 +55,7 @@ def find_near_copies(
 
     The one that is left is from the earliest corpus, and in it from the first group by name, so the
     order of files does not matter. With `within_groups`, only a group's own documents are compared.
+    `domains` gives a mix's groups their own domains.
 
     Returns:
         The joined index of `corpora`, with the column `is_copy`. If the domain gives outlines, each
@@ -61,33 +64,84 @@ def find_near_copies(
     shards = [shard for corpus in corpora for shard in corpus]
     if not shards:
         return index_of(shards).with_columns(is_copy=False)
-    results = map_in_order(partial(_sketch, domain), shards, executor)
-    indexes, parts = zip(*track(results, "Finding near-copies", len(shards)), strict=True)
+    index, sketches = _sketches(shards, domain, domains or {}, executor)
     lengths = [sum(len(shard.index) for shard in corpus) for corpus in corpora]
-    index: pl.DataFrame = pl.concat(indexes)
     index = index.with_columns(corpus=np.repeat(np.arange(len(corpora)), lengths))
-    sizes, sketches = index["size"].to_numpy(), np.concatenate(parts)
+    is_copy = np.zeros(len(index), bool)
+    for later, _ in _alike_pairs(index, sketches, ["group"] if within_groups else []):
+        is_copy[later] = True
+    return index.select("group", "size", "hash", is_copy=pl.Series(is_copy))
 
-    bands = pl.DataFrame(sketches.view(np.uint32))
+
+def cluster_near_copies(
+    shards: Sequence[Shard],
+    domain: str,
+    *,
+    domains: Mapping[str, str] | None = None,
+    together: pl.Series | None = None,
+    executor: Executor | None = None,
+) -> Rows:
+    """Give each document the first row of all those that a chain of near-copies joins it to.
+
+    Documents with the same label in `together`, such as translations, are joined too.
+    """
+    index, sketches = _sketches(shards, domain, domains or {}, executor)
+    clusters = np.arange(len(index))
+    for later, earlier in _alike_pairs(index.with_columns(corpus=0), sketches, []):
+        clusters = _joined(clusters, later, earlier)
+    if together is not None:
+        _, firsts, labels = np.unique(together.to_numpy(), return_index=True, return_inverse=True)
+        clusters = _joined(clusters, np.arange(len(index)), firsts[labels])
+    return clusters
+
+
+def _joined(clusters: Rows, left: Rows, right: Rows) -> Rows:
+    """Join the clusters of each pair of rows: union-find, on all the pairs at once.
+
+    >>> _joined(np.arange(5), np.array([4, 3]), np.array([3, 1])).tolist()
+    [0, 1, 2, 1, 1]
+    """
+    while (apart := clusters[left] != clusters[right]).any():
+        left, right = clusters[left[apart]], clusters[right[apart]]
+        np.minimum.at(clusters, np.maximum(left, right), np.minimum(left, right))
+        while not np.array_equal(roots := clusters[clusters], clusters):
+            clusters = roots
+    return clusters
+
+
+def _alike_pairs(
+    index: pl.DataFrame, sketches: NDArray[np.uint8], scope: list[str]
+) -> Iterator[tuple[Rows, Rows]]:
+    """Yield the rows of near-copies, with those of the earlier documents that they resemble."""
+    sizes, bands = index["size"].to_numpy(), pl.DataFrame(sketches.view(np.uint32))
     ranked = index.hstack(bands).with_row_index()
     ranked = ranked.sort("corpus", "group", "hash", "name", "text_hash", "index")
     # Short bands find documents that differ a little. The longer keys find those that hardly
     # differ, even if an unrelated document comes first in each of their bands.
     keys = [*([band] for band in bands.columns), bands.columns, ["hash"]]
-    scope = ["group"] if within_groups else []
     firsts = (pl.col("index").first().over(*key, *scope).alias(str(key)) for key in keys)
     rows, *first_rows = ranked.select("index", *firsts).to_numpy().T
-    is_copy = np.zeros(len(index), bool)
     for first in first_rows:
         later, earlier = rows[rows != first], first[rows != first]
         in_common = (sketches[later] == sketches[earlier]).mean(axis=1)
         smaller, larger = np.sort([sizes[later], sizes[earlier]], axis=0)
-        is_copy[later] |= (in_common >= _LEAST_IN_COMMON) & (larger <= smaller * _MOST_SIZE_RATIO)
-    return index.select("group", "size", "hash", is_copy=pl.Series(is_copy))
+        alike = (in_common >= _LEAST_IN_COMMON) & (larger <= smaller * _MOST_SIZE_RATIO)
+        yield later[alike], earlier[alike]
 
 
-def _sketch(domain: str, shard: Shard) -> tuple[pl.DataFrame, NDArray[np.uint8]]:
+def _sketches(
+    shards: Sequence[Shard], domain: str, domains: Mapping[str, str], executor: Executor | None
+) -> tuple[pl.DataFrame, NDArray[np.uint8]]:
+    # No shard of a mix holds documents of two sources.
+    jobs = ((domains.get(shard.index["group"][0], domain), shard) for shard in shards)
+    results = map_in_order(_sketch, jobs, executor)
+    indexes, parts = zip(*track(results, "Finding near-copies", len(shards)), strict=True)
+    return pl.concat(indexes), np.concatenate(parts)
+
+
+def _sketch(job: tuple[str, Shard]) -> tuple[pl.DataFrame, NDArray[np.uint8]]:
     """Index and sketch a shard's documents. One byte of each minimum is enough to compare them."""
+    domain, shard = job
     documents, outline = shard.load(), domain_named(domain).outline
     texts = documents["text"].cast(pl.Binary).to_list()
     index = shard.index.with_columns(name=pl.lit(0, pl.UInt64), text_hash="hash")

@@ -21,7 +21,7 @@ from tokenloom.atomic import AnyPath
 from tokenloom.corpus.cluster import map_in_order
 from tokenloom.corpus.columns import ReadSettings, quoted
 from tokenloom.corpus.corpus import Corpus
-from tokenloom.corpus.files import File, find_files, printable
+from tokenloom.corpus.files import File, find_files, is_saved_corpus, printable
 from tokenloom.corpus.folders import (
     GROUPINGS,
     choose_domain,
@@ -94,7 +94,8 @@ def read_corpus(
         source: A path, a glob, a file opened with "rb", a sample's name such as "sample/loda", or a
             list of any of these. Also a table of pandas, Polars, pyarrow or `datasets`, or any
             iterable of documents or of dicts. Strings that name files, or mostly look as if they
-            did, are paths; `Corpus.from_texts` never takes them so.
+            did, are paths; `Corpus.from_texts` never takes them so. A saved corpus's folder, named
+            alone, is opened as it was saved.
         domain: "assembly", "loda" or "text". By default it is recognised from the content.
         column: The column of a table that holds the documents. By default it is the one with a
             usual name, such as "text", or in a typed format the only one that holds strings.
@@ -147,11 +148,12 @@ def read_corpus(
     )
     found = _table_or_sources(source, settings)
     if isinstance(found, Table):
-        name, results = found.name, spill(read_table(found, explicit=True))
+        corpus = _assemble(found.name, spill(read_table(found, explicit=True)), settings, group_by)
+    elif saved := _saved_corpus_among(found):
+        corpus = _as_asked(Corpus.load(saved), settings, group_by)
     else:
         results = _read_sources(found, settings, executor)
-        name = _name_of(found)
-    corpus = _assemble(name, results, settings, group_by)
+        corpus = _assemble(_name_of(found), results, settings, group_by)
     return corpus.deduplicated() if deduplicate else corpus
 
 
@@ -308,6 +310,41 @@ def _tasks(files: Sequence[File]) -> Iterator[Sequence[File]]:
         if size > SHARD_BYTES / 4 or end == len(files):
             yield files[start:end]
             start, size = end, 0
+
+
+# A saved corpus
+
+
+def _saved_corpus_among(sources: list[Source]) -> AnyPath | None:
+    """Give the source if there is only one, and it is the folder of a saved corpus."""
+    only = sources[0] if len(sources) == 1 else None
+    return only if isinstance(only, str | os.PathLike) and is_saved_corpus(only) else None
+
+
+def _as_asked(saved: Corpus, settings: ReadSettings, group_by: str) -> Corpus:
+    """Add any special tokens to a saved corpus, and refuse options that it was not read with."""
+    asked, unset = settings.preparation, Preparation()
+    is_refused = {
+        keyword: getattr(settings, keyword) != getattr(ReadSettings, keyword)
+        for keyword in (*_FORMATS_WITH, "lines")
+    }
+    is_refused |= {
+        keyword: value not in (getattr(unset, keyword), getattr(saved.preparation, keyword))
+        for keyword, value in vars(replace(asked, special_tokens=())).items()
+    }
+    is_refused |= {
+        "group_by": group_by != "file",
+        "domain": settings.domain not in (None, saved.domain),
+    }
+    if keyword := next(filter(is_refused.get, is_refused), None):
+        raise InapplicableError(
+            Option(keyword),
+            f" cannot change {saved.name}, which is a saved corpus. Leave it out, or read the "
+            "original files.",
+        )
+    saved.check_special_tokens(asked.special_tokens)
+    special = tuple(dict.fromkeys([*saved.preparation.special_tokens, *asked.special_tokens]))
+    return replace(saved, preparation=replace(saved.preparation, special_tokens=special))
 
 
 # Joining the results

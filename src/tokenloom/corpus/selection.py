@@ -7,7 +7,9 @@ stratum is a set of documents, usually a group, that gives its own share.
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tokenloom.corpus.shard import (
     COLUMNS,
@@ -16,6 +18,7 @@ from tokenloom.corpus.shard import (
     Shard,
     cut_to_size,
     index_of,
+    messages_of,
     where,
 )
 
@@ -83,6 +86,14 @@ def choose_share(index: pl.DataFrame, stratum: pl.Series, share: float) -> pl.Se
     return marked.select("chosen").collect().to_series()
 
 
+def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Hash numbers by SplitMix64's steps, so that their new order tells nothing of the old."""
+    numbers = numbers + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        numbers = (numbers ^ numbers >> np.uint64(shift)) * np.uint64(factor)
+    return numbers ^ numbers >> np.uint64(31)
+
+
 def count_shared(alignment: pl.DataFrame) -> int:
     """Count the names that all the groups of parallel text share."""
     return alignment.filter("shared")["name"].n_unique()
@@ -99,13 +110,20 @@ def choose_names(index: pl.DataFrame, alignment: pl.DataFrame, share: float) -> 
 
 
 def in_blocks(shards: Sequence[Shard], long: pl.Series) -> tuple[Shard, ...]:
-    """Cut each document that is marked in `long` into blocks of lines, and keep the others."""
+    """Cut each document that is marked in `long` into blocks of lines, and keep the others.
+
+    A conversation stays whole.
+    """
 
     def blocks() -> Iterator[Shard]:
         for shard in where(shards, long):
+            whole = shard.load_whole()
+            is_plain = messages_of(whole).is_null()
+            if not is_plain.all():
+                yield Shard.of(whole.filter(~is_plain))
             rows = [
                 (f"{name}, block {number}", group, block)
-                for name, group, text in shard.load().iter_rows()
+                for name, group, text in whole.filter(is_plain).select(*COLUMNS).iter_rows()
                 for number, block in enumerate(_blocks_of(text), start=1)
             ]
             documents = pl.DataFrame(rows, COLUMNS, orient="row")

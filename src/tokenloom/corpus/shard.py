@@ -7,11 +7,11 @@ the corpus passes `MEMORY_BUDGET`, or in a saved corpus's folder.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ import xxhash
 
 from tokenloom.atomic import temporary_folder
 from tokenloom.corpus import limits
+from tokenloom.corpus.cluster import map_in_order
 from tokenloom.domains import domain_named
 from tokenloom.domains.domain import Preparation, Skipped
 from tokenloom.errors import TokenloomError, is_unicode
@@ -28,8 +29,12 @@ SHARD_BYTES = 4_000_000
 """The size to aim for: small enough to keep every core busy, large enough to be worth a task."""
 MEMORY_BUDGET = 300_000_000
 """How many bytes of a corpus stay in memory. The rest is spilled to temporary files."""
+BYTES_FOR_LABELS = 64
+"""About what a document takes in memory besides its text."""
 
 COLUMNS = pl.Schema({"name": pl.String, "group": pl.String, "text": pl.String})
+MESSAGES = "messages"
+"""A further column, in shards that hold conversations: each one's messages as JSON, or null."""
 _INDEX_COLUMNS = pl.Schema({"group": pl.Categorical(), "size": pl.UInt32(), "hash": pl.UInt64()})
 
 Loader = Callable[[], pl.DataFrame]
@@ -65,6 +70,10 @@ class Shard:
 
     def load(self) -> pl.DataFrame:
         """Load the prepared documents, with the columns `name`, `group` and `text`."""
+        return self.load_whole()[COLUMNS.names()]
+
+    def load_whole(self) -> pl.DataFrame:
+        """Load the documents, with the column `MESSAGES` too if the shard has it."""
         documents = self.local()
         return documents if self.rows is None else documents[self.rows]
 
@@ -90,7 +99,7 @@ class Shard:
         """Pickle the way to read the documents if there is one, and else the documents."""
         if self.source:
             return Shard, (self.index, self.source, self.source, self.rows)
-        return Shard, (self.index, self.load().clone, None, None, True)
+        return Shard, (self.index, self.load_whole().clone, None, None, True)
 
 
 def index_of(shards: Sequence[Shard]) -> pl.DataFrame:
@@ -106,6 +115,13 @@ def where(shards: Sequence[Shard], keep: pl.Series) -> tuple[Shard, ...]:
             kept.append(shard.where(own))
         start += len(shard.index)
     return tuple(kept)
+
+
+def messages_of(documents: pl.DataFrame) -> pl.Series:
+    """Give the column `MESSAGES`, which is null for each document that is no conversation."""
+    if MESSAGES in documents:
+        return documents[MESSAGES]
+    return pl.Series(MESSAGES, dtype=pl.String).extend_constant(None, len(documents))
 
 
 def hashes(texts: pl.Series) -> pl.Series:
@@ -166,7 +182,9 @@ def prepare_rows(raw: pl.DataFrame, domain: str, preparation: Preparation) -> Pr
     )
     usable = rows.filter(pl.col("problem").is_null()) if rows["problem"].count() else rows
     problems = rows.drop_nulls("problem").select("name", "problem", "line")
-    return PreparedRows(usable.select(*COLUMNS), problems)
+    # A template would be given the messages as they were, and not what preparing made of them.
+    has_messages = MESSAGES in usable and not domain_named(domain).prepares
+    return PreparedRows(usable.select(*COLUMNS, *[MESSAGES] * has_messages), problems)
 
 
 def cut_to_size(documents: pl.DataFrame, size: int) -> list[pl.DataFrame]:
@@ -205,21 +223,22 @@ class Budget:
 
     def __init__(self) -> None:
         self._used = 0
-        self._spill: _SpillFolder | None = None
+        self._spill: SpillFolder | None = None
 
     def keep_or_spill(self, shard: Shard) -> Shard:
         """Give the shard back, with its documents in a temporary file if the budget is spent."""
         if not shard.in_memory:
             return shard
-        self._used += shard.bytes + 64 * len(shard.index)
+        self._used += shard.bytes + BYTES_FOR_LABELS * len(shard.index)
+        self._used += int(messages_of(shard.local()).estimated_size())
         if self._used <= MEMORY_BUDGET:
             return shard
-        self._spill = self._spill or _SpillFolder()
+        self._spill = self._spill or SpillFolder()
         local = self._spill.write(str(self._used), shard.local())
         return replace(shard, local=local, in_memory=False)
 
 
-class _SpillFolder:
+class SpillFolder:
     """A private temporary folder that lasts as long as a shard in it is in use."""
 
     def __init__(self) -> None:
@@ -228,14 +247,31 @@ class _SpillFolder:
         weakref.finalize(self, stack.close)
 
     def write(self, name: str, documents: pl.DataFrame) -> Loader:
-        try:
+        """Write documents to a file of their own."""
+        with self._needing_room():
             documents.write_ipc(self._folder / name, compression="lz4")
+        return partial(self.read, name)
+
+    def write_many(self, name: str, tables: Iterable[pl.DataFrame]) -> list[int]:
+        """Write tables end to end in one file. Give where each starts, and where the last ends."""
+        with self._needing_room(), (self._folder / name).open("wb") as file:
+            return [0, *accumulate(map(file.write, map_in_order(_packed, tables)))]
+
+    def read(self, name: str, start: int = 0, size: int = -1) -> pl.DataFrame:
+        with (self._folder / name).open("rb") as file:
+            file.seek(start)
+            return pl.read_ipc(file.read(size))
+
+    @contextmanager
+    def _needing_room(self) -> Iterator[None]:
+        try:
+            yield
         except (OSError, pl.exceptions.ComputeError) as error:
             raise TokenloomError(
                 f"A corpus this large needs room in {self._folder.parent}: {error}. "
                 "Free some, or set TMPDIR to a larger disk."
             ) from error
-        return partial(self._read, name)
 
-    def _read(self, name: str) -> pl.DataFrame:
-        return pl.read_ipc((self._folder / name).read_bytes())
+
+def _packed(documents: pl.DataFrame) -> bytes:
+    return documents.write_ipc(None, compression="lz4").getvalue()

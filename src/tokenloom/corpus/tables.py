@@ -19,11 +19,12 @@ from tokenloom.corpus.columns import (
     choose_columns,
     columns_of_text,
     holds_text,
+    messages_in,
     names_in,
     require_one_column,
     text_of,
 )
-from tokenloom.corpus.shard import COLUMNS, SHARD_BYTES, Loader, cut_to_size
+from tokenloom.corpus.shard import COLUMNS, MESSAGES, SHARD_BYTES, Loader, cut_to_size
 from tokenloom.domains.domain import Skipped
 from tokenloom.errors import Option, TokenloomError, is_unicode
 
@@ -41,6 +42,10 @@ To reach a batch it must decode all those before it, so later ones are sent as d
 
 RecordBatch = Any
 """A `pyarrow.RecordBatch` or `Table`. pyarrow has no stubs, and is imported late as it is slow."""
+
+
+_Document = tuple[str, str, str | None, str | None]
+"""A row's name, group, text and messages."""
 
 
 class Row(NamedTuple):
@@ -98,7 +103,7 @@ class Table:
 
     def batches(self, columns: Columns) -> Iterator[Batch]:
         """Yield the documents in batches of about a shard's size."""
-        documents: list[tuple[str, str, str | None]] = []
+        documents: list[_Document] = []
         skipped: list[Skipped] = []
         size, seen = 0, set(names_in(self._first_records))
         for row in self.rows:
@@ -140,7 +145,7 @@ class Table:
             rivals = self.settings.text_names(new) or strings
             require_one_column(self.name, [columns.text, *sorted(rivals)])
 
-    def _document(self, row: Row, columns: Columns) -> tuple[str, str, str | None] | Skipped:
+    def _document(self, row: Row, columns: Columns) -> _Document | Skipped:
         place, cells = row
         if columns.text not in cells:
             return Skipped(place, f'It has no "{columns.text}".')
@@ -159,11 +164,17 @@ class Table:
         for part in (text, name, group):
             if part and not part.isascii() and not is_unicode(part):
                 return Skipped(place, "It holds half of a surrogate pair, which is no character.")
-        return name or place, group or self.name, text or None
+        try:
+            messages = messages_in(cells[columns.text])
+        except TypeError as error:
+            return Skipped(place, f"Its messages cannot be kept: {error}.")
+        return name or place, group or self.name, text or None, messages
 
 
-def _frame(documents: list[tuple[str, str, str | None]]) -> pl.DataFrame:
-    return pl.DataFrame(list(zip(*documents, strict=True)), COLUMNS, orient="col")
+def _frame(documents: list[_Document]) -> pl.DataFrame:
+    schema = {**COLUMNS, MESSAGES: pl.String()}
+    frame = pl.DataFrame(list(zip(*documents, strict=True)), schema, orient="col")
+    return frame if frame[MESSAGES].count() else frame.drop(MESSAGES)
 
 
 def _shown(cell: object) -> str:

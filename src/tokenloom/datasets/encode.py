@@ -1,143 +1,34 @@
-"""`encode_corpus`, which writes a corpus's ids to disk, and the table of dataset formats.
+"""`encode_corpus`, which writes a corpus's ids to disk.
 
-Each shard is encoded into rows (`rows.py`) and written as one part (`output.py`). A part's key is a
-digest of its documents, the tokenizer and the options, so a later run can tell which to reuse.
+The documents are first divided and ordered (`splits.py`). Each shard is then encoded into rows
+(`rows.py`) and written as one part (`parts.py`). A part's key is a digest of its documents, the
+tokenizer and the options, so a later run can tell which to reuse.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
 import xxhash
 
 from tokenloom.atomic import AnyPath, claim
 from tokenloom.corpus import Corpus, Shard
 from tokenloom.corpus.cluster import map_in_order
-from tokenloom.corpus.shard import hashes
-from tokenloom.datasets.output import Output, part_file
-from tokenloom.datasets.rows import RowCounts, RowMaker, RowShape
+from tokenloom.corpus.shard import hashes, messages_of
+from tokenloom.datasets.formats import DATASET_FORMATS, DatasetFormat
+from tokenloom.datasets.output import Output
+from tokenloom.datasets.parts import part_file
+from tokenloom.datasets.rows import RowCounts, RowMaker, total
+from tokenloom.datasets.splits import DatasetSplit, check_split_options, split_corpus
 from tokenloom.domains import DEFAULT_DOMAIN, domain_named
-from tokenloom.domains.assembly import UNDERTALE_FORM
 from tokenloom.errors import Message, Option, TokenloomError, choose
 from tokenloom.progress import stage, track
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.formats.undertale import SEQUENCE_LENGTH
 from tokenloom.views.html import card
 from tokenloom.views.text import counted
-
-LONGEST_ROW = 10_000_000
-"""The largest `max_length` that is accepted."""
-
-_PARQUET, _PAD, _MAX_LENGTH = Option("format", "parquet"), Option("pad", True), Option("max_length")
-
-
-def _as_it_is(table: Any) -> Any:
-    return table
-
-
-def _as_undertale(table: Any) -> Any:
-    """Give a table of rows the columns of Undertale's shards."""
-    integers = pa.list_(pa.int64())
-    return pa.table(
-        {
-            "id": table["name"],
-            "tokens": table["input_ids"].cast(integers),
-            "mask": table["attention_mask"].cast(integers),
-        }
-    )
-
-
-@dataclass(frozen=True)
-class DatasetFormat:
-    """One way to lay a dataset out on disk."""
-
-    name: str
-    summary: str
-    arrange: Callable[[Any], Any] = _as_it_is
-    """Turns an Arrow table of rows into one with this format's columns."""
-    is_flat: bool = False
-    """Whether the parts are joined into one array, with an end-of-text id after each document."""
-    form: str | None = None
-    """The form that the tokenizer must have."""
-    padded_to: int | None = None
-    """The default `max_length` of a format whose rows are always padded."""
-
-    def shape(
-        self,
-        tokenizer: Tokenizer,
-        whole_lines: bool,
-        max_length: int | None,
-        pad: bool,
-        truncate: bool,
-    ) -> RowShape:
-        """Turn the options into a `RowShape`, or raise if this format cannot hold such rows."""
-        if self.form and tokenizer.facts.form != self.form:
-            raise TokenloomError(
-                f"{self.name} shards need a tokenizer trained with ",
-                Option("algorithm", self.form),
-                f", and {tokenizer.name} is not one. Use ",
-                _PARQUET,
-                " with ",
-                _PAD,
-                ".",
-            )
-        if self.padded_to:
-            max_length, pad = self.padded_to if max_length is None else max_length, True
-        if pad and self.is_flat:
-            raise TokenloomError("A flat array has no padding. Use ", _PARQUET, " with ", _PAD, ".")
-        if max_length is None and (pad or truncate):
-            raise TokenloomError(
-                Option("pad" if pad else "truncate", True), " needs a ", _MAX_LENGTH, "."
-            )
-        shortest = 1 + self.is_flat
-        if max_length is not None and not (
-            isinstance(max_length, int | np.integer) and shortest <= max_length <= LONGEST_ROW
-        ):
-            raise TokenloomError(
-                _MAX_LENGTH,
-                f" must be a whole number of at least {shortest} and at most "
-                f"{LONGEST_ROW:,}, not {max_length!r}.",
-            )
-        pad_id, end_id = tokenizer.role_id("pad"), tokenizer.role_id("end")
-        # Models without a padding token, such as GPT-2, pad with their end-of-text token.
-        pad_id = end_id if pad_id is None else pad_id
-        if pad and pad_id is None:
-            raise TokenloomError(
-                "has no token to pad with. Leave out ", _PAD, ".", place=tokenizer.name
-            )
-        if self.is_flat and end_id is None:
-            raise TokenloomError(
-                "has no end-of-text token to put between documents. Use ",
-                _PARQUET,
-                ".",
-                place=tokenizer.name,
-            )
-        length = None if max_length is None else int(max_length)
-        return RowShape(
-            whole_lines, length, truncate, pad_id if pad else None, end_id if self.is_flat else None
-        )
-
-
-DATASET_FORMATS = {
-    entry.name: entry
-    for entry in (
-        DatasetFormat("parquet", "Parquet files that pandas and Hugging Face datasets open."),
-        DatasetFormat("flat", "One array of ids with offsets, to memory-map.", is_flat=True),
-        DatasetFormat(
-            "undertale",
-            "Undertale's shards of id, tokens and mask.",
-            _as_undertale,
-            form=UNDERTALE_FORM.name,
-            padded_to=SEQUENCE_LENGTH,
-        ),
-    )
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +45,10 @@ class Dataset(RowCounts):
     """The corpus's domain, if that is code and the tokenizer is for text."""
     unfamiliar: str | None
     """A sentence on any architecture or syntax that the tokenizer was not trained on."""
+    splits: Mapping[str, RowCounts]
+    """With `validation`, the counts of `train` and of `validation`. Otherwise it is empty."""
+    remarks: tuple[str, ...]
+    """Sentences on how the corpus was divided, and on what the format's reader needs."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -179,6 +74,10 @@ class Dataset(RowCounts):
             self.cuts_inside_instructions
             and f"{self.cuts_inside_instructions:,} windows end inside an instruction, "
             "as no line ends within a row's length.",
+            self.untrained_rows
+            and f"The assistant says nothing in {counted(self.untrained_rows, 'row')} of "
+            "conversations, so the mask is 0 throughout.",
+            *self.remarks,
             self.reused_shards
             and f"{self.reused_shards:,} of {self.shards:,} shards were already encoded.",
         ]
@@ -186,17 +85,20 @@ class Dataset(RowCounts):
 
     def summary(self) -> dict[str, object]:
         """Give the fields and the notes as plain values, ready for JSON."""
-        files = [file.name for file in self.files]
-        return asdict(self) | {"folder": str(self.folder), "files": files, "notes": [*self.notes]}
+        files = [file.relative_to(self.folder).as_posix() for file in self.files]
+        fields = {name: value for name, value in asdict(self).items() if name != "remarks"}
+        return fields | {"folder": str(self.folder), "files": files, "notes": [*self.notes]}
 
     def __str__(self) -> str:
+        each = ", ".join(f"{counts.rows:,} {name}" for name, counts in self.splits.items())
         return (
             f"Encoded {counted(self.documents, 'document')} as {counted(self.tokens, 'token')} "
-            f"in {counted(self.rows, 'row')}, in {self.folder}"
+            f"in {counted(self.rows, 'row')}{each and f' ({each})'}, in {self.folder}"
         )
 
     def _repr_html_(self) -> str:
         totals = {"documents": self.documents, "rows": self.rows, "tokens": self.tokens}
+        totals |= {f"{name} rows": counts.rows for name, counts in self.splits.items()}
         return card(self.folder.name, totals, kind=f"Dataset, {self.format}", notes=self.notes)
 
 
@@ -209,6 +111,10 @@ def encode_corpus(
     max_length: int | None = None,
     pad: bool = False,
     truncate: bool = False,
+    validation: float = 0,
+    shuffle: bool = False,
+    seed: int = 0,
+    add_special_tokens: bool = False,
     executor: Executor | None = None,
     overwrite: bool = False,
 ) -> Dataset:
@@ -219,14 +125,19 @@ def encode_corpus(
     Args:
         tokenizer: The tokenizer to encode with.
         corpus: The documents. For a tokenizer of code, they must be of its domain and prepared as
-            its training text was.
+            its training text was. Conversations go through the tokenizer's chat template.
         output: The folder to write.
-        format: `parquet`, `flat` (one array to memory-map) or `undertale` (Undertale's shards,
-            which are always padded, by default to 512).
+        format: `parquet`, `flat` (one array to memory-map), `nanogpt`, `megatron` or `undertale`
+            (Undertale's shards, which are always padded, by default to 512).
         max_length: The most ids in a row. A longer document becomes several rows; code is cut
             between instructions. By default each document is one row.
         pad: Whether to fill each row on the right to `max_length`, and add a mask.
         truncate: Whether to drop the ids past `max_length`, instead of making more rows.
+        validation: The share of the bytes to set aside. The output then has a `train` and a
+            `validation` part. A document and its near-copies are all in one of them.
+        shuffle: Whether to put the documents in a random order, which `seed` fixes.
+        seed: Another number gives another order, with the same documents in each part.
+        add_special_tokens: Whether to put the tokenizer's start and end tokens round each document.
         executor: Where the shards are encoded. By default a thread for each core.
         overwrite: Whether to replace a different dataset in that folder.
 
@@ -240,40 +151,51 @@ def encode_corpus(
     """
     dataset_format = choose(DATASET_FORMATS, format, "dataset format")
     _refuse_mismatch(tokenizer, corpus)
-    whole_lines = domain_named(corpus.domain).line_per_unit
-    maker = RowMaker(
-        tokenizer, dataset_format.shape(tokenizer, whole_lines, max_length, pad, truncate)
+    check_split_options(validation, shuffle, seed)
+    shape = dataset_format.shape(
+        tokenizer,
+        whole_lines=domain_named(corpus.domain).line_per_unit,
+        max_length=max_length,
+        pad=pad,
+        truncate=truncate,
+        add_special_tokens=add_special_tokens,
     )
-
-    settings_digest = xxhash.xxh3_128_digest(dataset_format.name.encode() + maker.fingerprint())
-    label_digests = corpus.map(_label_digest, stage="Checking shards", executor=executor)
-    keys = [
-        xxhash.xxh3_128_hexdigest(
-            settings_digest + label_digest + shard.index["hash"].to_numpy().tobytes()
-        )
-        for label_digest, shard in zip(label_digests, corpus.shards, strict=True)
-    ]
     folder = Path(output).expanduser()
     with claim(folder) as hidden:
-        target = Output(folder, hidden, keys, is_flat=dataset_format.is_flat)
-        if not overwrite:
-            target.refuse_to_overwrite()
+        hashed = map_in_order(_hash_labels, corpus.shards, executor)
+        labels = pl.concat(track(hashed, "Checking shards", len(corpus.shards)))
+        if has_mask := bool(labels["messages"].count()):
+            _require_template(tokenizer, corpus)
+        maker = RowMaker(tokenizer, replace(shape, has_mask=has_mask))
+        splits, remarks = split_corpus(corpus, validation, seed if shuffle else None, executor)
 
-        jobs = [job for job in zip(keys, corpus.shards, strict=True) if target.lacks(job[0])]
+        settings = xxhash.xxh3_128_digest(dataset_format.name.encode() + maker.fingerprint())
+        keys = {split.name: list(_keys(settings, split, labels)) for split in splits}
+        target = Output(folder, hidden, keys, dataset_format.layout, has_mask=has_mask)
+        target.check(overwrite=overwrite)
+        jobs = [
+            (key, shard)
+            for split in splits
+            for key, shard in zip(keys[split.name], split.shards, strict=True)
+            if target.lacks(split.name, key)
+        ]
         parts = map_in_order(partial(_encode_shard, maker, dataset_format), jobs, executor)
         for part in track(parts, "Encoding", len(jobs)):
             target.keep(*part)
         with stage("Writing the dataset"):
             counts = target.finish(tokenizer.vocab_size)
+    shards = sum(map(len, keys.values()))
     return Dataset(
         folder=folder,
         format=dataset_format.name,
         files=tuple(folder / name for name in target.names),
-        shards=len(keys),
-        reused_shards=len(keys) - len(jobs),
+        shards=shards,
+        reused_shards=shards - len(jobs),
         prepared_as=None if corpus.domain == tokenizer.domain else corpus.domain,
         unfamiliar=tokenizer.unfamiliar(corpus.notations),
-        **asdict(counts),
+        splits=counts if validation else {},
+        remarks=(*remarks, *dataset_format.advice(tokenizer.vocab_size, validation > 0, has_mask)),
+        **asdict(total(counts.values())),
     )
 
 
@@ -314,10 +236,39 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
     corpus.check_special_tokens(tokenizer.facts.preparation.special_tokens)
 
 
-def _label_digest(documents: pl.DataFrame) -> bytes:
-    """Hash a shard's names and groups, which its index's hashes of the texts do not cover."""
-    labels = pl.concat([documents["name"], documents["group"]])
-    return xxhash.xxh3_128_digest(hashes(labels).to_numpy().tobytes())
+def _require_template(tokenizer: Tokenizer, corpus: Corpus) -> None:
+    if not tokenizer.chat_template:
+        raise TokenloomError(
+            f"has no chat template, and {corpus.name} holds conversations, whose roles would be "
+            "lost. Use a chat model's tokenizer, or train one with ",
+            Option("chat", "chatml"),
+            ".",
+            place=tokenizer.name,
+        )
+
+
+def _hash_labels(shard: Shard) -> pl.DataFrame:
+    """Hash each document's name, group and any messages, which the index's hashes do not cover."""
+    documents = shard.load_whole()
+    messages = messages_of(documents)
+    hashed = pl.Series(dtype=pl.UInt64).extend_constant(None, len(documents))
+    if messages.count():
+        hashed.scatter(messages.is_not_null().arg_true(), hashes(messages.drop_nulls()))
+    names, groups = hashes(documents["name"]), hashes(documents["group"])
+    return pl.DataFrame({"name": names, "group": groups, "messages": hashed})
+
+
+def _keys(settings: bytes, split: DatasetSplit, labels: pl.DataFrame) -> Iterator[str]:
+    """Yield the key of each shard's part. `labels` has a row for each document of the corpus."""
+    start = 0
+    for shard in split.shards:
+        own = labels[split.rows[start : start + len(shard.index)]]
+        start += len(own)
+        columns = pl.concat(column.fill_null(0) for column in own if column.count())
+        digest = xxhash.xxh3_128_digest(columns.to_numpy().tobytes())
+        yield xxhash.xxh3_128_hexdigest(
+            settings + digest + shard.index["hash"].to_numpy().tobytes()
+        )
 
 
 def _encode_shard(
@@ -325,5 +276,5 @@ def _encode_shard(
 ) -> tuple[str, bytes, RowCounts]:
     """Encode one shard, and give its key, the bytes of its part and its counts."""
     key, shard = job
-    rows = maker.rows(shard.load())
+    rows = maker.rows(shard.load_whole())
     return key, part_file(rows, maker.shape, key, dataset_format.arrange), rows.counts

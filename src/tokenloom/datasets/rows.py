@@ -16,10 +16,13 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+from tokenloom.corpus.shard import messages_of
 from tokenloom.domains.domain import place_of
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.tokenizer.ids import Ids
+from tokenloom.tokenizer.chat import Mask
+from tokenloom.tokenizer.config import role_tokens
+from tokenloom.tokenizer.ids import Encoded, Ids
 from tokenloom.tokenizer.merges import Integers
 from tokenloom.tokenizer.spec import as_json
 
@@ -38,6 +41,9 @@ class RowCounts:
     cuts_inside_instructions: int = 0
     lost_directives: int = 0
     """Directives such as LODA's `#offset`, for which `triples` has no tokens."""
+    conversations: int = 0
+    untrained_rows: int = 0
+    """Rows of conversations in which the assistant says nothing."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,22 @@ class RowShape:
     pad_id: int | None
     """The id that fills each row to `max_length`, or `None` for no padding."""
     end_id: int | None
-    """The id that is written after each document, if any."""
+    """The id that is written after each document, if any. It stands in for an empty `after`."""
+    before: tuple[int, ...] = ()
+    """The ids that start each document but a conversation, whose template adds its own."""
+    after: tuple[int, ...] = ()
+    """The ids that end those documents."""
+    has_mask: bool = False
+    """Whether the rows say which ids are trained on, as those of a corpus with conversations do."""
+
+    @property
+    def separator(self) -> tuple[int, ...]:
+        return () if self.end_id is None else (self.end_id,)
+
+    @property
+    def added(self) -> int:
+        """The most ids that are added to a document, for which each row leaves room."""
+        return len(self.before) + len(self.after or self.separator)
 
 
 class DatasetRows(NamedTuple):
@@ -62,6 +83,8 @@ class DatasetRows(NamedTuple):
     ids: Integers
     offsets: Integers
     counts: RowCounts
+    mask: Mask | None = None
+    """For each id, whether it is trained on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +96,17 @@ class RowMaker:
 
     def rows(self, documents: pl.DataFrame) -> DatasetRows:
         """Encode documents, and cut or truncate those that are longer than a row."""
-        encoded = self.tokenizer.encode_documents(documents["text"])
-        ids, offsets = encoded.ids, encoded.offsets
-        self._refuse_control_ids(documents, ids, offsets)
+        messages = messages_of(documents)
+        is_chat = messages.is_not_null().to_numpy()
+        ids, offsets, mask = self._encode(documents, is_chat)
 
         shape, lengths = self.shape, np.diff(offsets)
-        room = shape.max_length and shape.max_length - (shape.end_id is not None)
+        room = shape.max_length and shape.max_length - shape.added
         dropped, cuts, cuts_inside_lines = np.zeros_like(lengths), offsets[:0], 0
         if room and shape.truncate:
             dropped = np.maximum(lengths - room, 0)
-            ids = ids[np.arange(len(ids)) - np.repeat(offsets[:-1], lengths) < room]
+            kept = np.arange(len(ids)) - np.repeat(offsets[:-1], lengths) < room
+            ids, mask = ids[kept], None if mask is None else mask[kept]
             offsets = offsets - np.append(0, dropped.cumsum())
         elif room:
             cuts, cuts_inside_lines = windows(
@@ -92,10 +116,13 @@ class RowMaker:
         starts = np.sort(np.append(offsets[:-1], cuts))
         cut_documents = np.searchsorted(offsets, cuts, side="right") - 1
         document = np.sort(np.append(np.arange(len(documents)), cut_documents))
-        if shape.end_id is not None:
-            ids, starts = np.insert(ids, offsets[1:], shape.end_id), starts + document
-
         window = np.arange(len(document)) - np.searchsorted(document, document)
+        if shape.added:
+            places, added, owners, ahead = _additions(shape, offsets, is_chat)
+            ids = np.insert(ids, places, added)
+            mask = None if mask is None else np.insert(mask, places, ~is_chat[owners])
+            starts += np.searchsorted(owners, document) + ahead[document] * (window > 0)
+        bounds = np.append(starts, len(ids))
         labels = documents.select("name", "group")[document]
         unknown_id = self.tokenizer.unknown_id
         counts = RowCounts(
@@ -107,14 +134,25 @@ class RowMaker:
             truncated_tokens=int(dropped.sum()),
             cuts_inside_instructions=cuts_inside_lines if shape.whole_lines else 0,
             lost_directives=self.tokenizer.form.count_dropped(documents["text"]),
+            conversations=messages.count(),
+            untrained_rows=0 if mask is None else _count_untrained(mask, bounds, is_chat[document]),
         )
         labels = labels.with_columns(window=pl.Series(window, dtype=pl.Int32))
-        return DatasetRows(labels, ids, np.append(starts, len(ids)), counts)
+        return DatasetRows(labels, ids, bounds, counts, mask)
 
     def fingerprint(self) -> bytes:
         """Give bytes that are equal for two makers that make the same rows."""
         model = self.tokenizer.backend.sentencepiece or as_json(self.tokenizer.spec)
-        return model + json.dumps([self.tokenizer.facts.form, astuple(self.shape)]).encode()
+        *shape, before, after, has_mask = astuple(self.shape)
+        settings = [self.tokenizer.facts.form, shape]
+        # What is not in use is left out, so that stored datasets keep their keys.
+        if before or after:
+            settings.append([before, after])
+        if has_mask:
+            # A template also reads the tokens that have a role.
+            roles = role_tokens(self.tokenizer.backend.reserved, self.tokenizer.config)
+            settings.append([self.tokenizer.chat_template, roles])
+        return model + json.dumps(settings).encode()
 
     def __reduce__(self) -> tuple[Callable[[bytes], RowMaker], tuple[bytes]]:
         """Pickle the maker so that a worker compiles its tokenizer once, not for every shard."""
@@ -135,6 +173,41 @@ class RowMaker:
             is_control[id] = self.tokenizer.tokens[id].kind == "control"
         return is_control
 
+    def _encode(
+        self, documents: pl.DataFrame, is_chat: NDArray[np.bool_]
+    ) -> tuple[Integers, Integers, Mask | None]:
+        """Give the documents' ids end to end, their offsets, and the mask if the rows have one."""
+        plain = documents.filter(~is_chat)
+        texts = self.tokenizer.encode_documents(plain["text"])
+        self._refuse_control_ids(plain, texts.ids, texts.offsets)
+        if not is_chat.any():
+            mask = np.ones(len(texts.ids), np.uint8) if self.shape.has_mask else None
+            return texts.ids, texts.offsets, mask
+
+        chats, chat_mask = self._encode_chats(documents.filter(is_chat))
+        lengths = np.empty(len(documents), np.int64)
+        lengths[is_chat], lengths[~is_chat] = np.diff(chats.offsets), np.diff(texts.offsets)
+        in_chat = np.repeat(is_chat, lengths)
+        ids, mask = np.empty(len(in_chat), np.int64), np.ones(len(in_chat), np.uint8)
+        ids[in_chat], ids[~in_chat], mask[in_chat] = chats.ids, texts.ids, chat_mask
+        return ids, np.append(0, lengths.cumsum()), mask
+
+    def _encode_chats(self, documents: pl.DataFrame) -> tuple[Encoded, Mask]:
+        """Encode conversations. If that fails, look for the one at fault, and name it."""
+        conversations = [json.loads(stored) for stored in messages_of(documents)]
+        try:
+            return self.tokenizer.encode_chats(conversations)
+        except TokenloomError:
+            for name, group, messages in zip(
+                documents["name"], documents["group"], conversations, strict=True
+            ):
+                try:
+                    self.tokenizer.encode_chat(messages)
+                except TokenloomError as error:
+                    place = place_of(name, group)
+                    raise TokenloomError("cannot be encoded. ", error, place=place) from error
+            raise
+
     def _refuse_control_ids(
         self, documents: pl.DataFrame, ids: Integers, offsets: Integers
     ) -> None:
@@ -153,6 +226,28 @@ class RowMaker:
 @lru_cache(maxsize=1)
 def _unpickled(pickled: bytes) -> RowMaker:
     return RowMaker(*cast(tuple[Tokenizer, RowShape], pickle.loads(pickled)))
+
+
+def _additions(
+    shape: RowShape, offsets: Integers, is_chat: NDArray[np.bool_]
+) -> tuple[Integers, Integers, Integers, Integers]:
+    """List the ids to put round documents, in order.
+
+    Returns:
+        Each one's place, its value and its document; and for each document, how many go before it.
+    """
+    round_text = (*shape.before, *(shape.after or shape.separator))
+    counts = np.where(is_chat, len(shape.separator), len(round_text))
+    ahead = np.where(is_chat, 0, len(shape.before))
+    owners = np.repeat(np.arange(len(counts)), counts)
+    nth = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    added = np.array([*round_text, *shape.separator])[nth + len(round_text) * is_chat[owners]]
+    return offsets[owners + (nth >= ahead[owners])], added, owners, ahead
+
+
+def _count_untrained(mask: Mask, offsets: Integers, is_chat: NDArray[np.bool_]) -> int:
+    trained = np.diff(np.append(0, mask.cumsum(dtype=np.int64))[offsets])
+    return int(np.count_nonzero(is_chat & (trained == 0)))
 
 
 def total(counts: Iterable[RowCounts]) -> RowCounts:
