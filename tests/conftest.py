@@ -29,6 +29,12 @@ def workspace_home(tmp_path_factory, monkeypatch):
     return home
 
 
+@pytest.fixture(autouse=True)
+def main_module(monkeypatch):
+    """Streamlit's tests leave a page as `__main__`, which a spawned process would then run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+
+
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
     """Runs the command in this process, in an empty folder, and gives what it printed."""

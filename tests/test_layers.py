@@ -166,7 +166,7 @@ def test_no_message_below_the_front_ends_spells_a_flag():
     flags = {
         flag
         for file, source in SOURCES.items()
-        if not file.startswith(("cli/", "errors.py", "workspace/plans.py"))
+        if not file.startswith(("cli/", "errors.py", "workspace/as_code.py"))
         for text in strings_in(source)
         for flag in re.findall(r"(?<!objdump )(?<![\w-])--[a-z-]+", text)
     }

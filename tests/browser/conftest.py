@@ -130,7 +130,12 @@ def own_server(tmp_path_factory):
 def workspace(own_server):
     """An empty workspace, which the app of `tab` serves."""
     workspace = Workspace(own_server.workspace)
-    for store in (workspace.corpora, workspace.tokenizers, workspace.experiments):
+    for store in (
+        workspace.corpora,
+        workspace.tokenizers,
+        workspace.experiments,
+        workspace.datasets,
+    ):
         for entry in store.entries():
             workspace.delete(entry)
     return workspace

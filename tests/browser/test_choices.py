@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 
+import polars as pl
 import psutil
 import pytest
 from browser_driver import (
@@ -149,6 +150,33 @@ def test_several_preparations_are_compared_in_one_go(tab, workspace):
     expect(tab.locator(".st-key-prepared-fits_context .legendtext").last).to_contain_text("labels")
     saved = [tl.load_experiment(entry.folder) for entry in workspace.experiments.entries()]
     assert [each.held_out.preparation.labels for each in saved] == [True, False]
+
+
+def test_a_mix_is_built_trained_on_and_written_as_a_dataset(tab, workspace):
+    run_plan(Plan("read", "chat", Source([str(SAMPLE_DATA / "conversations.jsonl")])), workspace)
+    tab.goto("/train?source=Mix")
+    for name in ("chat", "Text sample"):
+        pick(tab, "Corpora", name)
+    fill(tab, "Percent of chat", "25")
+    expect(tab.locator("[role=gridcell]").nth(4)).to_have_text(re.compile(r"2\d\.\d%"))
+    button(tab, "Save the mix").click()
+    expect(menu(tab, "Corpus")).to_have_value("chat + Text sample")
+    tab.get_by_text("More options").click()
+    pick(tab, "Digits", "Up to 1")
+    pick(tab, "Chat", "chatml")
+    plan = made_by(tab, "Train", workspace.tokenizers)
+    assert (plan.options["digits"], plan.options["chat"]) == (1, "chatml")
+
+    button(tab.locator(".st-key-trained"), "Export").click()
+    tab.get_by_role("tab", name="Dataset").click()
+    pick(tab, "Corpus", "chat + Text sample")
+    box(tab, "Validation, in percent").fill("20")
+    button(tab, "Write the dataset").click()
+    with zipfile.ZipFile(download(tab, "Download")) as archive:
+        parts = [name for name in archive.namelist() if name.endswith(".parquet")]
+        tables = [pl.read_parquet(archive.read(name)) for name in parts]
+    assert any("validation" in name for name in parts)
+    assert -100 in pl.concat(tables)["labels"].explode()
 
 
 def test_a_download_has_the_value_that_was_typed_and_not_entered(tab, workspace):

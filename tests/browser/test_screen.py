@@ -135,6 +135,30 @@ def test_signs_that_bert_drops_are_marked_as_lost(tab, from_the_hub):
     expect(tab.get_by_text("The counts leave out [CLS] and [SEP]")).to_be_visible()
 
 
+def test_a_chat_follows_its_messages_and_its_template_as_they_are_typed(tab, workspace, new_page):
+    tokenizer = tl.train(tl.read_corpus("sample/text"), vocab_size=500, chat="chatml")
+    tab.goto(f"/?tokenizer={reference_to(workspace.add_tokenizer(tokenizer))}")
+    tab.locator("[data-tab=chat]").click()
+    enter(tab, "user: hi<|im_end|>\nassistant: Two\nlines")
+    messages = [
+        {"role": "user", "content": "hi<|im_end|>"},
+        {"role": "assistant", "content": "Two\nlines"},
+    ]
+    ids, _ = tokenizer.encode_chat(messages)
+    expect(tab.locator(".tl-id")).to_have_text(list(map(str, ids)))
+    assert "".join(tab.locator(".tl-chip.tl-trained").all_text_contents()) == "Two\nlines<|im_end|>"
+    expect(tab).to_have_url(re.compile("chat=user"))
+    (other := new_page()).goto(tab.url)
+    expect(other.locator(".tl-id")).to_have_text(list(map(str, ids)))
+
+    tab.locator("[data-tab=template]").click()
+    expect(editor(tab)).to_have_value(tokenizer.chat_template)
+    enter(tab, "{% for m in messages %}[{{ m.content }}]{% endfor %}")
+    expect(tab.locator(".tl-text")).to_have_text("[hi<|im_end|>][Twolines]".replace("ol", "o\nl"))
+    enter(tab, "{% for")
+    expect(tab.locator(".tl-warning")).to_contain_text("template")
+
+
 def test_every_arrow_key_moves_the_slider(tab):
     tab.goto("/?tokenizer=starter/loda&size=259")
     size = tab.get_by_label("Exact vocabulary size")

@@ -11,15 +11,13 @@ import pytest
 import tokenloom as tl
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.workspace import Workspace
-from tokenloom.workspace.plans import (
-    Plan,
-    Source,
+from tokenloom.workspace.as_code import (
     as_command,
     as_python,
     export_as_command,
     export_as_python,
-    run_plan,
 )
+from tokenloom.workspace.plans import Plan, Source, run_plan
 
 AWKWARD = 'it\'s $HOME `é` "x"; #'
 
@@ -99,3 +97,36 @@ def test_exporting(tmp_path, monkeypatch):
     run_python(export_as_python("starter/loda", 300, "huggingface"))
     expected = tl.load_tokenizer("starter/loda").resize(300).spec
     assert tl.load_tokenizer("export").spec == tl.load_tokenizer("shell/export").spec == expected
+
+
+def test_encoding(tmp_path, workspace, saved, monkeypatch):
+    options = {"max_length": 40, "validation": 0.25, "shuffle": True, "add_special_tokens": True}
+    plan = Plan("encode", "x", saved, options, tokenizer="starter/text")
+
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.parquet")}
+
+    clicked = contents(run_plan(plan, workspace).folder / "files")
+    assert len(clicked) == 2
+    run_command(as_command(plan), tmp_path)
+    assert contents(tmp_path / "dataset") == clicked
+    (tmp_path / "python").mkdir()
+    monkeypatch.chdir(tmp_path / "python")
+    assert contents(run_python(as_python(plan))["dataset"].folder) == clicked
+
+
+def test_mixing_and_training_on_the_mix(tmp_path, workspace, saved):
+    parts = {"it's prose": saved, "code": Source(["sample/loda"])}
+    plan = Plan("mix", "x", Source([]), {"shares": {"code": 0.25}}, parts=parts)
+    entry = run_plan(plan, workspace)
+    clicked = tl.Corpus.load(entry.folder)
+    run_command(as_command(plan), tmp_path)
+    assert tl.read_corpus(tmp_path / "mix").fingerprint == clicked.fingerprint
+    assert run_python(as_python(plan))["corpus"].fingerprint == clicked.fingerprint
+
+    options = {"vocab_sizes": [400], "digits": [None, 1], "normalizer": ["nfc"], "chat": "chatml"}
+    plan = Plan("compare", "x", Source.of(entry), options | {"special_tokens": ["<X>"]})
+    table = tl.load_experiment(run_plan(plan, workspace).folder).table[["name", "tokens"]]
+    run_command(as_command(plan), tmp_path)
+    assert tl.load_experiment(tmp_path / "experiment").table[["name", "tokens"]].equals(table)
+    assert run_python(as_python(plan))["experiment"].table[["name", "tokens"]].equals(table)

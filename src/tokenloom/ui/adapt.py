@@ -15,9 +15,9 @@ from tokenloom.ui.fields import Form, close_dialog, opens_dialog, without_empty
 from tokenloom.ui.forms import (
     VOCAB_SIZES,
     offer_to_start,
+    pick_control_tokens,
     pick_name_and_sample,
     pick_special_tokens,
-    pick_tokens,
 )
 from tokenloom.ui.loaders import open_corpus, open_tokenizer, source_of, tokenizer_choices
 from tokenloom.ui.messages import as_text, errors_shown, paths_allowed, show_caption
@@ -64,13 +64,7 @@ def plan_extension(form: Form, chosen: ChosenCorpus, base: str) -> Plan:
         options = without_empty(
             new_tokens=new_tokens,
             special_tokens=pick_special_tokens(form),
-            control_tokens=pick_tokens(
-                form,
-                "control_tokens",
-                "Control tokens",
-                "<|tool|>",
-                "Your code inserts these. No document produces one.",
-            ),
+            control_tokens=pick_control_tokens(form),
         )
     return replace(plan, options=options)
 

@@ -18,6 +18,7 @@ from tokenloom.experiments.compare import DEFAULT_HELD_OUT, default_algorithms
 from tokenloom.experiments.experiment import Experiment
 from tokenloom.experiments.metrics import Settings
 from tokenloom.experiments.planned_model import BYTES, COUNTS, Units, parse_amount
+from tokenloom.tokenizer import CHAT_TEMPLATES
 from tokenloom.tokenizer.boundaries import BOUNDARIES
 from tokenloom.training.train import parse_sizes
 from tokenloom.ui.corpus_picker import ChosenCorpus, pick_another_corpus
@@ -25,7 +26,13 @@ from tokenloom.ui.fields import Form, without_empty
 from tokenloom.ui.forms import (
     ALGORITHM_HELP,
     BOUNDARIES_HELP,
+    DIGITS,
+    DIGITS_HELP,
+    NORMALIZER_HELP,
+    NORMALIZERS,
+    OWN_TEMPLATE,
     algorithms_for,
+    pick_control,
     pick_group_weights,
     pick_name_and_sample,
     pick_special_tokens,
@@ -41,7 +48,7 @@ _CONTROL_WIDTH = 150
 _WIDTHS = range(1, 1_000_001)
 _MORE_OPTIONS = (
     *("boundaries", "patterns", "special_tokens", "group_weights", "keep_near_copies"),
-    *("percent", "held_out"),
+    *("digits", "normalizer", "control_tokens", "chat", "percent", "held_out"),
 )
 
 
@@ -130,10 +137,10 @@ def _pick_baselines(form: Form) -> list[str]:
 
 
 def _pick_preparations(form: Form, chosen: ChosenCorpus) -> tuple[str, ...]:
-    """Ask for several ways to prepare the corpus, if it has any and its files are known."""
+    """Ask for several ways to prepare the corpus, if it has any. A mix's cannot be changed."""
     corpus = chosen.corpus
     domain = domain_named(corpus.domain)
-    if not (options := preparing_options([domain])) or not chosen.source.paths:
+    if not (options := preparing_options([domain])) or corpus.domains:
         return ()
     help = "The files are read again for each, and the same documents are held out.\n"
     return tuple(
@@ -155,9 +162,17 @@ def _pick_more_options(form: Form, chosen: ChosenCorpus) -> dict[str, Any]:
         placeholder=f"The usual: {domain_named(chosen.corpus.domain).boundaries}",
         help=BOUNDARIES_HELP,
     )
+    patterns = form.lines("patterns", "More boundaries, as regular expressions")
+    digits = form.several("digits", "Digits", DIGITS, placeholder="Any", help=DIGITS_HELP)
+    normalizers = form.several(
+        "normalizer", "Normalizer", NORMALIZERS, placeholder="None", help=NORMALIZER_HELP
+    )
     return without_empty(
-        boundaries=named + form.lines("patterns", "More boundaries, as regular expressions"),
+        boundaries=named + patterns,
+        digits=[int(most) if most else None for most in digits],
+        normalizer=[name or None for name in normalizers],
         special_tokens=pick_special_tokens(form),
+        **pick_control(form),
         group_weights=pick_group_weights(form, chosen.corpus),
         keep_near_copies=form.switch(
             "keep_near_copies",
@@ -217,10 +232,18 @@ def open_filled_form(entry: Entry, experiment: Experiment) -> None:
         boundaries=[name for name in boundaries if name in BOUNDARIES],
         patterns="\n".join(name for name in boundaries if name not in BOUNDARIES),
         special_tokens="\n".join(options.get("special_tokens", ())),
+        control_tokens="\n".join(options.get("control_tokens", ())),
+        digits=[str(most or "") for most in options.get("digits", ())],
+        normalizer=[name or "" for name in options.get("normalizer", ())],
         group_weights=list(weights),
         keep_near_copies=options.get("keep_near_copies"),
         **{f"weight of {group}": f"{weight:g}" for group, weight in weights.items()},
     )
+    if chat := options.get("chat"):
+        is_named = chat.lower() in CHAT_TEMPLATES
+        form.set(
+            chat=chat.lower() if is_named else OWN_TEMPLATE, template=None if is_named else chat
+        )
     share = options.get("held_out")
     if isinstance(share, float) and share != _usual_share(bool(options["algorithms"])):
         form.set(percent=f"{100 * share:g}")

@@ -11,9 +11,11 @@ from tokenloom.corpus import Corpus
 from tokenloom.corpus.samples import PREFIX, samples
 from tokenloom.corpus.shard import where
 from tokenloom.ui.fields import Form
+from tokenloom.ui.forms import corpus_choices, source_named
 from tokenloom.ui.jobs import is_busy, start_job
 from tokenloom.ui.loaders import open_corpus
 from tokenloom.ui.messages import errors_shown, paths_allowed, show_caption
+from tokenloom.ui.mixing import offer_to_mix
 from tokenloom.ui.reading import offer_path, offer_upload
 from tokenloom.ui.widgets import rename_and_delete
 from tokenloom.views.html import escape
@@ -47,12 +49,8 @@ def pick_and_preview() -> ChosenCorpus | None:
 
 def pick_another_corpus(form: Form, name: str, label: str, none: str, **look: Any) -> Source | None:
     """Show a menu of the saved corpora and the small samples. `none` labels choosing neither."""
-    saved = {entry.id: entry for entry in Workspace().corpora.entries()}
-    built_in = {PREFIX + name: each.title for name, each in samples().items() if each.is_small}
-    labels = {"": none} | {id: entry.name for id, entry in saved.items()} | built_in
-    if not (id := form.saved_menu(name, label, labels, **look)):
-        return None
-    return Source.of(saved[id]) if id in saved else Source([id])
+    id = form.saved_menu(name, label, {"": none} | corpus_choices(), **look)
+    return source_named(id) if id else None
 
 
 # Choosing a corpus
@@ -71,7 +69,8 @@ def _pick_corpus(form: Form) -> ChosenCorpus | None:
         else:
             form.set(source=None, corpus=form.get(f"last in {source}") or first)
 
-    sources = ["Samples", "Saved", "Upload files", "Upload a folder", *["Path"] * paths_allowed()]
+    sources = ["Samples", "Saved", "Upload files", "Upload a folder"]
+    sources += ["Path", "Mix"] if paths_allowed() else ["Mix"]
     source = form.segments(
         "source", "Where the corpus comes from", sources, kind, on_change=change_source
     )
@@ -83,6 +82,8 @@ def _pick_corpus(form: Form) -> ChosenCorpus | None:
                 return _pick_saved(form)
             case "Path":
                 offer_path()
+            case "Mix":
+                offer_to_mix()
             case _:
                 offer_upload(folder=source == "Upload a folder")
     return None
@@ -94,7 +95,7 @@ def _pick_sample(form: Form) -> ChosenCorpus | None:
     sample, source = samples()[id.removeprefix(PREFIX)], Source([id])
     show_caption(sample.summary)
     for entry in Workspace().corpora.entries():
-        if entry.origin.get("paths") == source.paths:
+        if entry.origin.get("paths") == source.paths and not entry.origin.get("options"):
             return ChosenCorpus(sample.title, Source.of(entry), open_corpus(Source.of(entry)))
     if sample.is_small:
         return ChosenCorpus(sample.title, source, open_corpus(source))
@@ -141,9 +142,15 @@ def _preview_corpus(corpus: Corpus, form: Form) -> None:
         with errors_shown():
             _show_documents(corpus, form)
     elif tab == "Groups":
-        table = pl.DataFrame({"Group": corpus.groups.keys(), "Bytes": corpus.groups.values()})
-        bytes_column = st.column_config.NumberColumn(format="localized")
-        st.dataframe(table, column_config={"Bytes": bytes_column})
+        groups = corpus.groups
+        table = pl.DataFrame(
+            {"Group": list(groups), "Bytes": groups.values(), "Share": corpus.shares.values()}
+        )
+        formats = {"Bytes": "localized", "Share": "percent"}
+        columns = {
+            name: st.column_config.NumberColumn(format=each) for name, each in formats.items()
+        }
+        st.dataframe(table, column_config=columns)
     elif corpus.skipped:
         st.dataframe(pl.DataFrame(corpus.skipped, schema=["Place", "Reason"], orient="row"))
     else:

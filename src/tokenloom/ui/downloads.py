@@ -22,7 +22,8 @@ def offer_download(
     label: str, name: str, ending: str, make: Callable[[], bytes], **look: Any
 ) -> None:
     """Show a button that saves what `make` gives, in a file that is called after `name`."""
-    if not st.button(label, icon=":material/download:", key=f"download-{label}", **look):
+    look = {"icon": ":material/download:", "key": f"download-{label}", **look}
+    if not st.button(label, **look):
         return
     with errors_shown():
         contents = base64.b64encode(make()).decode()

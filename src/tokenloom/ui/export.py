@@ -16,7 +16,7 @@ from tokenloom.ui.fields import Form
 from tokenloom.ui.loaders import documents_for, open_tokenizer, source_of
 from tokenloom.ui.messages import as_text, show_caption, show_warning
 from tokenloom.ui.widgets import show_snippets
-from tokenloom.workspace.plans import export_as_command, export_as_python
+from tokenloom.workspace.as_code import export_as_command, export_as_python
 
 
 class Packed(NamedTuple):
@@ -76,7 +76,6 @@ def offer_export(reference: str, size: int | None, format: str) -> None:
             offer_download("Download the zip", name, ".zip", lambda: packed.archive, type="primary")
             show_caption(", ".join(packed.files))
     show_caption(f"It was tried on {phrase}. The export holds tokens, but no documents.")
-    st.caption("To write a corpus as ids, run `tokenloom encode THE.zip INPUT -o DIR`.")
     with st.container(border=True, key="card"):
         # The card opens with the tokenizer's name, which the page has already given.
         st.markdown(packed.card.partition("\n")[2])

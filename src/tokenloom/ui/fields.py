@@ -109,10 +109,14 @@ class Form:
         st.text_input(_as_label(label), typed, key=self._key(name, typed), **look)
         return typed
 
+    def long_text(self, name: str, label: str, **look: Any) -> str:
+        typed: str = self.get(name, "")
+        st.text_area(label, typed, key=self._key(name, typed), **look)
+        return typed
+
     def lines(self, name: str, label: str, **look: Any) -> list[str]:
         """Show a box for several lines, and give those that are not blank."""
-        typed: str = self.get(name, "")
-        st.text_area(f"{label}, one a line", typed, key=self._key(name, typed), height=68, **look)
+        typed = self.long_text(name, f"{label}, one a line", height=68, **look)
         return [line for line in typed.split("\n") if line.strip()]
 
     def count(

@@ -1,26 +1,37 @@
 """The controls that Train, Compare and Adapt share, and the button that starts their jobs."""
 
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
 from tokenloom.corpus import Corpus
+from tokenloom.corpus.samples import PREFIX, samples
 from tokenloom.domains import domain_named
-from tokenloom.tokenizer.boundaries import BOUNDARIES
+from tokenloom.errors import TokenloomError
+from tokenloom.tokenizer import CHAT_TEMPLATES
+from tokenloom.tokenizer.boundaries import BOUNDARIES, MOST_DIGITS
 from tokenloom.tokenizer.data import MAX_VOCAB_SIZE
+from tokenloom.tokenizer.pipeline import TRAINING_NORMALIZERS
 from tokenloom.training import ALGORITHMS
-from tokenloom.ui.fields import Form
+from tokenloom.ui.fields import Form, without_empty
 from tokenloom.ui.jobs import is_busy, start_job
 from tokenloom.ui.messages import as_text, show_error
 from tokenloom.ui.widgets import show_code
 from tokenloom.views.text import size_in_words
-from tokenloom.workspace.plans import Plan
+from tokenloom.workspace import Workspace
+from tokenloom.workspace.plans import Plan, Source
 
 ALGORITHM_HELP = "\n".join(f"- **{a.name}**: {as_text(a.summary)}" for a in ALGORITHMS.values())
 BOUNDARIES_HELP = "No token crosses these cuts.\n\n" + "\n".join(
     f"- **{each.name}**: {as_text(each.summary)}" for each in BOUNDARIES.values()
 )
 VOCAB_SIZES = range(1, MAX_VOCAB_SIZE + 1)
+DIGITS = {"": "Any"} | {str(most): f"Up to {most}" for most in range(1, MOST_DIGITS + 1)}
+DIGITS_HELP = "The most digits in a row that a token may hold."
+NORMALIZERS = {"": "None"} | {name: name for name in TRAINING_NORMALIZERS}
+NORMALIZER_HELP = "Changes all text before it is cut: to one Unicode form, or to lower case."
+OWN_TEMPLATE = "A template of my own"
 
 _LARGE_BYTES = 200_000_000
 """From this size up, a corpus comes with the offer to try a sample first."""
@@ -43,6 +54,17 @@ def offer_to_start(form: Form, plan: Plan, label: str | None = None) -> None:
     if is_clicked:
         start_job(plan)
     show_code(plan)
+
+
+def corpus_choices() -> dict[str, str]:
+    """Map each saved corpus's id to its name, newest first, and then each small sample's."""
+    saved = {entry.id: entry.name for entry in Workspace().corpora.entries()}
+    return saved | {PREFIX + name: each.title for name, each in samples().items() if each.is_small}
+
+
+def source_named(id: str) -> Source:
+    """Give the source of one of `corpus_choices`."""
+    return Source([id]) if id.startswith(PREFIX) else Source.of(Workspace().corpora.entry(id))
 
 
 def pick_name_and_sample(form: Form, plan: Plan, corpus: Corpus) -> Plan:
@@ -70,6 +92,21 @@ def pick_special_tokens(form: Form) -> list[str]:
 def pick_tokens(form: Form, name: str, label: str, example: str, help: str) -> list[str]:
     """Show a box for tokens, one a line."""
     return [line.strip() for line in form.lines(name, label, placeholder=example, help=help)]
+
+
+def pick_control(form: Form) -> dict[str, Any]:
+    """Show the controls for control tokens and a chat template, and give their keywords."""
+    tokens = pick_control_tokens(form)
+    labels = {"": "None"} | {name: name for name in [*CHAT_TEMPLATES, OWN_TEMPLATE]}
+    chat = form.menu("chat", "Chat", labels, help="A template for conversations, and its tokens.")
+    if chat == OWN_TEMPLATE and not (chat := form.long_text("template", "Jinja template")).strip():
+        form.mistakes.append(TokenloomError("Paste the chat template."))
+    return without_empty(control_tokens=tokens, chat=chat)
+
+
+def pick_control_tokens(form: Form) -> list[str]:
+    help = "Your code inserts these. No document produces one."
+    return pick_tokens(form, "control_tokens", "Control tokens", "<|tool|>", help)
 
 
 def pick_group_weights(form: Form, corpus: Corpus) -> dict[str, float]:

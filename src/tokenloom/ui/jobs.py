@@ -21,12 +21,14 @@ _POLL_SECONDS = 0.4
 _IDLE_POLL_SECONDS = 3
 _DOING = {
     "read": "Reading",
+    "mix": "Mixing",
     "train": "Training",
     "extend": "Extending",
     "prune": "Pruning",
     "adapt": "Fitting a model to",
     "compare": "Comparing",
     "score": "Scoring",
+    "encode": "Encoding",
 }
 
 
@@ -85,16 +87,19 @@ def _open_on(page: str, plan: Plan) -> dict[str, Any]:
     """Give the choices of a page that the plan's result would replace, or put out of sight."""
     if plan.command == "compare":
         return copy.deepcopy(choices(page) | choices(f"{page}/form"))
-    names = {"read": ("corpus", "source"), "score": ("experiment", "new")}.get(plan.command, ())
-    return {name: choices(page).get(name) for name in names}
+    corpus = ("corpus", "source")
+    names = {"read": corpus, "mix": corpus, "score": ("experiment", "new"), "encode": ("tab",)}
+    return {name: choices(page).get(name) for name in names.get(plan.command, ())}
 
 
 def _open_result(job: Job, page: str) -> None:
     """Make a finished job's result what a page has open, and dismiss the job."""
-    if job.plan.command == "read":
+    if job.plan.command in ("read", "mix"):
         choose(page, corpus=job.saved, source=None)
     elif job.plan.command in ("compare", "score"):
         choose(page, experiment=job.saved, new=None)
+    elif job.plan.command == "encode":
+        choose(page, tab="Dataset")
     else:
         choose(page, result=job.saved)
         suggest("tokenizer", reference_to(job.workspace.tokenizers.entry(job.saved)))

@@ -32,7 +32,7 @@ class Page(NamedTuple):
 
 _CORPUS = {"corpus": str, "source": str}
 _VIEW = {"domain": str, "prepare": str, "colour": str, "whitespace": bool, "plain": bool}
-_TEXT = {"example": str, "text": str, "long": bool}
+_TEXT = {"example": str, "text": str, "long": bool, "chat": str}
 
 PAGES = {
     "Explore": Page(
@@ -44,7 +44,9 @@ PAGES = {
     ),
     "Adapt": Page("pages/adapt.py", ":material/extension:", {**_CORPUS, "result": str}),
     "Vocabulary": Page("pages/vocabulary.py", ":material/dictionary:", {"tokenizer": str}),
-    "Export": Page("pages/export.py", ":material/download:", {"tokenizer": str, "format": str}),
+    "Export": Page(
+        "pages/export.py", ":material/download:", {"tokenizer": str, "format": str, "tab": str}
+    ),
 }
 
 

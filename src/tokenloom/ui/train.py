@@ -14,8 +14,13 @@ from tokenloom.ui.fields import Form, without_empty
 from tokenloom.ui.forms import (
     ALGORITHM_HELP,
     BOUNDARIES_HELP,
+    DIGITS,
+    DIGITS_HELP,
+    NORMALIZER_HELP,
+    NORMALIZERS,
     VOCAB_SIZES,
     algorithms_for,
+    pick_control,
     pick_group_weights,
     pick_name_and_sample,
     pick_special_tokens,
@@ -28,6 +33,14 @@ from tokenloom.workspace import Entry, Workspace, reference_to
 from tokenloom.workspace.plans import Plan
 
 _TOKENIZERS_A_PAGE = 5
+_MORE_OPTIONS = (
+    "digits",
+    "normalizer",
+    "special_tokens",
+    "control_tokens",
+    "chat",
+    "group_weights",
+)
 _OWN_BOUNDARIES = "A regular expression"
 
 
@@ -47,12 +60,18 @@ def plan_training(form: Form, chosen: ChosenCorpus) -> Plan:
     boundaries = _pick_boundaries(form, ALGORITHMS[algorithm], corpus.domain)
     plan = Plan("train", f"{algorithm}-{vocab_size} on {chosen.name}", chosen.source)
     plan = pick_name_and_sample(form, plan, corpus)
-    with form.panel("More options", "special_tokens", "group_weights"):
+    with form.panel("More options", *_MORE_OPTIONS):
+        with st.container(horizontal=True):
+            digits = form.menu("digits", "Digits", DIGITS, help=DIGITS_HELP)
+            normalizer = form.menu("normalizer", "Normalizer", NORMALIZERS, help=NORMALIZER_HELP)
         options = without_empty(
             vocab_size=vocab_size,
             algorithm=algorithm,
             boundaries=boundaries,
+            digits=digits and int(digits),
+            normalizer=normalizer,
             special_tokens=pick_special_tokens(form),
+            **pick_control(form),
             group_weights=pick_group_weights(form, corpus),
         )
     return replace(plan, options=options)

@@ -20,7 +20,8 @@ from tokenloom.ui.messages import as_text, errors_shown, notify, paths_allowed
 from tokenloom.ui.state import PAGES, forget, go_to
 from tokenloom.views.html import with_signs
 from tokenloom.workspace import Entry, Workspace
-from tokenloom.workspace.plans import Plan, as_command, as_python
+from tokenloom.workspace.as_code import as_command, as_python
+from tokenloom.workspace.plans import Plan
 
 # The first screen uses some of these widgets, and must not wait for pandas or Plotly.
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
-"""The workspace: the folder where the app keeps uploads, corpora, tokenizers and experiments.
+"""The workspace, where the app keeps uploads, corpora, tokenizers, experiments and datasets.
 
-Each of those four kinds has a `Store`. Each saved thing is an `Entry`: a folder in its store, with
+Each of those kinds has a `Store`. Each saved thing is an `Entry`: a folder in its store, with
 a label file that holds its name and how it was made.
 """
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 LABEL_FILE = "workspace.json"
 FILES = "files"
-"""The folder inside an upload that holds its files, which keeps them apart from its label."""
+"""The folder in an upload or a dataset that holds its files, apart from its label."""
 
 _ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 
@@ -80,7 +80,7 @@ class Workspace:
 
     Attributes:
         folder: That folder, as an absolute path.
-        uploads, corpora, tokenizers, experiments: The store for each kind of saved thing.
+        uploads, corpora, tokenizers, experiments, datasets: The store for each kind of saved thing.
         jobs: The folder of records of the app's jobs that are running or have failed.
     """
 
@@ -92,8 +92,15 @@ class Workspace:
         self.corpora = Store(self.folder / "corpora", "corpus")
         self.tokenizers = Store(self.folder / "tokenizers", "tokenizer")
         self.experiments = Store(self.folder / "experiments", "experiment")
+        self.datasets = Store(self.folder / "datasets", "dataset")
         self.jobs = self.folder / "jobs"
-        self._stores = (self.uploads, self.corpora, self.tokenizers, self.experiments)
+        self._stores = (
+            self.uploads,
+            self.corpora,
+            self.tokenizers,
+            self.experiments,
+            self.datasets,
+        )
 
     def add_experiment(
         self, experiment: Experiment, *, origin: Mapping[str, Any] | None = None

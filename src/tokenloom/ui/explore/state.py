@@ -5,10 +5,11 @@ The browser edits a copy (see `viewer.js`), and sends it back after each change.
 
 import secrets
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote_plus
 
 from tokenloom.domains import DOMAINS
+from tokenloom.ui.explore.chat import EXAMPLE_CHAT
 from tokenloom.ui.state import choices, choose
 
 _SCOPE = "Explore/editor"
@@ -28,8 +29,11 @@ class ExploreState:
     domain: str = ""
     ids: str | None = None
     """What is typed in the Ids tab. Until the user types there, it shows the ids of the text."""
-    decoding: bool = False
-    """Whether the Ids tab is open in place of the text."""
+    chat: str = EXAMPLE_CHAT
+    template: str | None = None
+    """What is typed in the Template tab. Until the user types there, each tokenizer has its own."""
+    tab: Literal["text", "ids", "chat", "template"] = "text"
+    """The field that the editor shows."""
     page: int = 1
     sizes: dict[str, int] = field(default_factory=dict)
     """The size of each tokenizer that is below its full size, by reference."""
@@ -51,7 +55,7 @@ def current_state() -> ExploreState:
 def put_state(state: ExploreState) -> None:
     """Store a state as this tab's current one, and put its text in the page's link."""
     choose(_SCOPE, state=state)
-    choose("Explore", **_in_a_link(state))
+    choose("Explore", **_in_a_link(state), chat=_chat_in_a_link(state))
 
 
 def update_state(**changes: Any) -> None:
@@ -67,7 +71,7 @@ def put_text(text: str, source: str, domain: str) -> None:
     old, replaced = current_state(), replaced_texts()
     if old.text.strip() and not old.source and old.text != text:
         replaced[:] = [*replaced, old.text][-_MOST_REPLACED:]
-    update_state(text=text, source=source, domain=domain, ids=None, decoding=False, page=1)
+    update_state(text=text, source=source, domain=domain, ids=None, tab="text", page=1)
 
 
 def replaced_texts() -> list[str]:
@@ -92,6 +96,8 @@ def follow_link_and_domain(domain: str) -> None:
     state, examples = current_state(), DOMAINS[domain].examples
     own = _in_a_link(state)
     linked = {name: choices().get(name) for name in own}
+    chat = choices().get("chat")
+    brings_chat = chat is not None and chat != _chat_in_a_link(state)
     if linked != own and linked["text"] is not None:
         put_text(linked["text"], "", domain)
     elif linked != own and linked["long"]:
@@ -105,6 +111,8 @@ def follow_link_and_domain(domain: str) -> None:
         put_state(replace(state, domain=domain))
     else:
         put_state(state)
+    if brings_chat:
+        update_state(chat=chat, tab="chat")
 
 
 def _in_a_link(state: ExploreState) -> dict[str, Any]:
@@ -114,5 +122,13 @@ def _in_a_link(state: ExploreState) -> dict[str, Any]:
         return link
     if DOMAINS[state.domain].examples.get(state.source) == state.text:
         return link | {"example": state.source}
-    is_short = len(quote_plus(state.text[: _LONGEST_LINKED + 1])) <= _LONGEST_LINKED
-    return link | ({"text": state.text} if is_short else {"long": True})
+    return link | ({"text": state.text} if _is_short(state.text) else {"long": True})
+
+
+def _chat_in_a_link(state: ExploreState) -> str | None:
+    """Give the conversation, if it is in view and short. No link holds a template: it is code."""
+    return state.chat if state.tab in ("chat", "template") and _is_short(state.chat) else None
+
+
+def _is_short(text: str) -> bool:
+    return len(quote_plus(text[: _LONGEST_LINKED + 1])) <= _LONGEST_LINKED

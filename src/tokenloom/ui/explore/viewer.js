@@ -4,7 +4,10 @@
 const PLACEHOLDERS = {
   text: "Type or paste here. The tokens follow as you type.",
   ids: "Paste ids to decode them, such as [512, 77, 1033].",
+  chat: "Start each message with system:, user: or assistant:. Or paste a JSON list of them.",
+  template: "A Jinja chat template. While this is empty, each tokenizer uses its own.",
 };
+const LABELS = { text: "Text to split", ids: "Ids to decode", chat: "Messages", template: "Chat template" };
 const NO_DETAILS =
   `<p class="tl-empty">Choose a token to see its bytes and the merges that built it.</p>`;
 const RESEND_MS = 5000;
@@ -19,10 +22,11 @@ class Viewer {
     linkTokens(root);
     this.editor.oninput = () => {
       const typed = this.editor.value.toWellFormed();
-      this.change(this.state.decoding ? { ids: typed } : { text: typed, source: "", ids: null });
+      const { tab } = this.state;
+      this.change({ [tab]: typed, ...(tab === "text" && { source: "", ids: null }) });
     };
     for (const tab of root.querySelectorAll(".tab")) {
-      tab.onclick = () => this.openTab(tab.dataset.tab === "ids");
+      tab.onclick = () => this.openTab(tab.dataset.tab);
     }
     for (const button of root.querySelectorAll("[data-turn]")) {
       button.onclick = () => this.turnTo(this.state.page + Number(button.dataset.turn));
@@ -42,7 +46,7 @@ class Viewer {
   // Applies a change, and sends it unless an answer is awaited that is not yet overdue.
   change(changes) {
     this.state = { ...this.state, ...changes, serial: this.state.serial + 1 };
-    this.find(".source").textContent = this.state.decoding ? "" : this.state.source;
+    this.find(".source").textContent = this.state.tab === "text" ? this.state.source : "";
     if (Date.now() - this.sentAt > RESEND_MS) this.send();
   }
 
@@ -52,8 +56,8 @@ class Viewer {
     this.setStateValue("state", this.state);
   }
 
-  openTab(decoding) {
-    this.change({ decoding });
+  openTab(tab) {
+    this.change({ tab, chosen: null });
     this.fillEditor();
   }
 
@@ -72,13 +76,13 @@ class Viewer {
   }
 
   fillEditor() {
-    const open = this.state.decoding ? "ids" : "text";
-    const value = this.state[open] ?? this.payload.idsOfText ?? "";
+    const open = this.state.tab;
+    const value = this.state[open] ?? this.payload.untyped[open] ?? "";
     // Assigning even the same value would move the caret.
     if (this.editor.value !== value) this.editor.value = value;
     this.editor.placeholder = PLACEHOLDERS[open];
-    this.editor.ariaLabel = this.state.decoding ? "Ids to decode" : "Text to split";
-    this.find(".source").textContent = this.state.decoding ? "" : this.state.source;
+    this.editor.ariaLabel = LABELS[open];
+    this.find(".source").textContent = this.state.tab === "text" ? this.state.source : "";
     for (const tab of this.root.querySelectorAll(".tab")) {
       tab.ariaPressed = tab.dataset.tab === open;
     }
@@ -105,7 +109,7 @@ class Viewer {
       this.state = payload.state;
       this.sentAt = 0;
       this.root.ariaBusy = false;
-      if (this.state.decoding) this.fillEditor();
+      if (this.state[this.state.tab] === null) this.fillEditor();
       if (this.owesLink) this.copyLink();
     } else {
       this.send();
@@ -116,7 +120,7 @@ class Viewer {
     const other = this.find(".other-domain");
     other.hidden = !payload.otherDomain;
     other.textContent = `This looks like ${payload.otherDomain?.[1]}. Switch to it`;
-    this.editor.wrap = payload.isCode && !payload.state.decoding ? "off" : "soft";
+    this.editor.wrap = payload.isCode && payload.state.tab === "text" ? "off" : "soft";
     redraw(this.find(".details"), payload.details || NO_DETAILS);
   }
 

@@ -15,10 +15,12 @@ import streamlit as st
 
 from tokenloom.domains import DOMAINS, domain_named, recognise
 from tokenloom.errors import TokenloomError, as_control, worded
-from tokenloom.tokenizer import Split, Tokenizer
+from tokenloom.tokenizer import CHAT_TEMPLATES, Split, Tokenizer
+from tokenloom.tokenizer.chat_split import chat_panel_html
 from tokenloom.tokenizer.drawing import token_html
 from tokenloom.tokenizer.ids import parse_ids
 from tokenloom.tokenizer.split import page_count, panels_of
+from tokenloom.ui.explore.chat import parse_messages
 from tokenloom.ui.explore.controls import (
     MOST_TOKENIZERS,
     DisplayOptions,
@@ -93,38 +95,51 @@ def _component_file(name: str) -> str:
 def render_payload(
     state: ExploreState, tokenizers: Mapping[str, Tokenizer], domain: str, options: DisplayOptions
 ) -> dict[str, Any]:
-    """Split or decode the editor's contents, and give everything that the browser draws."""
+    """Split, decode or render the editor's contents, and give everything that the browser draws."""
     resized = {name: _resized(full, state.sizes.get(name)) for name, full in tokenizers.items()}
     columns = {name: _column(name, tokenizers[name], resized[name]) for name in tokenizers}
-    splits = {}
-    ids = state.ids
+    splits, chats = {}, {}
+    # These tabs show a value of the first tokenizer until the user types there.
+    untyped: dict[str, str] = {}
     for name, column in columns.items():
         try:
-            _refuse_too_long(ids if state.decoding and ids is not None else state.text)
-            if state.decoding:
-                if ids is None:
+            _refuse_too_long(getattr(state, state.tab) or state.text)
+            if state.tab == "text":
+                splits[name] = _split(resized[name], state.text, domain, options.plain)
+                column["ids"] = splits[name].ids
+                column["steps"] = _split(tokenizers[name], state.text, domain, options.plain).steps
+            elif state.tab == "ids":
+                if state.ids is None and not untyped:
                     own = _split(resized[name], state.text, domain, options.plain).ids
-                    ids = ", ".join(map(str, own))
+                    untyped["ids"] = ", ".join(map(str, own))
+                ids = untyped.get("ids", state.ids or "")
                 column["html"] = decoded_html(resized[name], ids, domain, options.whitespace)
-                continue
-            splits[name] = _split(resized[name], state.text, domain, options.plain)
-            column["ids"] = splits[name].ids
-            column["steps"] = _split(tokenizers[name], state.text, domain, options.plain).steps
+            else:
+                own_template = resized[name].chat_template or CHAT_TEMPLATES["chatml"]
+                untyped.setdefault("template", own_template)
+                template = state.template or own_template
+                chat = resized[name].split_chat(parse_messages(state.chat), template=template)
+                chats[name] = chat
+                column["ids"] = chat.split.ids
         except TokenloomError as error:
             column["html"] = card_html(
                 resized[name].name, notes_html([worded(error, as_control)], warning=True)
             )
-    pages = page_count(next(iter(splits.values()))) if splits else 1
+    first = next(iter([*splits.values(), *(chat.split for chat in chats.values())]), None)
+    pages = page_count(first) if first else 1
     page = max(1, min(state.page, pages))
     panels = panels_of(
         list(splits.values()), colour=options.colour, whitespace=options.whitespace, page=page
     )
     for name, panel in zip(splits, panels, strict=True):
         columns[name]["html"] = panel_html(panel)
+    for name, chat in chats.items():
+        own_page = min(page, page_count(chat.split))
+        columns[name]["html"] = chat_panel_html(chat, whitespace=options.whitespace, page=own_page)
     return {
         "state": vars(state) | {"page": page},
         "isCode": domain_named(domain).line_per_unit,
-        "idsOfText": ids if state.ids is None else None,
+        "untyped": untyped,
         "otherDomain": _other_domain(state, domain),
         "isTooLongForLink": bool(choices("Explore").get("long")),
         "pages": pages,
@@ -136,7 +151,7 @@ def render_payload(
 def _other_domain(state: ExploreState, domain: str) -> tuple[str, str] | None:
     """Give the name and title of the domain that the user's text seems to be, if it is another."""
     start = state.text[:_CHARACTERS_RECOGNISED]
-    if state.source or state.decoding or len(start.split()) < _FEWEST_WORDS_RECOGNISED:
+    if state.source or state.tab != "text" or len(start.split()) < _FEWEST_WORDS_RECOGNISED:
         return None
     found = recognise(start)
     return None if found.name == domain else (found.name, found.title)
