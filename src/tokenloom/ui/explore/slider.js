@@ -65,6 +65,7 @@ class SizeSlider {
     if (size !== this.size || !this.exact.matches(":focus")) this.exact.value = size;
     this.size = size;
     const [taken, all] = [this.taken(), this.steps.length];
+    this.element.querySelector(".stepping").hidden = all === 0;
     this.element.querySelector("output").value = `merge ${taken} of ${all}`;
     this.element.querySelector("[data-step='-1']").disabled = taken === 0;
     this.element.querySelector("[data-step='1']").disabled = taken === all;
