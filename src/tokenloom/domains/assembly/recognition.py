@@ -22,6 +22,10 @@ _LINES_LOOKED_AT = 60
 _LISTING_START = re.compile(
     r"\s*(?:In archive |.*:\s+file format [\w-]+(?: \S+)?[ \t]*\n|Dump of assembler code )"
 )
+_SENTENCE = re.compile(
+    r"^[A-Za-z][^\n;#@/]*? [a-z]++ [a-z]++ [a-z]++ [a-z]++ [a-z]++ .*", re.MULTILINE
+)
+"""A line that starts at the margin and has five words in a row, before any sign of a comment."""
 _NUMBERED_OR_INDENTED = re.compile(r"\n(?:[ \t]|[^\n0-9]*+[0-9])")
 _ASSEMBLER_DIRECTIVE = re.compile(
     r"^[ \t]*+(?:\.(?:file|text|section|globa?l|p2align|arch|intel_syntax|type|model|code)(?!\S)"
@@ -74,6 +78,10 @@ def recognises(text: str) -> bool:
     start = plain_text(text[:_CHARACTERS_LOOKED_AT])
     if _LISTING_START.match(start):
         return True
+    # This settles most prose at a small part of the cost of what follows.
+    has_many_sentences = 4 * sum(map(len, _SENTENCE.findall(start))) > len(start)
+    if has_many_sentences and "/*" not in start and not _ASSEMBLER_DIRECTIVE.search(start):
+        return False
     total = count_lines(start)
     # Trying every dialect on every page of prose would be most of the time spent on reading it.
     may_be_listing = 2 * len(_NUMBERED_OR_INDENTED.findall(f"\n{start}")) > total
