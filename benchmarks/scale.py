@@ -18,6 +18,8 @@ from benchmarks.inputs import assembly_shards, require_data
 COPIES = 10
 MOST_TIMES_AS_LONG = 12
 MOST_MEGABYTES = 3000
+MOST_TIMES_PLAIN = 1.5
+SPLIT_AND_SHUFFLE = ("--validation", "0.01", "--shuffle")
 
 # Not a round number, so that every group of an address's digits changes.
 _SHIFT = 104_729
@@ -68,12 +70,15 @@ def cost_of(*arguments: str | Path) -> Cost:
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
 
 
-def costs_on(corpus: Path) -> dict[str, Cost]:
+def costs_on(corpus: Path, *, only_encode: bool) -> dict[str, Cost]:
     tokenizer, dataset = corpus.with_suffix(".tokenizer"), corpus.with_suffix(".dataset")
-    return {
-        "train": cost_of("train", corpus, "--vocab-size", "32768", "-o", tokenizer),
-        "compare": cost_of("compare", corpus),
-        "encode": cost_of("encode", tokenizer, corpus, "--max-length", "512", "-o", dataset),
+    costs = {"train": cost_of("train", corpus, "--vocab-size", "32768", "-o", tokenizer)}
+    if not only_encode:
+        costs["compare"] = cost_of("compare", corpus)
+    encode = ("encode", tokenizer, corpus, "--max-length", "512", "-o")
+    return costs | {
+        "encode": cost_of(*encode, dataset),
+        "encode, split and shuffled": cost_of(*encode, f"{dataset}-ready", *SPLIT_AND_SHUFFLE),
     }
 
 
@@ -94,7 +99,8 @@ def report(command: str, one: Cost, ten: Cost) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.scale", description=__doc__)
-    parser.parse_args()
+    parser.add_argument("--only-encode", action="store_true", help="leave out compare")
+    only_encode = parser.parse_args().only_encode
     require_data(parser)
     with tempfile.TemporaryDirectory(prefix="tokenloom-scale-") as scratch:
         one, ten = Path(scratch, "one"), Path(scratch, "ten")
@@ -106,13 +112,18 @@ def main() -> None:
                 builder.submit(write_copies, shard, one, ten).result()
         # Compiling the kernels on the clock would flatter the ratios.
         cost_of("compare", "sample/assembly")
-        small, large = costs_on(one), costs_on(ten)
+        small, large = (costs_on(each, only_encode=only_encode) for each in (one, ten))
     print(
         f"| Command | 1× | {COPIES}× | Time, at most {MOST_TIMES_AS_LONG}× "
         f"| Memory, under {MOST_MEGABYTES / 1000:g} GB |\n" + "|---" * 5 + "|"
     )
     met = [report(command, small[command], large[command]) for command in small]
-    sys.exit(not all(met))
+    ratio = large["encode, split and shuffled"].seconds / large["encode"].seconds
+    print(
+        f"\nOn {COPIES}×, a split and a shuffle take **{ratio:.2f}×** the time of plain encoding "
+        f"(at most {MOST_TIMES_PLAIN}×)."
+    )
+    sys.exit(not (all(met) and ratio <= MOST_TIMES_PLAIN))
 
 
 if __name__ == "__main__":

@@ -63,10 +63,14 @@ def save_experiment(folder, is_new):
     tl.compare(corpus, vocab_sizes=[280]).save(folder, overwrite=True)
 
 
-def encode(folder, is_new, format="parquet"):
+def encode(folder, is_new, format="parquet", **options):
     corpus = in_shards("reed", "silk") if is_new else in_shards("warp", "weft", "a loom")
     tokenizer = tl.load_tokenizer("starter/text")
-    tl.encode_corpus(tokenizer, corpus, folder, format=format, overwrite=True)
+    tl.encode_corpus(tokenizer, corpus, folder, format=format, overwrite=True, **options)
+
+
+def encode_split(folder, is_new):
+    encode(folder, is_new, validation=0.4)
 
 
 def encode_flat(folder, is_new):
@@ -98,6 +102,12 @@ def as_rows(folder):
     return [row.tolist() for part in parts for row in part["input_ids"]]
 
 
+def as_splits(folder):
+    if not all(splits := [as_rows(folder / name) for name in ("train", "validation")]):
+        raise ValueError("A split is missing.")
+    return splits
+
+
 def as_arrays(folder):
     return [np.load(folder / name).tolist() for name in ("tokens.npy", "offsets.npy")]
 
@@ -126,8 +136,9 @@ def killed_at():
         (save_experiment, [as_experiment]),
         (encode, [as_rows]),
         (encode_flat, [as_arrays]),
+        (encode_split, [as_splits]),
     ],
-    ids=["tokenizer", "export", "experiment", "parquet", "flat"],
+    ids=["tokenizer", "export", "experiment", "parquet", "flat", "split"],
 )
 def test_after_a_kill_at_any_step_a_reader_gets_old_or_new_or_an_error(
     write, readers, killed_at, tmp_path, monkeypatch

@@ -49,7 +49,7 @@ def test_the_shares_hold_and_the_limiting_source_is_named(sources):
     small = min(SHARES, key=lambda name: sources[name].bytes / SHARES[name])
     assert mixed.groups[small] == sources[small].bytes
     assert mixed.notes[0].startswith(f"{small} is too small for a share of")
-    assert mixed.sample(mixed.bytes // 2).shares == pytest.approx(SHARES, rel=0.15)
+    assert mixed.sample(mixed.bytes // 2).shares == pytest.approx(SHARES, rel=0.02)
     assert "share of loda" in mixed._repr_html_()
 
 
@@ -92,6 +92,7 @@ def test_the_shares_hold_when_copies_are_left_out():
     for corpus in (hold_out(mixed, 0.1).training, mixed.deduplicated()):
         assert corpus.shares == pytest.approx({"a": 0.5, "b": 0.5}, rel=0.02)
         assert len(corpus) < 410
+    assert "To keep the mix's shares" in hold_out(mixed, 0.1).method
 
 
 def test_every_source_of_a_mix_of_assembly_is_measured(sources):

@@ -331,7 +331,7 @@ def test_a_parquet_dataset_goes_straight_into_a_trainer(chatty, talk, tmp_path, 
 
     corpus = talk if has_chat else Corpus.from_texts(talk.texts())
     encode_corpus(chatty, corpus, tmp_path / "data", add_special_tokens=True, **READY)
-    chatty.export(tmp_path / "tokenizer")
+    chatty.export(tmp_path / "tokenizer", format="huggingface")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "tokenizer")
     data = datasets.load_dataset(str(tmp_path / "data"), cache_dir=str(tmp_path / "cache"))
     collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False)

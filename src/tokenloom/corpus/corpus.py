@@ -244,7 +244,8 @@ class Corpus:
     def sample(self, size: int) -> Corpus:
         """Take a part of the corpus from every group. The same corpus gives the same part.
 
-        Documents that are too long for the sample are cut into blocks of lines.
+        Documents that are too long for the sample are cut into blocks of lines. A mix keeps its
+        shares, and a conversation stays whole.
 
         Args:
             size: About how many bytes to keep. A corpus no larger than this is returned whole.
@@ -256,11 +257,12 @@ class Corpus:
             raise TokenloomError(f"A sample's size is a number of bytes above 0, not {size}.")
         if size >= self.bytes:
             return self
-        return replace(
-            self,
-            shards=selection.sample(self.shards, size / self.bytes, self.alignment),
-            sampled_from=self if self.sampled_from is None else self.sampled_from,
-        )
+        if self.target_shares:
+            shards = take_shares(self.shards, self.target_shares, self.domains, size)
+        else:
+            shards = selection.sample(self.shards, size / self.bytes, self.alignment)
+        whole = self if self.sampled_from is None else self.sampled_from
+        return replace(self, shards=shards, sampled_from=whole)
 
     def deduplicated(self) -> Corpus:
         """Make a corpus with one copy of each document. `duplicates` counts the others."""
@@ -272,7 +274,8 @@ class Corpus:
         """Take the largest part of a mix in which the groups have their `target_shares`."""
         if not self.target_shares:
             return self
-        return replace(self, shards=take_shares(self.shards, self.target_shares, self.domains))
+        shards = take_shares(self.shards, self.target_shares, self.domains, self.bytes)
+        return replace(self, shards=shards)
 
     def check_special_tokens(self, special_tokens: Iterable[str]) -> None:
         """Check that preparing this corpus has not rewritten, and so hidden, any special token.

@@ -93,7 +93,12 @@ def held_out_whole(corpus: Corpus, whole: Corpus, method: str) -> HeldOut:
 
 def _in_shares(division: HeldOut) -> HeldOut:
     """Give a mix its shares again in training, since its groups lose unequal amounts."""
-    return replace(division, training=division.training.in_shares())
+    training = division.training.in_shares()
+    if training.bytes == division.training.bytes:
+        return division
+    lost = format_metric(1 - training.bytes / division.training.bytes, ".1%")
+    method = f"{division.method} To keep the mix's shares, {lost} of the rest was not trained on."
+    return replace(division, training=training, method=method)
 
 
 def _shared(corpus: Corpus) -> pl.Series | None:

@@ -19,13 +19,13 @@ _PASSES = 8
 
 
 def take_shares(
-    shards: Sequence[Shard], shares: Mapping[str, float], domains: Mapping[str, str]
+    shards: Sequence[Shard], shares: Mapping[str, float], domains: Mapping[str, str], most: int
 ) -> tuple[Shard, ...]:
-    """Keep the most documents that have `shares`. A group with no text left is passed over."""
+    """Keep up to `most` bytes in `shares`. A group with no text left is passed over."""
     groups = index_of(shards)["group"]
     own = {name: where(shards, groups == name) for name in shares}
     sizes = {name: sum(shard.bytes for shard in own[name]) for name in shares}
-    total = min((size / shares[name] for name, size in sizes.items() if size), default=0)
+    total = min([most, *(size / shares[name] for name, size in sizes.items() if size)])
     return tuple(
         shard
         for name, share in shares.items()
