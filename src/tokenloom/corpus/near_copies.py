@@ -10,7 +10,7 @@ agree in a whole band are compared, so the work grows with the corpus and not wi
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,7 @@ _SKETCH_BYTES = 32
 _LEAST_IN_COMMON = 2 / 3
 _MOST_SIZE_RATIO = 1.5
 _SHORT_BYTES = 96
+_FIRST = pl.col("index").first()
 
 _PADDING = b"\xff" * _SHINGLE_BYTES
 """Follows each document, so that no shingle reaches the next. The byte never occurs in UTF-8."""
@@ -68,7 +69,7 @@ def find_near_copies(
     lengths = [sum(len(shard.index) for shard in corpus) for corpus in corpora]
     index = index.with_columns(corpus=np.repeat(np.arange(len(corpora)), lengths))
     is_copy = np.zeros(len(index), bool)
-    for later, _ in _alike_pairs(index, sketches, ["group"] if within_groups else []):
+    for later, _ in _alike_pairs(index, sketches, ["group"] if within_groups else [], [_FIRST]):
         is_copy[later] = True
     return index.select("group", "size", "hash", is_copy=pl.Series(is_copy))
 
@@ -87,7 +88,9 @@ def cluster_near_copies(
     """
     index, sketches = _sketches(shards, domain, domains or {}, executor)
     clusters = np.arange(len(index))
-    for later, earlier in _alike_pairs(index.with_columns(corpus=0), sketches, []):
+    # Two documents in a band can resemble each other and not its first, and both are kept.
+    partners = [_FIRST, pl.col("index").shift().fill_null(pl.col("index"))]
+    for later, earlier in _alike_pairs(index.with_columns(corpus=0), sketches, [], partners):
         clusters = _joined(clusters, later, earlier)
     if together is not None:
         _, firsts, labels = np.unique(together.to_numpy(), return_index=True, return_inverse=True)
@@ -110,19 +113,22 @@ def _joined(clusters: Rows, left: Rows, right: Rows) -> Rows:
 
 
 def _alike_pairs(
-    index: pl.DataFrame, sketches: NDArray[np.uint8], scope: list[str]
+    index: pl.DataFrame, sketches: NDArray[np.uint8], scope: list[str], partners: list[pl.Expr]
 ) -> Iterator[tuple[Rows, Rows]]:
-    """Yield the rows of near-copies, with those of the earlier documents that they resemble."""
+    """Yield the rows of near-copies, with those of the earlier documents that they resemble.
+
+    Each of `partners` picks, among those that share a band, the row to compare a document with.
+    """
     sizes, bands = index["size"].to_numpy(), pl.DataFrame(sketches.view(np.uint32))
     ranked = index.hstack(bands).with_row_index()
     ranked = ranked.sort("corpus", "group", "hash", "name", "text_hash", "index")
     # Short bands find documents that differ a little. The longer keys find those that hardly
     # differ, even if an unrelated document comes first in each of their bands.
     keys = [*([band] for band in bands.columns), bands.columns, ["hash"]]
-    firsts = (pl.col("index").first().over(*key, *scope).alias(str(key)) for key in keys)
-    rows, *first_rows = ranked.select("index", *firsts).to_numpy().T
-    for first in first_rows:
-        later, earlier = rows[rows != first], first[rows != first]
+    rows = ranked["index"].to_numpy()
+    for key, partner in product(keys, partners):
+        others = ranked.select(partner.over(*key, *scope)).to_series().to_numpy()
+        later, earlier = rows[rows != others], others[rows != others]
         in_common = (sketches[later] == sketches[earlier]).mean(axis=1)
         smaller, larger = np.sort([sizes[later], sizes[earlier]], axis=0)
         alike = (in_common >= _LEAST_IN_COMMON) & (larger <= smaller * _MOST_SIZE_RATIO)
