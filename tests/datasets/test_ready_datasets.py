@@ -1,9 +1,11 @@
 """Splits, shuffling, special tokens, conversations, and the formats of other training code."""
 
+import pickle
 import random
 import shutil
 import struct
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -271,6 +273,18 @@ def test_a_split_and_shuffled_dataset_is_resumed_and_repaired(bpe, tmp_path, for
     resumed.files[0].write_bytes(resumed.files[0].read_bytes()[:-2])
     assert 0 < encode("a", overwrite=True).reused_shards < whole.shards
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
+
+
+def test_work_that_is_sent_away_gives_the_same_bytes(chatty, talk, tmp_path):
+    class Pickling(ThreadPoolExecutor):
+        def submit(self, *call):
+            return super().submit(*pickle.loads(pickle.dumps(call)))
+
+    corpus = tl.mix({"talk": talk, "prose": Corpus.from_texts(words(99, 1))}, shares={"talk": 0.5})
+    with Pickling(1) as executor:
+        encode_corpus(chatty, corpus, tmp_path / "there", executor=executor, **READY)
+    encode_corpus(chatty, corpus, tmp_path / "here", **READY)
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
 def test_one_layout_replaces_another_and_leaves_nothing_of_it(chatty, talk, tmp_path):

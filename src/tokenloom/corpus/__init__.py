@@ -2,6 +2,7 @@
 
 Start with `corpus` for the `Corpus` class and `read` for `read_corpus`. A file is found by `files`,
 opened by `unpack`, read by `worker` (through `tables` if it is one), and ends up in a `shard`.
+`mixing` joins corpora, and `reorder` shuffles one.
 """
 
 from tokenloom.corpus.corpus import Corpus

@@ -1,4 +1,4 @@
-"""The `Corpus` class: prepared documents in shards, and the folder that it is saved in."""
+"""The `Corpus` class: prepared documents in shards."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ from tokenloom.corpus import selection
 from tokenloom.corpus.cluster import map_in_order
 from tokenloom.corpus.near_copies import find_near_copies
 from tokenloom.corpus.parallel import align
+from tokenloom.corpus.saved import DAMAGE, damaged, read_folder, write_folder
 from tokenloom.corpus.shard import (
     COLUMNS,
-    MESSAGES,
     SHARD_BYTES,
     Shard,
     cut_to_size,
@@ -35,7 +35,7 @@ from tokenloom.corpus.shares import take_shares
 from tokenloom.domains import domain_named, refuse_options_of_other_domains
 from tokenloom.domains.domain import Preparation, Skipped
 from tokenloom.errors import Message, Option, TokenloomError, Wording, worded
-from tokenloom.manifests import CORPUS_MANIFEST, check_format_version
+from tokenloom.manifests import CORPUS_MANIFEST
 from tokenloom.progress import track
 from tokenloom.views.html import DisplayTable, card
 from tokenloom.views.text import counted
@@ -46,11 +46,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_INDEX_FILE = "ledger.parquet"
-_FORMAT_VERSION = 1
 _NOTATION_DOCUMENTS = 500
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError)
-"""What reading a damaged saved corpus can raise."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -364,7 +360,7 @@ class Corpus:
             return target.glob("shard-?????.parquet") if (target / CORPUS_MANIFEST).exists() else ()
 
         with atomic.new_folder(target, overwrite=overwrite, replaces=old_shards) as draft:
-            _write_folder(draft, fields, self.shards)
+            write_folder(draft, fields, self.shards)
 
     @classmethod
     def load(cls, folder: atomic.AnyPath) -> Corpus:
@@ -379,7 +375,7 @@ class Corpus:
         """
         folder = Path(folder).expanduser()
         try:
-            fields, shards = _read_folder(folder)
+            fields, shards = read_folder(folder)
             return cls(
                 name=fields["name"],
                 domain=domain_named(fields["domain"]).name,
@@ -392,8 +388,8 @@ class Corpus:
                 domains=dict(fields.get("domains", {})),
                 target_shares=dict(fields.get("target_shares", {})),
             )
-        except _DAMAGE as error:
-            raise _damaged(folder, error) from error
+        except DAMAGE as error:
+            raise damaged(folder, error) from error
 
     def __str__(self) -> str:
         """Summarise the corpus in one line.
@@ -438,54 +434,3 @@ def _labels(values: Iterable[object], what: str, length: int) -> pl.Series:
             f"There are {length:,} texts but {len(labels):,} {what}. Give one for each text."
         )
     return labels
-
-
-# The saved folder
-
-
-def _write_folder(folder: Path, fields: Mapping[str, object], shards: Sequence[Shard]) -> None:
-    """Write a Parquet file for each shard, the index of all documents, and the manifest."""
-
-    def write_shard(number: int) -> None:
-        documents = shards[number].load_whole()
-        with _shard_file(folder, number).open("wb") as file:
-            documents.write_parquet(file, compression_level=1, statistics=False)
-
-    list(track(map_in_order(write_shard, range(len(shards))), "Saving the corpus", len(shards)))
-    with (folder / _INDEX_FILE).open("wb") as file:
-        index_of(shards).cast({"group": pl.String}).write_parquet(file)
-    lengths = [len(shard.index) for shard in shards]
-    manifest = {"format_version": _FORMAT_VERSION, **fields, "shards": lengths}
-    (folder / CORPUS_MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-
-
-def _read_folder(folder: Path) -> tuple[dict[str, Any], tuple[Shard, ...]]:
-    """Read a saved corpus's manifest and index, and make shards that load on demand."""
-    manifest = json.loads((folder / CORPUS_MANIFEST).read_text(encoding="utf-8"))
-    check_format_version(manifest, _FORMAT_VERSION, folder)
-    index = pl.read_parquet((folder / _INDEX_FILE).read_bytes()).cast({"group": pl.Categorical})
-    shards, start = [], 0
-    for number, length in enumerate(manifest["shards"]):
-        load = partial(_read_shard, _shard_file(folder, number).resolve(strict=True))
-        shards.append(Shard(index.slice(start, length), load, load))
-        start += length
-    return manifest, tuple(shards)
-
-
-def _shard_file(folder: Path, number: int) -> Path:
-    return folder / f"shard-{number:05}.parquet"
-
-
-def _read_shard(path: Path) -> pl.DataFrame:
-    try:
-        stored = pl.read_parquet(path.read_bytes())
-        return stored.select(*COLUMNS, *[MESSAGES] * (MESSAGES in stored))
-    except (*_DAMAGE, pl.exceptions.PanicException) as error:
-        raise _damaged(path, error) from error
-
-
-def _damaged(place: Path, error: BaseException) -> TokenloomError:
-    return TokenloomError(
-        f"is not a saved corpus, or is damaged ({error}). Read the original files again.",
-        place=place,
-    )

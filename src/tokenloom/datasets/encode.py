@@ -5,7 +5,7 @@ The documents are first divided and ordered (`splits.py`). Each shard is then en
 tokenizer and the options, so a later run can tell which to reuse.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -18,9 +18,9 @@ from tokenloom.atomic import AnyPath, claim
 from tokenloom.corpus import Corpus, Shard
 from tokenloom.corpus.cluster import map_in_order
 from tokenloom.corpus.shard import hashes, messages_of
-from tokenloom.datasets.formats import DATASET_FORMATS, DatasetFormat
+from tokenloom.datasets.formats import DATASET_FORMATS
 from tokenloom.datasets.output import Output
-from tokenloom.datasets.parts import part_file
+from tokenloom.datasets.parts import ArrowTable, part_file
 from tokenloom.datasets.rows import RowCounts, RowMaker, total
 from tokenloom.datasets.splits import DatasetSplit, check_split_options, split_corpus
 from tokenloom.domains import DEFAULT_DOMAIN, domain_named
@@ -179,7 +179,7 @@ def encode_corpus(
             for key, shard in zip(keys[split.name], split.shards, strict=True)
             if target.lacks(split.name, key)
         ]
-        parts = map_in_order(partial(_encode_shard, maker, dataset_format), jobs, executor)
+        parts = map_in_order(partial(_encode_shard, maker, dataset_format.arrange), jobs, executor)
         for part in track(parts, "Encoding", len(jobs)):
             target.keep(*part)
         with stage("Writing the dataset"):
@@ -272,9 +272,9 @@ def _keys(settings: bytes, split: DatasetSplit, labels: pl.DataFrame) -> Iterato
 
 
 def _encode_shard(
-    maker: RowMaker, dataset_format: DatasetFormat, job: tuple[str, Shard]
+    maker: RowMaker, arrange: Callable[[ArrowTable], ArrowTable], job: tuple[str, Shard]
 ) -> tuple[str, bytes, RowCounts]:
     """Encode one shard, and give its key, the bytes of its part and its counts."""
     key, shard = job
     rows = maker.rows(shard.load_whole())
-    return key, part_file(rows, maker.shape, key, dataset_format.arrange), rows.counts
+    return key, part_file(rows, maker.shape, key, arrange), rows.counts
