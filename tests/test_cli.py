@@ -270,3 +270,23 @@ def test_assembly_is_prepared_as_the_flags_say(run, pytestconfig):
 
 def test_mistyped_names_are_never_documents(run):
     assert "no file or folder" in run("prepare", "My Warp", "My Weft", status=2).err
+
+
+def test_train_for_chat_and_split_a_conversation(run, tmp_path):
+    (tmp_path / "turns.jinja").write_text(
+        "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"
+    )
+    flags = ["--normalizer=nfc", "--digits=1", "--control-token=<|tool|>", "--chat=turns.jinja"]
+    printed = run("train", "sample/loda", "--vocab-size", 300, *flags, "-o", "chat")
+    assert "bpe-nfc-1digit-300" in printed.out
+    messages = '[{"role": "user", "content": "1"}, {"role": "assistant", "content": "2"}]'
+    printed = run("split", "chat", messages, "--messages")
+    assert printed.out.splitlines() == ["1│<|end|>│2│<|end|>│", "54 4 55 4", "0 0 1 1"]
+    assert "not valid JSON" in run("split", "chat", "hi", "--messages", status=2).err
+
+
+def test_compare_takes_none_for_digits(run):
+    flags = ["--vocab-sizes=300", "--digits=none", "--digits=2", "--normalizer=none"]
+    printed = run("compare", "sample/loda", *flags).out
+    assert "bpe-300" in printed
+    assert "bpe-2digits-300" in printed

@@ -11,14 +11,22 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import orjson
 
 from tokenloom.errors import TokenloomError
 from tokenloom.processes import CrashError, run_in_pooled_child
-from tokenloom.sandbox import CONTROL, END_GENERATION, GENERATION, Sandboxed, limited, sandboxed
+from tokenloom.sandbox import (
+    CONTROL,
+    END_GENERATION,
+    GENERATION,
+    TOO_LARGE,
+    Sandboxed,
+    limited,
+    sandboxed,
+)
 
 Messages = Sequence[Mapping[str, Any]]
 Span = tuple[int, int]
@@ -31,8 +39,8 @@ _GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
 
-_AT_ONCE = 1000
-"""How many conversations a child process renders in one call."""
+_AT_ONCE, _BYTES_AT_ONCE = 1000, 4_000_000
+"""About how much a child process renders in one call, which must fit in its memory."""
 _SECONDS, _SECONDS_PER_BYTE = 1, 5e-6
 """The processor time for one conversation."""
 _CLOCK_SECONDS = 60
@@ -86,8 +94,10 @@ class ChatTemplate:
             except TokenloomError as error:
                 raise _numbered(error, number, len(listed)) from None
         rendered: list[Rendered] = []
-        for first in range(0, len(packed), _AT_ONCE):
-            batch = _Batch(self, packed[first : first + _AT_ONCE], first, len(packed), find_content)
+        while (first := len(rendered)) < len(packed):
+            sizes = list(accumulate(map(len, packed[first : first + _AT_ONCE])))
+            end = first + min(len(sizes), bisect_left(sizes, _BYTES_AT_ONCE) + 1)
+            batch = _Batch(self, packed[first:end], first, len(packed), find_content)
             rendered += batch.render() if self.is_trusted else _in_child(batch)
         return rendered
 
@@ -125,6 +135,8 @@ def _in_child(batch: _Batch) -> list[Rendered]:
     seconds = _CLOCK_SECONDS + _SECONDS_PER_BYTE * sum(map(len, batch.conversations))
     try:
         return run_in_pooled_child(partial(_within_limits, batch), seconds=seconds)
+    except MemoryError:
+        raise TokenloomError(TOO_LARGE) from None
     except CrashError:
         raise TokenloomError(
             "The chat template takes too long, and was stopped. Look for a very long loop."
@@ -214,22 +226,27 @@ class _Renderer:
         content is what lies between two parts of that, however the template trimmed or cut it.
         """
         hollow = [{**m, "content": f"{_STAND_IN}{n}{_STAND_IN}"} for n, m in enumerate(messages)]
-        parts = _NUMBERED_STAND_IN.split(self._marked(hollow, size))
-        at = 0
-        for before, number, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        before, *parts = _NUMBERED_STAND_IN.split(self._marked(hollow, size))
+        end = 0
+        for number, after in zip(parts[::2], parts[1::2], strict=True):
             message = messages[int(number) % len(messages)]
-            start = at + _shared_length(before, text[at : at + len(before)])
-            content = message.get("content", "")
-            token = self._own_token.search(after)
-            following = after[: token.end()] if token else after
-            whole = (
-                start + len(each)
-                for each in (content, content.strip())
-                if text.startswith(each + following, start)
-            )
-            searched = (text.find(each, start) for each in (following, token and token[0]) if each)
-            at = next((end for end in chain(whole, searched) if end >= 0), len(text))
-            yield _Content(message["role"], start, at)
+            start = end + _shared_length(before, text[end : end + len(before)])
+            end, before = self._content_end(text, start, message.get("content", ""), after)
+            yield _Content(message["role"], start, end)
+
+    def _content_end(self, text: str, start: int, content: str, after: str) -> tuple[int, str]:
+        """Find where a content ends, and how much of the template's text `after` it follows."""
+        token = self._own_token.search(after)
+        following = after[: token.end()] if token else after
+        for whole in (content, content.strip()):
+            if text.startswith(whole + following, start):
+                return start + len(whole), after
+        if following and (end := text.find(following, start)) >= 0:
+            return end, after
+        # The text up to the control token can depend on the content, as before a tool call.
+        if token and (end := text.find(token[0], start)) >= 0:
+            return end, after[token.start() :]
+        return len(text), ""
 
     def _assistant_turns(self, text: str, contents: list[_Content]) -> Iterator[Span]:
         """Widen each of the assistant's contents to all that a model would write.

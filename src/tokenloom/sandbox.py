@@ -34,7 +34,7 @@ GENERATION, END_GENERATION = "\ud801", "\ud802"
 
 _MOST_MEMORY = 512 * 2**20
 _MOST_REPEATS = 1_000_000
-_TOO_LARGE = "The chat template makes far more text than the messages hold."
+TOO_LARGE = "The chat template makes far more text than the messages hold."
 
 
 class Sandboxed:
@@ -141,7 +141,7 @@ def _template_errors() -> Iterator[None]:
         reason = str(error.message).rstrip(".") + "."
         raise TokenloomError(reason, place="The chat template", line=error.lineno) from None
     except MemoryError:
-        raise TokenloomError(_TOO_LARGE) from None
+        raise TokenloomError(TOO_LARGE) from None
     except Exception as error:
         reason = str(error)[:500].encode(errors="ignore").decode().rstrip(".")
         raise TokenloomError(f"The chat template stopped: {reason}.") from None

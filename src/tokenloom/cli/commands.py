@@ -7,8 +7,9 @@ A command's docstring is its `--help` text. Names in braces in a flag's help, su
 import os
 import sys
 from dataclasses import replace
+from json import loads
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -28,6 +29,9 @@ from tokenloom.cli.experiments import (
 )
 from tokenloom.cli.options import LoadOptions, ReadOptions
 from tokenloom.cli.terminal import note, result, result_as_json, standard_input
+
+if TYPE_CHECKING:
+    from tokenloom.tokenizer import ChatSplit
 
 TEXT_IS_LOST = 1
 """The exit status of `check` when the tokenizer loses text."""
@@ -98,27 +102,57 @@ def split(
     domain: Annotated[
         str | None, Option(metavar="NAME", help="Prepare the text as one of: {domains}.")
     ] = None,
+    messages: Annotated[
+        bool, Option("--messages", help="The text is a conversation in JSON. Print its mask too.")
+    ] = False,
+    template: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="With --messages, a chat template other than its own."),
+    ] = None,
     vocab_size: options.Resize = None,
     json: options.Json = False,
 ) -> None:
-    """Show how a tokenizer splits a text."""
+    """Show how a tokenizer splits a text or a conversation."""
     loaded = loading.tokenizer(tokenizer, vocab_size)
-    text_split = loaded.split(
-        standard_input() if text is None else text, plain=plain, domain=domain
-    )
+    text = standard_input() if text is None else text
+    if messages or template:
+        if domain:
+            raise tl.TokenloomError("Messages are never prepared. Leave --domain out.")
+        _show_chat(loaded.split_chat(_parse_messages(text), template=read_template(template)), json)
+        return
+    text_split = loaded.split(text, plain=plain, domain=domain)
     if json:
         result_as_json(text_split.to_dict())
         return
-    print(
-        text_split.to_ansi(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")).rstrip(
-            "\n"
-        )
-    )
-    print(*text_split.ids)
+    _print_tokens(text_split)
     note(
         *(f"Line {line + 1} stays as typed: {reason}" for line, reason in text_split.unread.items())
     )
-    note(*text_split.caveats, f"{len(text_split.ids):,} tokens")
+    note(*text_split.caveats, *text_split.changes, f"{len(text_split.ids):,} tokens")
+
+
+def _parse_messages(typed: str) -> Any:
+    """Parse a list of messages, or a row of JSON Lines that holds one."""
+    try:
+        parsed = loads(typed)
+    except (ValueError, RecursionError) as error:
+        raise tl.TokenloomError(f"The messages are not valid JSON: {error}.") from error
+    return parsed.get("messages", parsed) if isinstance(parsed, dict) else parsed
+
+
+def _show_chat(chat: "ChatSplit", json: bool) -> None:
+    if json:
+        result_as_json(chat.to_dict())
+        return
+    _print_tokens(chat.split)
+    print(*chat.mask)
+    note(*chat.warnings, *chat.split.changes, *chat.notes, chat.summary)
+
+
+def _print_tokens(text_split: "tl.Split") -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    print(text_split.to_ansi(colour=colour).rstrip("\n"))
+    print(*text_split.ids)
 
 
 def prepare(

@@ -12,9 +12,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import product
 from numbers import Real
 from typing import Any
+
+import polars as pl
 
 from tokenloom.atomic import AnyPath, safe_name
 from tokenloom.corpus import Corpus, HeldOut, hold_out
@@ -43,6 +46,7 @@ from tokenloom.experiments.results import preparation_gap
 from tokenloom.tokenizer import Tokenizer, load_tokenizer
 from tokenloom.tokenizer.boundaries import BOUNDARIES, find_boundaries
 from tokenloom.tokenizer.data import DEFAULT_ALGORITHM
+from tokenloom.tokenizer.pipeline import normalizing
 from tokenloom.training import ALGORITHMS
 from tokenloom.training.control import checked_control
 from tokenloom.training.train import (
@@ -227,7 +231,10 @@ def compare(
             "group_weights": {group: float(w) for group, w in (group_weights or {}).items()},
         },
         method=_describe_method(division),
-        notes=_collect_notes(measurements, tokenizers, corpus, division),
+        notes=[
+            *_notes_on_normalizers(measurements, division.held_out, executor),
+            *_collect_notes(measurements, tokenizers, corpus, division),
+        ],
         failures=failures,
         recommendation=None,
         settings=replace(settings, reference_group=reference),
@@ -349,6 +356,22 @@ def _collect_notes(
             "the context and the round trips are those of blocks."
         )
     return list(dict.fromkeys(notes))
+
+
+def _notes_on_normalizers(
+    measurements: Sequence[Measurement], held_out: Corpus, executor: Executor | None
+) -> Iterator[str]:
+    """Say how much of the held-out text each normalizer that was asked for changes."""
+    for name in filter(None, dict.fromkeys(each.info.normalizer for each in measurements)):
+        shards = held_out.map(partial(_count_changed, name), stage="Normalizing", executor=executor)
+        yield (
+            f"The {name} normalizer changes {sum(shards):,} of {len(held_out):,} held-out "
+            "documents. That does not count as lost text, and bytes are counted before it."
+        )
+
+
+def _count_changed(normalizer: str, shard: pl.DataFrame) -> int:
+    return int((normalizing(normalizer).normalize(shard["text"]) != shard["text"]).sum())
 
 
 def _lossy_labels(measurements: Sequence[Measurement]) -> list[str]:

@@ -25,6 +25,7 @@ from tokenloom.corpus.samples import samples
 from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.export import HARD_STRINGS
+from tokenloom.tokenizer.pipeline import normalizing
 from tokenloom.tokenizer.reach import unreachable_tokens
 from tokenloom.views.html import DisplayTable, card, escape_controls
 
@@ -242,6 +243,8 @@ def _round_trip(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
     if (text := stats.shortest_changed) is None:
         return None
     [back] = tokenizer.decode_documents(tokenizer.encode_documents(pl.Series([text])))
+    # What the normalizer that was asked for changes is not the fault to show.
+    text, back = normalizing(tokenizer.facts.normalizer).normalize(pl.Series([text, back]))
     at = len(commonprefix([text, back]))  # noqa: RUF071 - These are texts, not paths.
     # Two Unicode forms of the same letters look alike unless they are escaped.
     look_alike = normalize("NFC", text) == normalize("NFC", back)
@@ -284,14 +287,17 @@ def _unknown(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
 def _normalisation(tokenizer: Tokenizer, stats: EncodingStats) -> Fault | None:
     """Find characters that the normalizers change: in the checked text, or else in hard strings."""
     elsewhere = characters_of(pl.Series(HARD_STRINGS))
-    for characters, message, loses_text in (
+    cases = [
         (stats.characters, "Text is changed before it is encoded.", True),
         (
             elsewhere,
             "Some text would be changed before encoding, though none that was checked.",
             False,
         ),
-    ):
+    ]
+    if asked := tokenizer.facts.normalizer:
+        cases = [(elsewhere, f"The {asked} normalizer changes text, as training was asked.", False)]
+    for characters, message, loses_text in cases:
         seen = _normalized(tokenizer, characters)
         changed = [(old, new) for old, new in seen.items() if new not in ("", old)]
         if changed:

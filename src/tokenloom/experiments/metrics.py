@@ -91,6 +91,8 @@ class TokenizerInfo:
     training_seconds: float | None = None
     fell_short: bool = False
     """Whether a larger size was asked for, which the corpus could not fill."""
+    normalizer: str | None = None
+    digits: int | None = None
 
     @property
     def is_baseline(self) -> bool:
@@ -353,7 +355,8 @@ METRICS = {
         Metric(
             "round_trip",
             "Round trip",
-            "The share of documents that decode to exactly the text that was encoded.",
+            "The share of documents that decode to exactly the text that was encoded, apart from "
+            "what a normalizer that you asked for changes.",
             ".1%",
             lambda data: _ratio(data.counts.exact, data.counts.documents),
             in_summary=True,

@@ -102,12 +102,15 @@ def _choose(experiment: ExperimentData, settings: Settings) -> Choice | None:
     eligible = by_family([each for each in trained if not each.loses_text] or trained)
     usual_boundaries = domain_named(experiment.domain).boundaries
 
-    def preference(family: Family) -> tuple[bool, bool, int, str, str]:
+    def preference(family: Family) -> tuple[bool, bool, bool, bool, int, str, str]:
         # The domain's boundaries were chosen by measured loss, which counting tokens is not.
         each = nearest(family, settings.model.vocab_size)
         return (
+            # A normalizer saves tokens by dropping distinctions, which is no merit of its own.
+            each.info.normalizer is not None,
             each.info.boundaries != usual_boundaries,
             each.info.algorithm != DEFAULT_ALGORITHM,
+            each.info.digits is not None,
             each.total.tokens,
             each.info.algorithm,
             each.info.boundaries or "",
@@ -127,7 +130,11 @@ def _scored_near(families: Sequence[Family], size: int) -> list[Measurement]:
     """Find the size nearest to `size` at which the first family and another were both scored.
 
     Scores of different sizes are never set against each other, as a small model favours the small.
+    Nor are those of different normalizers, whose bits describe different texts.
     """
+    families = [
+        each for each in families if each[0].info.normalizer == families[0][0].info.normalizer
+    ]
     usual = [each.info.vocab_size for each in families[0] if each.scores]
     for scored_size in sorted(usual, key=lambda other: abs(math.log(other / size))):
         rivals = (each for each in families if _offers(each, size) and _offers(each, scored_size))
@@ -208,6 +215,11 @@ def _on_the_family(experiment: ExperimentData, choice: Choice) -> Iterator[str]:
             f"Of the algorithms and boundaries tried, {chosen.family} is nearest to the usual "
             f"choice for {experiment.domain}. Token counts cannot say which trains the best model: "
             "score them to find out."
+        )
+    if len({each.info.normalizer for each in choice.contenders}) > 1:
+        yield (
+            "Neither tokens nor scores choose a normalizer, since it changes the text that they "
+            "describe. Take one if the model need not write what it changes."
         )
     trained = [each for each in experiment.measurements.values() if not each.info.is_baseline]
     at_size = (nearest(family, choice.bounds.wanted) for family in by_family(trained))

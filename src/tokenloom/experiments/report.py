@@ -143,6 +143,9 @@ def _method(experiment: ExperimentData) -> Iterator[str]:
         f"{family}: {boundaries}" for family, boundaries in by_family.items() if boundaries
     ]:
         yield f"Boundaries, which no token crosses, were {'; '.join(named)}."
+    if limits := {each.family: each.digits for each in tokenizers if each.digits}:
+        listed = "; ".join(f"{family}: {digits}" for family, digits in limits.items())
+        yield f"The most digits in a row in a token were {listed}."
     for option in domain_named(experiment.domain).options_in_effect(
         experiment.held_out.preparation
     ):

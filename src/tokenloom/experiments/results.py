@@ -27,6 +27,8 @@ Record = dict[str, Any]
 """One row of a table, by column name."""
 
 _IDENTIFYING_COLUMNS = ("name", "label", "algorithm", "boundaries", "vocab_size")
+_OPTIONAL_COLUMNS = ("normalizer", "digits")
+"""These follow the boundaries, in an experiment where some tokenizer has one."""
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,11 @@ class ExperimentData:
 def tokenizer_rows(experiment: ExperimentData) -> list[Record]:
     """Compute the rows of `Experiment.table`, one for each tokenizer."""
     metrics = experiment.metrics.values()
+    infos = [each.info for each in experiment.measurements.values()]
+    used = [name for name in _OPTIONAL_COLUMNS if any(getattr(info, name) for info in infos)]
+    columns = [*_IDENTIFYING_COLUMNS[:-1], *used, _IDENTIFYING_COLUMNS[-1]]
     return [
-        {column: getattr(each.info, column) for column in _IDENTIFYING_COLUMNS}
+        {column: getattr(each.info, column) for column in columns}
         | _metric_values(metrics, MetricInput(each, each.total, experiment.settings))
         for each in experiment.measurements.values()
     ]

@@ -20,9 +20,11 @@ class Seams(IntEnum):
 
     NONE = 0
     LINE_ENDS = 1
+    """Also where the `instruction` expression cuts a long number."""
     SPACES = 2
     SPACES_AND_LINE_STARTS = 3
     """For expressions that keep a line end in the same chunk as the text before it."""
+    WHOLE_LINES = 4
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,11 @@ class Boundaries:
         if not self.numbers:
             return None
         old, new = self.numbers
-        new = new.replace("%d", str(most)).replace("{1,1}", "")
+        # tokenizers 1.0 takes cl100k's expression with {1,2} for cl100k's own, and cuts threes.
+        new = new.replace("%d", str(most)).replace("{1,1}", "").replace("{1,2}", r"\p{N}?")
         pattern = self.pattern.replace(old, new)
-        return Boundaries(pattern, pattern, self.summary, self.seams)
+        seams = Seams.WHOLE_LINES if self.seams is Seams.LINE_ENDS else self.seams
+        return Boundaries(pattern, pattern, self.summary, seams)
 
 
 MOST_DIGITS = 20

@@ -10,7 +10,7 @@ from tokenloom.tokenizer.data import TokenizerData
 from tokenloom.tokenizer.spans import find_pieces
 from tokenloom.tokenizer.split import Split, page_count, pages_of, panels_of
 from tokenloom.views.html import Drawing, standalone
-from tokenloom.views.text import noun
+from tokenloom.views.text import counted, noun
 from tokenloom.views.tokens import panel_html
 
 if TYPE_CHECKING:
@@ -35,6 +35,14 @@ class ChatSplit:
     """For each id, whether it holds nothing of a message's content."""
     notes: list[str]
     warnings: list[str]
+
+    @property
+    def summary(self) -> str:
+        """The counts of tokens, in words."""
+        return (
+            f"{counted(len(self.mask), 'token')}: {sum(self.from_template):,} from the template, "
+            f"{sum(self.mask):,} trained on"
+        )
 
     def draw(self, *, whitespace: bool = False, page: int = 1) -> Drawing:
         """Draw the tokens, for a notebook.
@@ -67,10 +75,7 @@ class ChatSplit:
         return self.to_html()
 
     def __repr__(self) -> str:
-        return (
-            f"<ChatSplit of {len(self.mask):,} tokens: {sum(self.from_template):,} from the "
-            f"template, {sum(self.mask):,} trained on>"
-        )
+        return f"<ChatSplit of {self.summary}>"
 
 
 def split_chat(
@@ -142,7 +147,7 @@ def chat_panel_html(chat: ChatSplit, *, whitespace: bool, page: int = 1) -> str:
             counts=counts,
             chips=chips,
             legend=_LEGEND,
-            notes=[*paging, *chat.notes],
+            notes=[*paging, *split.changes, *chat.notes],
             warnings=[*chat.warnings, *panel.warnings],
         )
     )

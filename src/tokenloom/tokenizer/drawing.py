@@ -92,6 +92,8 @@ def tokenizer_html(tokenizer: TokenizerData) -> str:
         "algorithm": metadata.algorithm,
         "domain": metadata.domain,
         "boundaries": metadata.boundaries,
+        "normalizer": metadata.normalizer,
+        "digits": metadata.digits,
         "form": metadata.form,
     }
     known = {label: value for label, value in shown.items() if value}

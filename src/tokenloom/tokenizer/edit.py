@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tokenloom.tokenizer.pipeline import AddedToken, Pipeline
-from tokenloom.tokenizer.spec import Spec, steps_of, vocabulary_of
+from tokenloom.tokenizer.spec import Spec, Step, steps_of, vocabulary_of
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,18 @@ def ends_of_a_text(spec: Spec) -> tuple[list[int], list[int]]:
                     ends[side].extend(step["special_tokens"][item["SpecialToken"]["id"]]["ids"])
             before, after = ends[0] + before, after + ends[1]
     return before, after
+
+
+def starting_with(token: str, id: int) -> Step:
+    """Make the post-processor that puts a token before a text, and before each of a pair."""
+    start = {"SpecialToken": {"id": token, "type_id": 0}}
+    first, second = ({"Sequence": {"id": name, "type_id": 0}} for name in "AB")
+    return {
+        "type": "TemplateProcessing",
+        "single": [start, first],
+        "pair": [start, first, start, second],
+        "special_tokens": {token: {"id": token, "ids": [id], "tokens": [token]}},
+    }
 
 
 def _with_ids(step: Any, change: Callable[[int], int]) -> Any:

@@ -153,6 +153,8 @@ def export_tokenizer(
             limits = chosen.verify(tokenizer, draft, texts)
         except TokenloomError as error:
             raise _cannot_export(tokenizer, format, str(error)) from error
+        if tokenizer.chat_template and not chosen.holds_chat_template:
+            limits = [*limits, "The chat template is left out. The `huggingface` format holds it."]
         card = write_card(tokenizer, chosen, verified, limits)
         rest = manifest_files(tokenizer, format, files) | {CARD_FILE: card.encode()}
         write_files(draft, rest)
@@ -205,6 +207,8 @@ def _summary_rows(tokenizer: TokenizerData) -> list[tuple[str, str]]:
         "entries": f"{tokenizer.vocab_size:,}",
         "entries asked for": metadata.requested_size and f"{metadata.requested_size:,}",
         "boundaries": metadata.boundaries and _code(metadata.boundaries),
+        "normalizer": metadata.normalizer,
+        "most digits in a row": metadata.digits,
         "control and special tokens": ", ".join(reserved[:8]) + (", ..." if reserved[8:] else ""),
         "training tokens": metadata.token_counts and f"{sum(metadata.token_counts):,}",
         "corpus fingerprint": metadata.corpus_fingerprint and _code(metadata.corpus_fingerprint),

@@ -21,6 +21,7 @@ from tokenloom.domains import domain_named
 from tokenloom.errors import TokenloomError, choose
 from tokenloom.tokenizer.data import TokenizerData
 from tokenloom.tokenizer.drawing import COLOURS, Page, align_offsets, chips_of, labels_on
+from tokenloom.tokenizer.pipeline import normalizing
 from tokenloom.tokenizer.spans import Piece
 from tokenloom.views.html import Drawing, standalone
 from tokenloom.views.text import counted, noun
@@ -93,10 +94,17 @@ class Split:
 
     @cached_property
     def round_trips(self) -> bool:
-        """Whether the ids decode to the text. A tokenizer that folds case, for one, fails this."""
+        """Whether the ids decode to the text, but for any `changes`. BERT's, for one, do not."""
         prepared = self.tokenizer.form.from_form(self.text)
         [is_same] = self.tokenizer.round_trips([prepared], [np.array(self.ids, np.int64)])
         return is_same and not self.counts.lost_directives
+
+    @cached_property
+    def changes(self) -> list[str]:
+        """A sentence to say so, if the normalizer that training was asked for changes the text."""
+        name = self.tokenizer.facts.normalizer
+        is_same = normalizing(name).normalize(pl.Series([self.text])).item() == self.text
+        return [] if is_same else [f"The {name} normalizer changes this text before it is cut."]
 
     @cached_property
     def caveats(self) -> list[str]:
@@ -291,6 +299,7 @@ def _notes(split: Split) -> list[str]:
         notes.append("Preparing changed the input into the text above.")
     if names := " and ".join(split.tokenizer.added_round_a_text):
         notes.append(f"The counts leave out {names}, which transformers adds to each text.")
+    notes += split.changes
     if split.plain:
         notes.append("Control tokens are read as plain text.")
     return notes

@@ -68,15 +68,17 @@ def _most_common(
     def at_size(size: int) -> Tokenizer:
         vocabulary = numbered(tokens[:size])
         spec = pipeline.write(model | {"vocab": vocabulary}, decoder=decoder)
-        token_counts = _token_counts(list(vocabulary), occurrences)
+        token_counts = _token_counts(list(vocabulary), occurrences, pipeline.control_tokens)
         return Tokenizer.from_spec(spec, inputs.facts).with_facts(token_counts=token_counts)
 
     reserved = len(CONTROL_AND_UNKNOWN) + len(special)
     return TrainedModel(reserved + 1, f"{reserved} special tokens and one more", at_size)
 
 
-def _token_counts(tokens: Sequence[str], occurrences: dict[str, int]) -> tuple[int, ...]:
-    """Count each token. Whatever the vocabulary lacks counts towards the unknown token."""
-    known = [occurrences.get(token, 0) for token in tokens]
+def _token_counts(
+    tokens: Sequence[str], occurrences: dict[str, int], control: Sequence[str]
+) -> tuple[int, ...]:
+    """Count each token. Any other text, and a control token's spelling, counts as unknown."""
+    known = [0 if token in control else occurrences.get(token, 0) for token in tokens]
     known[tokens.index(UNKNOWN_TOKEN)] += sum(occurrences.values()) - sum(known)
     return tuple(known)

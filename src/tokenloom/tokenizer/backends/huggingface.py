@@ -171,8 +171,8 @@ class HuggingFaceBackend:
         return HuggingFaceBackend(with_new_tokens(self.spec, self.size, new))
 
     def _engine_for(self, plain: bool) -> Engine:
-        looks_up_pieces = self._model["type"] in ("Unigram", "WordPiece")
-        return self._without_control if plain and looks_up_pieces else self.engine
+        looks_up = self._model["type"] != "BPE" or self._model.get("ignore_merges")
+        return self._without_control if plain and looks_up else self.engine
 
     @cached_property
     def _without_control(self) -> Engine:
@@ -185,6 +185,8 @@ class HuggingFaceBackend:
             # Unigram knows its unknown token by id, and the others by name.
             and token.content != self._model.get("unk_token")
         }
+        if not hidden:
+            return self.engine
         vocab = self._model["vocab"]
         if isinstance(vocab, dict):
             vocab = {hidden.get(token, token): id for token, id in vocab.items()}

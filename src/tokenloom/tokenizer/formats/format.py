@@ -60,6 +60,7 @@ class Format:
     """Reads a folder that `files` filled."""
     most_added_ids: int = 0
     """How many ids the format's library may put before the tokenizer's own."""
+    holds_chat_template: bool = False
     libraries: Callable[[], str] = lambda: ""
     """Fills `{libraries}` in `proof`, where that depends on what is installed."""
 

@@ -184,7 +184,7 @@ def _verify(tokenizer: TokenizerData, folder: Path, texts: list[str]) -> list[st
     require_same_ids(
         texts, as_lists(tokenizer.backend.encode_batch(texts, plain=False)), as_lists(theirs)
     )
-    if tokenizer.facts.boundaries == "gpt2":
+    if tokenizer.pipeline.pattern == BOUNDARIES["gpt2"].pattern:
         return []
     return [
         "Loaders that assume GPT-2's expression give other ids. Use the one in `encoding.json`."

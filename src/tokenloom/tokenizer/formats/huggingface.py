@@ -32,8 +32,8 @@ from tokenloom.tokenizer.config import (
     settings_of,
     with_settings,
 )
-from tokenloom.tokenizer.data import Metadata, TokenizerData
-from tokenloom.tokenizer.edit import ids_round_a_text
+from tokenloom.tokenizer.data import CONTROL_TOKENS, Metadata, TokenizerData
+from tokenloom.tokenizer.edit import ids_round_a_text, starting_with
 from tokenloom.tokenizer.formats.format import (
     Files,
     Format,
@@ -197,7 +197,16 @@ def _refusal(tokenizer: TokenizerData) -> str | None:
 
 def _files(tokenizer: TokenizerData) -> Files:
     spec = tokenizer.spec | {"padding": None, "truncation": None}
+    if _is_trained_here(tokenizer) and (start := tokenizer.role_id("start")) is not None:
+        # A model that was trained after a start token needs it before every prompt too.
+        spec["post_processor"] = starting_with(tokenizer.tokens[start].stored, start)
     return {**with_settings(tokenizer.config, _settings(tokenizer)), FILE: as_json(spec)}
+
+
+def _is_trained_here(tokenizer: TokenizerData) -> bool:
+    """Say whether a tokenizer's tokens and their roles are ours, and not another model's."""
+    first = [token.stored for token in tokenizer.tokens[: len(CONTROL_TOKENS)]]
+    return tuple(first) == CONTROL_TOKENS
 
 
 def _settings(tokenizer: TokenizerData) -> dict[str, Any]:
@@ -248,6 +257,9 @@ def _usual_settings(tokenizer: TokenizerData, stated: Mapping[str, Any]) -> dict
     usual["pad_token"] = usual["pad_token"] or usual["eos_token"]
     if tokenizer.unknown_id is not None:
         usual["unk_token"] = tokenizer.tokens[tokenizer.unknown_id].stored
+    others = [token for token in tokenizer.pipeline.control_tokens if token not in usual.values()]
+    if others and _is_trained_here(tokenizer):
+        usual["additional_special_tokens"] = others
     # The tokens that go round a text show which family of models it is for.
     ends = [tokenizer.tokens[id].stored for id in ids_round_a_text(tokenizer.spec)]
     for family in (CLASSES["Bert"], CLASSES["Roberta"]):
@@ -334,6 +346,7 @@ FORMAT = Format(
     files=_files,
     verify=_verify,
     proof="Loaded in {libraries} and compared id for id on {texts}.",
+    holds_chat_template=True,
     libraries=lambda: "tokenizers and in transformers," if _generic_class() else "tokenizers",
     snippets=lambda _: [_TRANSFORMERS_SNIPPET, TOKENIZERS_SNIPPET],
     read=lambda folder: tokenizer_of(read_spec(folder / FILE), read_config(folder)),

@@ -114,7 +114,10 @@ def _refusal(tokenizer: TokenizerData) -> str | None:
     if reason := byte_level_refusal(tokenizer, normalizers=["NFC"] if is_qwen else []):
         return reason
     if not is_qwen and tokenizer.pipeline.pattern != _GPT2:
-        return "OpenNN cuts text only by the qwen or gpt2 boundaries. Train with one of those."
+        return (
+            "OpenNN cuts text only by the qwen or gpt2 boundaries. Train with one of those, "
+            "and with no limit on digits."
+        )
     return gpt2.merges_refusal(tokenizer)
 
 

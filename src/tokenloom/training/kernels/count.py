@@ -63,8 +63,8 @@ def _count(
     for document in range(len(offsets) - 1):
         start, end = offsets[document], offsets[document + 1]
         while start < end:
-            if seams == Seams.LINE_ENDS:
-                made = _cut_lines(data, start, end, cuts)
+            if seams in (Seams.LINE_ENDS, Seams.WHOLE_LINES):
+                made = _cut_lines(data, start, end, cuts, seams == Seams.LINE_ENDS)
             else:
                 made = _cut_words(data, start, end, cuts, seams == Seams.SPACES_AND_LINE_STARTS)
             if found + made > len(table):
@@ -79,8 +79,8 @@ def _count(
 
 
 @inlined
-def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s) -> int:
-    """Cut after line feeds, and around each group of three digits that splits off a long number.
+def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s, cuts_numbers: bool) -> int:
+    """Cut after line feeds and, with `cuts_numbers`, around each three digits of a long number.
 
     It writes offsets into `cuts`, and gives how many there are.
     """
@@ -92,7 +92,7 @@ def _cut_lines(data: Bytes, start: int, end: int, cuts: Int64s) -> int:
         digits = (digits + 1) * int(np.uint8(byte - _ZERO) < 10)
         cuts[made] = at
         made += byte == _LINE_FEED
-        if digits == 5:
+        if digits == 5 and cuts_numbers:
             cuts[made], cuts[made + 1] = at - 5, at - 2
             made, digits = made + 2, 2
     if at == end:
