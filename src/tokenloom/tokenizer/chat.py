@@ -157,7 +157,8 @@ class _TokenBytes(dict[int, bytes]):
         """Find the character at which each token starts, and the one before which it ends."""
         listed = ids.tolist()
         tokens, data = list(map(self.__getitem__, listed)), text.encode()
-        if b"".join(tokens) != data:
+        # Lowering bytes changes only ASCII letters, and moves nothing.
+        if b"".join(tokens).lower() != data.lower():
             found = np.array([*token_spans(self.backend, text, listed, plain)], np.int64)
             starts, ends = found.reshape(-1, 2).T
             return starts, ends
