@@ -80,6 +80,8 @@ def test_a_long_text_is_cut_to_its_share_and_a_conversation_is_not():
     mixed = tl.mix({"small": small, "book": Corpus.from_texts([book])}, shares=halves)
     assert mixed.shares["book"] == pytest.approx(0.5, rel=0.01)
     assert book.startswith(mixed.texts()[-1])
+    tiny = tl.mix({"small": small, "book": Corpus.from_texts([book])}, shares={"book": 1e-6})
+    assert 0 < tiny.groups["book"] < 5
     long = chats(1, length=5000)
     mixed = tl.mix({"small": small, "chat": chat_corpus(long)}, shares=halves)
     assert mixed.messages()[-1] == long[0]

@@ -5,7 +5,7 @@ import pytest
 
 import tokenloom as tl
 from tokenloom.corpus import Shard, hold_out
-from tokenloom.corpus.near_copies import find_near_copies
+from tokenloom.corpus.near_copies import cluster_near_copies, find_near_copies
 
 pick = random.Random(0)
 WORDS = ["".join(pick.choices("abcdefghijklmnop", k=pick.randint(2, 8))) for _ in range(3000)]
@@ -130,3 +130,10 @@ def test_versions_of_binaries_at_other_addresses_give_the_answer_of_one(test_dat
     assert four.table.tokens_per_unit[:6].tolist() == pytest.approx(
         one.table.tokens_per_unit[:6].tolist(), rel=0.02
     )
+
+
+def test_a_chain_of_near_copies_is_one_cluster():
+    numbers = [f"{number * 2654435761 % 2**32:x}" for number in range(2000)]
+    chain = [" ".join(numbers[start : start + 400]) for start in range(0, 600, 10)]
+    corpus = tl.Corpus.from_texts([" ".join(numbers[1500:1900]), *chain])
+    assert cluster_near_copies(corpus.shards, "text").tolist() == [0] + [1] * len(chain)

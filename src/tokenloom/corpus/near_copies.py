@@ -10,7 +10,7 @@ agree in a whole band are compared, so the work grows with the corpus and not wi
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,6 @@ _SKETCH_BYTES = 32
 _LEAST_IN_COMMON = 2 / 3
 _MOST_SIZE_RATIO = 1.5
 _SHORT_BYTES = 96
-_FIRST = pl.col("index").first()
 
 _PADDING = b"\xff" * _SHINGLE_BYTES
 """Follows each document, so that no shingle reaches the next. The byte never occurs in UTF-8."""
@@ -69,8 +68,8 @@ def find_near_copies(
     lengths = [sum(len(shard.index) for shard in corpus) for corpus in corpora]
     index = index.with_columns(corpus=np.repeat(np.arange(len(corpora)), lengths))
     is_copy = np.zeros(len(index), bool)
-    for later, _ in _alike_pairs(index, sketches, ["group"] if within_groups else [], [_FIRST]):
-        is_copy[later] = True
+    for rows, firsts in _buckets(index, sketches, ["group"] if within_groups else []):
+        is_copy[_alike(index, sketches, rows, firsts)[0]] = True
     return index.select("group", "size", "hash", is_copy=pl.Series(is_copy))
 
 
@@ -88,10 +87,13 @@ def cluster_near_copies(
     """
     index, sketches = _sketches(shards, domain, domains or {}, executor)
     clusters = np.arange(len(index))
-    # Two documents in a band can resemble each other and not its first, and both are kept.
-    partners = [_FIRST, pl.col("index").shift().fill_null(pl.col("index"))]
-    for later, earlier in _alike_pairs(index.with_columns(corpus=0), sketches, [], partners):
-        clusters = _joined(clusters, later, earlier)
+    for rows, firsts in _buckets(index.with_columns(corpus=0), sketches, []):
+        # Two documents of a bucket can resemble each other and not its first, and both are kept.
+        in_buckets = rows[np.sort(firsts << 32 | np.arange(len(rows))) & 0xFFFFFFFF]
+        is_next = np.diff(np.sort(firsts)) == 0
+        for left, right in ((rows, firsts), (in_buckets[1:][is_next], in_buckets[:-1][is_next])):
+            apart = clusters[left] != clusters[right]
+            clusters = _joined(clusters, *_alike(index, sketches, left[apart], right[apart]))
     if together is not None:
         _, firsts, labels = np.unique(together.to_numpy(), return_index=True, return_inverse=True)
         clusters = _joined(clusters, np.arange(len(index)), firsts[labels])
@@ -112,27 +114,31 @@ def _joined(clusters: Rows, left: Rows, right: Rows) -> Rows:
     return clusters
 
 
-def _alike_pairs(
-    index: pl.DataFrame, sketches: NDArray[np.uint8], scope: list[str], partners: list[pl.Expr]
+def _buckets(
+    index: pl.DataFrame, sketches: NDArray[np.uint8], scope: list[str]
 ) -> Iterator[tuple[Rows, Rows]]:
-    """Yield the rows of near-copies, with those of the earlier documents that they resemble.
-
-    Each of `partners` picks, among those that share a band, the row to compare a document with.
-    """
-    sizes, bands = index["size"].to_numpy(), pl.DataFrame(sketches.view(np.uint32))
+    """For each band, yield all rows in order of rank, and the first row that agrees with each."""
+    bands = pl.DataFrame(sketches.view(np.uint32))
     ranked = index.hstack(bands).with_row_index()
     ranked = ranked.sort("corpus", "group", "hash", "name", "text_hash", "index")
     # Short bands find documents that differ a little. The longer keys find those that hardly
     # differ, even if an unrelated document comes first in each of their bands.
     keys = [*([band] for band in bands.columns), bands.columns, ["hash"]]
-    rows = ranked["index"].to_numpy()
-    for key, partner in product(keys, partners):
-        others = ranked.select(partner.over(*key, *scope)).to_series().to_numpy()
-        later, earlier = rows[rows != others], others[rows != others]
-        in_common = (sketches[later] == sketches[earlier]).mean(axis=1)
-        smaller, larger = np.sort([sizes[later], sizes[earlier]], axis=0)
-        alike = (in_common >= _LEAST_IN_COMMON) & (larger <= smaller * _MOST_SIZE_RATIO)
-        yield later[alike], earlier[alike]
+    firsts = (pl.col("index").first().over(*key, *scope).alias(str(key)) for key in keys)
+    rows, *first_rows = ranked.select("index", *firsts).to_numpy().T
+    for first in first_rows:
+        yield rows.astype(np.int64), first.astype(np.int64)
+
+
+def _alike(
+    index: pl.DataFrame, sketches: NDArray[np.uint8], left: Rows, right: Rows
+) -> tuple[Rows, Rows]:
+    """Keep the pairs of different rows that are near-copies."""
+    left, right, sizes = left[left != right], right[left != right], index["size"].to_numpy()
+    in_common = (sketches[left] == sketches[right]).mean(axis=1)
+    smaller, larger = np.sort([sizes[left], sizes[right]], axis=0)
+    alike = (in_common >= _LEAST_IN_COMMON) & (larger <= smaller * _MOST_SIZE_RATIO)
+    return left[alike], right[alike]
 
 
 def _sketches(

@@ -16,6 +16,7 @@ from tokenloom.domains import domain_named
 TOLERANCE = 0.01
 """By how much of its own size a group may miss its share."""
 _PASSES = 8
+_LONGEST_CHARACTER = 4
 
 
 def take_shares(
@@ -75,7 +76,7 @@ def _start_of(document: pl.DataFrame, size: int) -> Shard | None:
     """Cut a document down to `size` bytes, at a line end or a space if one is near."""
     if messages_of(document).count():
         return None
-    text = document["text"][0].encode()[:size].decode(errors="ignore")
+    text = document["text"][0].encode()[: max(size, _LONGEST_CHARACTER)].decode(errors="ignore")
     near = int(len(text) * (1 - TOLERANCE))
     text = text[: text.rfind("\n", near) + 1 or text.rfind(" ", near) + 1 or None]
     return Shard.of(document.with_columns(text=pl.lit(text))) if text else None
