@@ -202,11 +202,18 @@ def test_text_that_spells_a_control_token_stays_text(bpe, out):
     assert bpe.decode(row) == "a<|endoftext|>b"
 
 
-def test_a_control_id_in_the_data_stops_it_and_names_the_document(trained, out):
-    texts = ["ret", "xor rax [MASK]", "ret"]
-    corpus = Corpus.from_texts(texts, domain="assembly", names=["one", "two", "three"])
-    with pytest.raises(TokenloomError, match=r"two holds the text \[MASK\]"):
-        encode_corpus(trained("assembly", "undertale"), corpus, out)
+def test_a_control_id_in_the_data_stops_it_and_names_the_document(tmp_path, out):
+    """Merges that spell a control token give its id, even if the text is read as plain."""
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    spec = {
+        "version": "1.0",
+        "added_tokens": [{"id": 2, "content": "<>", "special": True, **flags}],
+        "model": {"type": "BPE", "vocab": {"<": 0, ">": 1, "<>": 2}, "merges": [["<", ">"]]},
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(spec), encoding="utf-8")
+    corpus = Corpus.from_texts(["<", "<<>", ">"], names=["one", "two", "three"])
+    with pytest.raises(TokenloomError, match="two holds the text <>"):
+        encode_corpus(tl.load_tokenizer(tmp_path / "tokenizer.json"), corpus, out)
     assert not out.exists()
 
 
