@@ -290,3 +290,11 @@ def test_compare_takes_none_for_digits(run):
     printed = run("compare", "sample/loda", *flags).out
     assert "bpe-300" in printed
     assert "bpe-2digits-300" in printed
+
+
+@pytest.mark.parametrize("command", ["train", "compare"])
+def test_help_lists_every_normalizer(run, command):
+    from tokenloom.tokenizer.pipeline import TRAINING_NORMALIZERS
+
+    printed = run(command, "--help").out
+    assert [name for name in TRAINING_NORMALIZERS if name not in printed] == []

@@ -25,6 +25,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 
 from tokenloom.errors import TokenloomError
 
@@ -112,6 +113,7 @@ class _Environment(ImmutableSandboxedEnvironment):
             trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
         )
         self.filters["tojson"] = _to_json
+        self.globals |= {"dict": _DictMaker(), "namespace": _Namespace}
         self.globals["raise_exception"] = _raise_exception
         self.globals["strftime_now"] = lambda format: datetime.now().strftime(format)
 
@@ -121,6 +123,29 @@ class _Environment(ImmutableSandboxedEnvironment):
             if repeats and len(items) * times > _MOST_REPEATS:
                 raise MemoryError
         return super().call_binop(context, operator, left, right)
+
+
+class _DictMaker:
+    """Stands in for `dict`, whose methods would let a template change any dict."""
+
+    fromkeys = staticmethod(dict.fromkeys)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> dict[Any, Any]:
+        return dict(*args, **kwargs)
+
+
+class _Namespace(Namespace):
+    """A namespace without private names, by which Python would take it for something else."""
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+        for name, value in dict(*args, **kwargs).items():
+            self[name] = value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if str(name).startswith("_"):
+            raise TemplateError(f"{name} is unsafe as a name in a namespace")
+        super().__setitem__(name, value)
 
 
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:

@@ -154,6 +154,9 @@ def test_the_assistants_turns_are_found_without_marks(chatml, template, messages
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion"),
         ("{{ ''.__class__.__mro__ }}", "unsafe"),
         ("{{ messages.pop() }}", "unsafe"),
+        ("{{ dict.clear(messages[0]) }}", "no attribute 'clear'"),
+        ("{{ namespace(__class__=1) }}", "unsafe"),
+        ("{% set n = namespace() %}{% set n.__html__ = 1 %}", "unsafe"),
         ("{% include 'other' %}", "no loader"),
         ("{{ raise_exception('Roles must alternate') }}", "stopped: Roles must alternate."),
         ("\n{% for %}", "The chat template, line 2: "),
@@ -181,6 +184,14 @@ def test_a_bad_template_is_stopped(chatml, template, message):
 def test_bad_messages_are_named(chatml, messages, message):
     with pytest.raises(TokenloomError, match=f"^Conversation 2 of 2: .*{message}"):
         chatml.encode_chats([TALK, messages])
+
+
+def test_templates_have_the_helpers_of_transformers(chatml):
+    template = (
+        "{% set n = namespace(last=0) %}{% for i in range(9) %}{% set n.last = i %}"
+        "{% if i == 2 %}{% break %}{% endif %}{% endfor %}{{ dict(last=n.last) | tojson }}"
+    )
+    assert chatml.decode(chatml.encode_chat(TALK, template=template)[0]) == '{"last": 2}'
 
 
 def test_without_a_template_it_says_how_to_get_one(trained):

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import polars as pl
 import pytest
 import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceProcessor
 
 import tokenloom as tl
+from tokenloom.experiments.recommendation import with_recommendation
+from tokenloom.experiments.scores import Score
 from tokenloom.tokenizer import FORMATS
 from tokenloom.tokenizer.backends.huggingface import Engine
 from tokenloom.tokenizer.boundaries import BOUNDARIES, Seams
@@ -116,6 +120,35 @@ def test_compare_varies_digits_and_normalizers(tmp_path):
     assert "takes no `normalizer=`" in experiment.failures["unigram-lowercase"]
     assert experiment.options["digits"] == [1, None]
     assert all(experiment.tokenizers[name].chat_template for name in names)
+
+
+def test_scores_do_not_choose_a_normalizer():
+    experiment = tl.compare(
+        CORPUS, vocab_sizes=[280], normalizer=["lowercase", None], keep_near_copies=True
+    )
+    losses = {"bpe-280": 2.0, "bpe-lowercase-280": 1.0}
+    scored = {
+        name: replace(each, scores=[Score(0, losses[name], losses[name], [], 0)])
+        for name, each in experiment.measurements.items()
+    }
+    recommended = with_recommendation(replace(experiment, measurements=scored)).recommendation
+    assert recommended.name == "bpe-280"
+    assert "decide nothing yet" not in " ".join(recommended.advice)
+
+
+@pytest.mark.parametrize("algorithm", ["bpe", "sentencepiece-bpe"])
+def test_extending_keeps_to_the_digits(algorithm):
+    base = tl.train(CORPUS, vocab_size=320, algorithm=algorithm, digits=2)
+    more = tl.Corpus.from_texts(["weft 654321"] * 9)
+    extended = tl.extend(base, more, new_tokens=30, held_out=0)
+    assert extended.vocab_size > base.vocab_size
+    assert longest_number(extended) == 2
+
+
+def test_sentencepiece_knows_the_start_token():
+    tokenizer = tl.train(CORPUS, vocab_size=400, algorithm="unigram", control_tokens=["<s>"])
+    processor = SentencePieceProcessor(model_proto=tokenizer.backend.sentencepiece)
+    assert processor.bos_id() == tokenizer.role_id("start") == 4
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Literal
 
 import numpy as np
@@ -100,9 +100,10 @@ class Chunks:
             table = cut_by_library(tokenizer, corpus, executor)
         if marks.space != " ":
             words = find_boundaries(tokenizer.facts.boundaries or _WORDS)
-            table = _replacing(
-                cut_again(_replacing(table, marks.space, " "), words), " ", marks.space
-            )
+            digits = tokenizer.facts.digits
+            cuts = Pipeline.of(words, digits).boundaries() if digits else [words]
+            table = reduce(cut_again, cuts, _replacing(table, marks.space, " "))
+            table = _replacing(table, " ", marks.space)
         table = table.sort("text")
         return cls(table["text"], table["count"].to_numpy(), marks.byte_level)
 

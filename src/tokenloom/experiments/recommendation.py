@@ -203,20 +203,21 @@ def _on_the_bound(choice: Choice) -> str:
 def _on_the_family(experiment: ExperimentData, choice: Choice) -> Iterator[str]:
     """Yield the sentences on why this algorithm and these boundaries were chosen."""
     chosen = choice.chosen.info
+    rivals = [each for each in choice.contenders if each.info.normalizer == chosen.normalizer]
     if choice.scored:
         yield _on_the_scores(choice.scored)
-    elif len(choice.contenders) > 1 and any(m.scores for m in experiment.measurements.values()):
+    elif len(rivals) > 1 and any(m.scores for m in experiment.measurements.values()):
         yield (
             f"The scores decide nothing yet. That takes one for {chosen.label}, the usual choice, "
             "and one for another algorithm or boundaries at about that size."
         )
-    elif len(choice.contenders) > 1:
+    elif len(rivals) > 1:
         yield (
             f"Of the algorithms and boundaries tried, {chosen.family} is nearest to the usual "
             f"choice for {experiment.domain}. Token counts cannot say which trains the best model: "
             "score them to find out."
         )
-    if len({each.info.normalizer for each in choice.contenders}) > 1:
+    if len(rivals) < len(choice.contenders):
         yield (
             "Neither tokens nor scores choose a normalizer, since it changes the text that they "
             "describe. Take one if the model need not write what it changes."

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tokenloom.errors import TokenloomError, is_unicode
@@ -74,9 +73,11 @@ def checked_control(control_tokens: Sequence[str], chat: str | None) -> Control:
 def _tokens_in(source: str) -> list[str]:
     """Try a template, and list what looks like a control token in it or in its text."""
     template = template_for(source, (*CONTROL_AND_UNKNOWN, START_TOKEN), {})
-    [rendered] = template.render([_TRIAL[1:]])
-    with suppress(TokenloomError):  # Some templates refuse a system message.
+    try:
         [rendered] = template.render([_TRIAL])
+    except TokenloomError:  # Some templates refuse a system message.
+        [rendered] = template.render([_TRIAL[1:]])
+    # The trial's start token stands in for whichever the tokenizer gets.
     return LIKE_A_CONTROL_TOKEN.findall(rendered.text.replace(START_TOKEN, "") + "\n" + source)
 
 

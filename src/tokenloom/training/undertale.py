@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tokenloom.errors import TokenloomError
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.tokenizer.boundaries import BETWEEN_WHITESPACE, Boundaries, Seams
 from tokenloom.tokenizer.data import Metadata
@@ -109,6 +110,8 @@ def _learn(
     """Learn the merges. Give the smallest size, and a function that builds any up to `largest`."""
     characters = _characters(immediates)
     fixed = list(numbered([*_base_tokens(characters, pipeline.added_texts), *words]))
+    if taken := set(pipeline.control_tokens).intersection(FIRST_TOKENS):
+        raise TokenloomError(f"Undertale's scheme has {min(taken)} already. Leave it out.")
     pipeline = pipeline.with_tokens(control=_CONTROL_TOKENS, special=[_NEXT_TOKEN])
     merges = learn_prefixed_merges(
         immediates, characters, prefix=_PREFIX, limit=largest - len(fixed), least=least
