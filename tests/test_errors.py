@@ -135,6 +135,8 @@ def test_every_option_that_a_message_names_exists(keyword):
         tl.load_tokenizer,
         tl.adapt_model,
         tl.encode_corpus,
+        tl.mix,
+        tl.Tokenizer.encode_chat,
         launch,
         dask_executor,
     )

@@ -40,6 +40,7 @@ _FLAGS = {
     "header": "--no-header",
     "names": "--name",
     "preparations": "--preparation",
+    "shares": "--share",
     "special_tokens": "--special-token",
     "group_weights": "--group-weight",
 }
