@@ -245,6 +245,14 @@ def test_document_ends(trained):
     assert trained(control_tokens=("<s>",)).document_ends == ([3], [1])
 
 
+def test_a_special_token_is_never_the_start_token(trained, tmp_path):
+    tokenizer = trained(special_tokens=("<s>",))
+    assert tokenizer.document_ends == ([], [1])
+    exported = load_tokenizer(tokenizer.export(tmp_path, format="huggingface").folder)
+    assert exported.spec["post_processor"] is None
+    assert b"bos_token" not in (tmp_path / "tokenizer_config.json").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

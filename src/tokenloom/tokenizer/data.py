@@ -218,8 +218,12 @@ class TokenizerData:
         Args:
             role: `"pad"` for padding, `"start"` or `"end"` for those of a text, or `"mask"`.
         """
-        token = role_token(role, self.backend.reserved, self.config)
-        return None if token is None else self.backend.reserved[token]
+        reserved = self.backend.reserved
+        token = role_token(role, reserved, self.config)
+        # A special token may be named `<s>` too, but any document can spell it.
+        if token is None or (role == "start" and self.tokens[reserved[token]].kind == "special"):
+            return None
+        return reserved[token]
 
     def unfamiliar(self, notations: Iterable[str | None]) -> str | None:
         """Say if some input is in a notation that the training text was not, and so splits badly.

@@ -254,6 +254,7 @@ def _usual_settings(tokenizer: TokenizerData, stated: Mapping[str, Any]) -> dict
         return {}
     added = tokenizer.pipeline.added_ids
     usual: dict[str, Any] = {key: role_token(role, added, {}) for role, (key, _) in ROLES.items()}
+    usual["bos_token"] = role_token("start", tokenizer.pipeline.control_tokens, {})
     usual["pad_token"] = usual["pad_token"] or usual["eos_token"]
     if tokenizer.unknown_id is not None:
         usual["unk_token"] = tokenizer.tokens[tokenizer.unknown_id].stored
