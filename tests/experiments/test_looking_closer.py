@@ -58,7 +58,9 @@ def test_an_overlay_warns_only_when_figures_do_not_compare(experiment, prose, fu
 
     masked = Corpus.from_texts(functions.texts(), domain="assembly", mask_addresses=True)
     other_form = overlay(compare(corpus, vocab_sizes=[280]) for corpus in (functions, masked))
-    assert "addresses are masked in only one" in other_form.warnings[0]
+    assert "Loss and bytes per token do not" in other_form.warnings[0]
+    fewer = overlay([other_form.experiments[0], compare(masked, vocab_sizes=[280], held_out=0.5)])
+    assert "addresses are masked in only one" in fewer.warnings[0]
 
 
 def test_two_tokenizers_side_by_side(bpe_with):

@@ -203,7 +203,7 @@ def test_baselines_alone_are_scored(prose, bpe_with):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"names": ["word-word-32"]}, "loses text gets no score"),
+        ({"names": ["word-word-31"]}, "loses text gets no score"),
         ({"names": ["nobody"]}, 'no tokenizer "nobody"'),
         ({"seeds": 0}, "number of seeds is 0"),
         ({"model_size": "7B"}, "small model that scores"),

@@ -92,9 +92,7 @@ def _mix_as_command(plan: Plan) -> str:
     for name, part in plan.parts.items():
         words += [f"{name}={path}" for path in part.paths]
         words += ["--read", f"{name}={shlex.join(_flags(part.options))}"] if part.options else []
-    for share in _flag_values("shares", plan.options.get("shares", {})):
-        words += ["--share", share]
-    return " ".join(map(_quoted, [*words, "-o", "mix"]))
+    return " ".join(map(_quoted, [*words, *_flags(plan.options), "-o", "mix"]))
 
 
 def _preparations_as_python(plan: Plan) -> str:

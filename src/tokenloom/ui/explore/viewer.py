@@ -99,32 +99,31 @@ def render_payload(
     resized = {name: _resized(full, state.sizes.get(name)) for name, full in tokenizers.items()}
     columns = {name: _column(name, tokenizers[name], resized[name]) for name in tokenizers}
     splits, chats = {}, {}
-    # These tabs show a value of the first tokenizer until the user types there.
+    # The Ids and Template tabs show the first tokenizer's until the user types there.
     untyped: dict[str, str] = {}
     for name, column in columns.items():
+        tokenizer = resized[name]
         try:
             _refuse_too_long(getattr(state, state.tab) or state.text)
-            if state.tab == "text":
-                splits[name] = _split(resized[name], state.text, domain, options.plain)
-                column["ids"] = splits[name].ids
-                column["steps"] = _split(tokenizers[name], state.text, domain, options.plain).steps
+            if state.tab in ("chat", "template"):
+                own_template = tokenizer.chat_template or CHAT_TEMPLATES["chatml"]
+                untyped.setdefault("template", own_template)
+                messages, template = parse_messages(state.chat), state.template or own_template
+                chats[name] = tokenizer.split_chat(messages, template=template)
+                column["ids"] = chats[name].split.ids
             elif state.tab == "ids":
                 if state.ids is None and not untyped:
-                    own = _split(resized[name], state.text, domain, options.plain).ids
+                    own = _split(tokenizer, state.text, domain, options.plain).ids
                     untyped["ids"] = ", ".join(map(str, own))
                 ids = untyped.get("ids", state.ids or "")
-                column["html"] = decoded_html(resized[name], ids, domain, options.whitespace)
+                column["html"] = decoded_html(tokenizer, ids, domain, options.whitespace)
             else:
-                own_template = resized[name].chat_template or CHAT_TEMPLATES["chatml"]
-                untyped.setdefault("template", own_template)
-                template = state.template or own_template
-                chat = resized[name].split_chat(parse_messages(state.chat), template=template)
-                chats[name] = chat
-                column["ids"] = chat.split.ids
+                splits[name] = _split(tokenizer, state.text, domain, options.plain)
+                column["ids"] = splits[name].ids
+                column["steps"] = _split(tokenizers[name], state.text, domain, options.plain).steps
         except TokenloomError as error:
-            column["html"] = card_html(
-                resized[name].name, notes_html([worded(error, as_control)], warning=True)
-            )
+            warning = notes_html([worded(error, as_control)], warning=True)
+            column["html"] = card_html(tokenizer.name, warning)
     first = next(iter([*splits.values(), *(chat.split for chat in chats.values())]), None)
     pages = page_count(first) if first else 1
     page = max(1, min(state.page, pages))
@@ -140,7 +139,7 @@ def render_payload(
         "state": vars(state) | {"page": page},
         "isCode": domain_named(domain).line_per_unit,
         "untyped": untyped,
-        "otherDomain": _other_domain(state, domain),
+        "otherDomain": _other_domain(state, domain) if splits else None,
         "isTooLongForLink": bool(choices("Explore").get("long")),
         "pages": pages,
         "columns": list(columns.values()),
@@ -151,7 +150,7 @@ def render_payload(
 def _other_domain(state: ExploreState, domain: str) -> tuple[str, str] | None:
     """Give the name and title of the domain that the user's text seems to be, if it is another."""
     start = state.text[:_CHARACTERS_RECOGNISED]
-    if state.source or state.tab != "text" or len(start.split()) < _FEWEST_WORDS_RECOGNISED:
+    if state.source or len(start.split()) < _FEWEST_WORDS_RECOGNISED:
         return None
     found = recognise(start)
     return None if found.name == domain else (found.name, found.title)
