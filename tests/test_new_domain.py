@@ -26,6 +26,7 @@ COMMANDS = {
     "score": ("{experiment} sample/dna --training-tokens 2k", "Bits per base"),
     "split": ("starter/dna gattaca --json", '"text": "GATTACA"'),
     "prepare": ("sample/dna", "ATGGATTACA"),
+    "mix": ("genes=sample/dna prose=sample/text --share genes=0.5 -o out", "genes: prose:"),
     "export": ("starter/dna --verify-on sample/dna -o out", "Exported starter/dna"),
     "extend": ("starter/dna sample/dna --new-tokens 5 -o out", "Added 5 of the 5"),
     "prune": ("starter/dna sample/dna --vocab-size 270 -o out", "Kept 270 of 280"),

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 
+import pandas as pd
 import pytest
 from app_driver import choices, click, labelled, open_page, run, serve_on, wait_for_jobs
 
@@ -11,6 +12,8 @@ from tokenloom import ui
 from tokenloom.bundle import SAMPLE_DATA
 from tokenloom.ui.messages import as_text
 from tokenloom.ui.reading import path_from
+from tokenloom.ui.widgets import with_visible_blanks
+from tokenloom.views.html import with_signs
 from tokenloom.workspace import Workspace, reference_to
 from tokenloom.workspace.plans import Plan, Source
 
@@ -238,3 +241,9 @@ def test_side_by_side_starts_with_another_algorithm_at_the_same_size():
     assert second == first.replace("bpe", "wordpiece")
     only_first = app.dataframe[-2].value
     assert not only_first["Token"][:1].str.startswith("\\x").any()
+
+
+def test_a_table_shows_every_blank_and_control_character_by_its_sign():
+    texts = [*map(chr, range(0x3001)), "\ufeff", " a\n\tb "]
+    assert with_visible_blanks(pd.Series(texts)).tolist() == list(map(with_signs, texts))
+    assert with_visible_blanks(pd.Series([], dtype="str")).tolist() == []

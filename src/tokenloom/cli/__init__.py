@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tokenloom.cli import commands, datasets
+from tokenloom.cli import commands
 from tokenloom.cli.options import CommandWithChoices, with_shared_flags
 from tokenloom.cli.terminal import CLOSED_PIPE, note, use_utf8
 from tokenloom.errors import Message, TokenloomError
@@ -23,7 +23,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (*commands.ALL, datasets.mix):
+for command in commands.ALL:
     cli.command(cls=CommandWithChoices)(with_shared_flags(command))
 
 

@@ -16,7 +16,7 @@ from typer import Argument, Exit, Option
 import tokenloom as tl
 from tokenloom.atomic import save_or_fall_back
 from tokenloom.cli import options
-from tokenloom.cli.datasets import decode, encode
+from tokenloom.cli.datasets import decode, encode, mix
 from tokenloom.cli.experiments import (
     Chat,
     ControlTokens,
@@ -319,6 +319,7 @@ ALL = (
     score,
     split,
     prepare,
+    mix,
     export,
     extend,
     prune,

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 def mix(
     sources: Annotated[
         list[str],
-        Argument(metavar="NAME=INPUT...", help="A group and its files. A name may be repeated."),
+        Argument(
+            metavar="NAME=INPUT...",
+            help="A group, and its files or one of: {samples}. A name may be repeated.",
+        ),
     ],
     output: options.Output,
     shares: Annotated[

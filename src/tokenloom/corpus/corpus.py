@@ -22,6 +22,7 @@ from tokenloom.corpus.parallel import align
 from tokenloom.corpus.saved import DAMAGE, damaged, read_folder, write_folder
 from tokenloom.corpus.shard import (
     COLUMNS,
+    MEMORY_BUDGET,
     SHARD_BYTES,
     Shard,
     cut_to_size,
@@ -180,15 +181,23 @@ class Corpus:
 
     @cached_property
     def notations(self) -> tuple[str, ...]:
-        """The architectures and syntaxes of assembly, as some documents of each group show them."""
+        """The architectures and syntaxes of assembly, as a sample of the documents shows them."""
         name_each = domain_named(self.domain).notations
         if not (name_each and len(self)):
             return ()
         # By hash, so that the order of the files does not matter.
-        rank = pl.col("hash").rank("dense")
-        wanted = (rank <= _NOTATION_DOCUMENTS) | (rank.over("group") == 1)
-        shards = where(self.shards, self.index.select(wanted).to_series())
-        found = name_each(pl.concat(shard.load()["text"] for shard in shards)).drop_nulls()
+        hash = pl.col("hash")
+        if self.bytes > MEMORY_BUDGET:
+            # Each document may cost the reading of a shard from disk.
+            wanted = hash <= hash.unique().bottom_k(_NOTATION_DOCUMENTS // 20).max()
+        else:
+            lowest = hash.unique().bottom_k(_NOTATION_DOCUMENTS).max()
+            wanted = (hash <= lowest) | (hash == hash.min().over("group"))
+        rows = self.index.select(wanted & hash.is_first_distinct()).to_series()
+        named = map_in_order(
+            lambda shard: name_each(shard.load()["text"]), where(self.shards, rows)
+        )
+        found = pl.concat(named).drop_nulls()
         # A rare name is more likely a misreading than a part of the corpus.
         common = found.value_counts(name="count").filter(pl.col("count") >= 0.01 * len(found))
         return tuple(sorted(common.to_series()))

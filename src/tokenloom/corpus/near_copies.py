@@ -159,9 +159,8 @@ def _sketch(job: tuple[str, Shard]) -> tuple[pl.DataFrame, NDArray[np.uint8]]:
     index = shard.index.with_columns(name=pl.lit(0, pl.UInt64), text_hash="hash")
     if outline:
         numbers, offsets = outline(texts)
-        digests = (
-            xxhash.xxh3_64_intdigest(numbers[start:end].data) for start, end in pairwise(offsets)
-        )
+        view, spans = numbers.data, pairwise(offsets.tolist())
+        digests = (xxhash.xxh3_64_intdigest(view[start:end]) for start, end in spans)
         index = index.with_columns(
             size=np.diff(offsets).astype(np.uint32),
             hash=np.fromiter(digests, np.uint64, len(texts)),

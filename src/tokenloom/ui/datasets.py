@@ -20,6 +20,7 @@ from tokenloom.workspace import Entry, Workspace
 from tokenloom.workspace.plans import Plan
 from tokenloom.workspace.workspace import FILES
 
+_SEEDS = range(2**32)
 _LARGEST_DOWNLOAD = 100_000_000
 """A download passes through memory, and through the page's connection."""
 
@@ -56,15 +57,18 @@ def offer_to_encode(reference: str) -> None:
                 "Add special tokens",
                 help="The start and end tokens, from which a model learns to stop.",
             ),
-            "shuffle": form.switch("shuffle", "Shuffle", help="The same order every time."),
+            "shuffle": form.switch("shuffle", "Shuffle", help="The order follows from the seed."),
             "pad": form.switch("pad", "Pad", help="Fill each row to the max length."),
             "truncate": form.switch("truncate", "Truncate", help="Drop what lies past it."),
         }
+    seed = form.count("seed", "Seed", _SEEDS, 0, width=150) if switches["shuffle"] else 0
     if source is None:
         form.check()
         return
     share = percent and round(percent / 100, 6)
-    options = without_empty(format=format, max_length=max_length, validation=share, **switches)
+    options = without_empty(
+        format=format, max_length=max_length, validation=share, seed=seed, **switches
+    )
     name = f"{open_corpus(source).name} by {tokenizer_choices()[reference]}"
     plan = Plan("encode", name, source, options, tokenizer=source_of(reference))
     offer_to_start(form, plan, "Write the dataset")

@@ -105,7 +105,9 @@ def _rows(survey: Survey, view: str, query: str) -> tuple[Survey, pl.DataFrame]:
     shown = found.assign(
         text=with_visible_blanks(found["text"]), stored=with_visible_blanks(found["stored"])
     )
-    return replace(survey, table=found), pl.from_pandas(shown)
+    # Narrow columns cut what a large vocabulary sends to the browser.
+    narrow = {"id": pl.Int32, "length": pl.Int32, "kind": pl.Categorical}
+    return replace(survey, table=found), pl.from_pandas(shown, schema_overrides=narrow)
 
 
 def show_token(survey: Survey, id: int) -> None:

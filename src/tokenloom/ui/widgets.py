@@ -243,6 +243,9 @@ def _column_width(column: pd.Series) -> int:
     return min(7 * max([8, *(len(str(value)) for value in column)]) + 22, 280)
 
 
-def with_visible_blanks(texts: pd.Series) -> list[str]:
+def with_visible_blanks(texts: pd.Series) -> pd.Series:
     """Put signs in place of blanks and control characters, which a table's cell would swallow."""
-    return [text if text.isalnum() else with_signs(text) for text in texts.tolist()]
+    # Spaces are common, and all others rare enough to be replaced one text at a time.
+    shown = texts.astype("str").str.replace(" ", with_signs(" "))
+    has_others = shown.str.contains(r"[\p{C}\p{Z}]")
+    return shown.mask(has_others, shown[has_others].map(with_signs))
