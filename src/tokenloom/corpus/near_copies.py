@@ -152,7 +152,7 @@ def _sketches(
 
 
 def _sketch(job: tuple[str, Shard]) -> tuple[pl.DataFrame, NDArray[np.uint8]]:
-    """Index and sketch a shard's documents. One byte of each minimum is enough to compare them."""
+    """Index and sketch a shard's documents."""
     domain, shard = job
     documents, outline = shard.load(), domain_named(domain).outline
     texts = documents["text"].cast(pl.Binary).to_list()
@@ -166,15 +166,25 @@ def _sketch(job: tuple[str, Shard]) -> tuple[pl.DataFrame, NDArray[np.uint8]]:
             hash=np.fromiter(digests, np.uint64, len(texts)),
             name=hashes(documents["name"]),
         )
-        shingles, offsets = _runs(numbers, offsets)
-    else:
-        shingles, offsets = _stretches(texts, by_line=domain_named(domain).line_per_unit)
+        # Many short functions share an outline, which needs sketching only once.
+        _, firsts, same = np.unique(index["hash"], return_index=True, return_inverse=True)
+        is_first, lengths = np.zeros(len(texts), bool), np.diff(offsets)
+        is_first[firsts] = True
+        shingles = _runs(
+            numbers[is_first.repeat(lengths)], np.append(0, lengths[is_first].cumsum())
+        )
+        return index, _minima(*shingles)[is_first.cumsum()[firsts[same]] - 1]
+    return index, _minima(*_stretches(texts, by_line=domain_named(domain).line_per_unit))
+
+
+def _minima(shingles: NDArray[np.uint64], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """Sketch each document's shingles. One byte of each minimum is enough to compare them."""
     bounds = offsets.astype(np.uint64)
     minima = RMinHash.digest_matrix_from_flat_token_hashes(shingles, bounds, _SKETCH_BYTES, 0)
     values = array("I")
     for row in minima.to_rows():
         values.fromlist(row)
-    return index, np.array(values).astype(np.uint8).reshape(-1, _SKETCH_BYTES)
+    return np.array(values).astype(np.uint8).reshape(-1, _SKETCH_BYTES)
 
 
 def _runs(numbers: NDArray[np.uint64], offsets: NDArray[np.int64]) -> _Shingles:

@@ -32,9 +32,13 @@ RUN_BYTES = 150_000_000
 def shuffled_rows(index: pl.DataFrame, seed: int) -> Rows:
     """Give a random order of the rows. It follows from the texts, and not from their order."""
     # Copies of one text must not stay together.
-    copy = index.select(pl.int_range(pl.len(), dtype=pl.UInt64).over("hash")).to_series()
-    salt = scrambled(copy.to_numpy() + scrambled(np.array([seed], np.uint64)))
-    return np.argsort(scrambled(index["hash"].to_numpy() ^ salt), kind="stable")
+    hashes = index["hash"].to_numpy()
+    by_hash = np.argsort(hashes, kind="stable")
+    in_order = hashes[by_hash]
+    copy = np.empty_like(hashes)
+    copy[by_hash] = np.arange(len(hashes)) - in_order.searchsorted(in_order)
+    salt = scrambled(copy + scrambled(np.array([seed], np.uint64)))
+    return np.argsort(scrambled(hashes ^ salt), kind="stable")
 
 
 def reordered(shards: Sequence[Shard], orders: Sequence[Rows], stage: str) -> list[list[Shard]]:

@@ -274,4 +274,5 @@ class SpillFolder:
 
 
 def _packed(documents: pl.DataFrame) -> bytes:
-    return documents.write_ipc(None, compression="lz4").getvalue()
+    # These are read back once and soon, so compressing would cost more time than it saves.
+    return documents.write_ipc(None).getvalue()
