@@ -24,6 +24,7 @@ from tokenloom.datasets.parts import ArrowTable, part_file
 from tokenloom.datasets.rows import RowCounts, RowMaker, total
 from tokenloom.datasets.splits import DatasetSplit, check_split_options, split_corpus
 from tokenloom.domains import DEFAULT_DOMAIN, domain_named
+from tokenloom.domains.domain import is_set
 from tokenloom.errors import Message, Option, TokenloomError, choose
 from tokenloom.progress import stage, track
 from tokenloom.tokenizer import Tokenizer
@@ -225,11 +226,10 @@ def _refuse_mismatch(tokenizer: Tokenizer, corpus: Corpus) -> None:
     if differing and tokenizer.facts.knows_preparation:
         keyword = differing[0].keyword
         value = getattr(trained, keyword)
-        is_off = value is None or value is False
-        how = "without" if is_off else "with"
+        how = "with" if is_set(value) else "without"
         raise TokenloomError(
             f"was trained {how} ",
-            Option(keyword, True if is_off else value),
+            Option(keyword, value if is_set(value) else True),
             f". Read {corpus.name} {how} it too.",
             place=tokenizer.name,
         )

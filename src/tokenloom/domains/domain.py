@@ -298,6 +298,15 @@ def placeholders(special_tokens: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(f"({'|'.join([*map(re.escape, longest_first), *_PLACEHOLDERS])})")
 
 
+def is_set(value: object) -> bool:
+    """Say whether a reading option is in use. Unlike `False` and `None`, the number 0 is a value.
+
+    >>> [is_set(value) for value in (True, 0, False, None)]
+    [True, True, False, False]
+    """
+    return value is not None and value is not False
+
+
 def place_of(name: str, group: str) -> str:
     """Say where a document is, for a message.
 

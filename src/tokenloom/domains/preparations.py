@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any
 
 from tokenloom.domains import DOMAINS
-from tokenloom.domains.domain import Domain, DomainOption, Preparation
+from tokenloom.domains.domain import Domain, DomainOption, Preparation, is_set
 from tokenloom.errors import TokenloomError, choose
 
 PLAIN = "plain"
@@ -55,7 +55,7 @@ def preparation_name(preparation: Preparation) -> str:
     words = [
         word if value is True else f"{word}={value}"
         for word, value in values.items()
-        if value is not None and value is not False
+        if is_set(value)
     ]
     return "+".join(words) or PLAIN
 

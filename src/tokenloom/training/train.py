@@ -34,6 +34,8 @@ from tokenloom.training.counting import count_between_seams
 from tokenloom.training.trainer import CONTROL_AND_UNKNOWN, TrainingInput
 from tokenloom.views.text import noun
 
+GREATEST_WEIGHT = 1000
+
 
 @dataclass(frozen=True)
 class TrainingRun:
@@ -351,8 +353,10 @@ def integer_weights(asked: Mapping[str, float] | None, corpus: Corpus) -> dict[s
         if group not in corpus.groups:
             some = ", ".join(sorted(corpus.groups)[:20])
             raise TokenloomError(f'There is no group "{group}" to weight. The groups are: {some}.')
-        if not 0 <= weight <= 1000:
-            raise TokenloomError(f'The weight of "{group}" must be from 0 to 1,000, not {weight}.')
+        if not 0 <= weight <= GREATEST_WEIGHT:
+            raise TokenloomError(
+                f'The weight of "{group}" must be from 0 to {GREATEST_WEIGHT:,}, not {weight}.'
+            )
     whole = {group: round(1000 * asked.get(group, 1)) for group in sorted(corpus.groups)}
     if not (common := math.gcd(*whole.values())):
         raise TokenloomError("Every group has the weight 0, which leaves nothing to train on.")

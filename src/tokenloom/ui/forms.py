@@ -14,6 +14,7 @@ from tokenloom.tokenizer.boundaries import BOUNDARIES, MOST_DIGITS
 from tokenloom.tokenizer.data import MAX_VOCAB_SIZE
 from tokenloom.tokenizer.pipeline import TRAINING_NORMALIZERS
 from tokenloom.training import ALGORITHMS
+from tokenloom.training.train import GREATEST_WEIGHT
 from tokenloom.ui.fields import Form, without_empty
 from tokenloom.ui.jobs import is_busy, start_job
 from tokenloom.ui.messages import as_text, show_error
@@ -36,8 +37,8 @@ OWN_TEMPLATE = "A template of my own"
 _LARGE_BYTES = 200_000_000
 """From this size up, a corpus comes with the offer to try a sample first."""
 _SAMPLE_MEGABYTES = 50
+_MEGABYTES = range(1, 2_000_001)
 _MOST_WEIGHTED_GROUPS = 1000
-_GREATEST_WEIGHT = 1_000_000
 
 
 def offer_to_start(form: Form, plan: Plan, label: str | None = None) -> None:
@@ -78,7 +79,7 @@ def pick_name_and_sample(form: Form, plan: Plan, corpus: Corpus) -> Plan:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if not form.switch("sample", f"Try a sample of the {size_in_words(corpus.bytes)} first"):
             return plan
-        megabytes = form.count("megabytes", "Megabytes", VOCAB_SIZES, _SAMPLE_MEGABYTES, width=130)
+        megabytes = form.count("megabytes", "Megabytes", _MEGABYTES, _SAMPLE_MEGABYTES, width=130)
     if not megabytes or (size := megabytes * 10**6) >= corpus.bytes:
         return plan
     return replace(plan, name=f"{plan.name} ({size_in_words(size)} sample)", sample=size)
@@ -122,7 +123,7 @@ def pick_group_weights(form: Form, corpus: Corpus) -> dict[str, float]:
     )
     weights = {
         group: form.number(
-            f"weight of {group}", f"Weight of {group}", 0, _GREATEST_WEIGHT, placeholder="1"
+            f"weight of {group}", f"Weight of {group}", 0, GREATEST_WEIGHT, placeholder="1"
         )
         for group in groups
     }

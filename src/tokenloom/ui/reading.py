@@ -14,7 +14,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokenloom.corpus import GROUPINGS, first_rows
 from tokenloom.domains import DOMAINS
-from tokenloom.domains.domain import DomainOption
+from tokenloom.domains.domain import DomainOption, is_set
 from tokenloom.errors import TokenloomError, control_label
 from tokenloom.ui.fields import Form, without_empty
 from tokenloom.ui.jobs import failed_upload, is_busy, start_job
@@ -138,8 +138,7 @@ def _pick_options(form: Form, sources: Sequence[str | BinaryIO]) -> dict[str, An
                 ),
                 **{o.keyword: _pick_option(form, o) for o in of_domains if not o.choices},
             }
-    # The number 0 is a value.
-    return columns | {k: v for k, v in options.items() if v not in (None, "") and v is not False}
+    return columns | {key: value for key, value in options.items() if is_set(value) and value != ""}
 
 
 def _pick_option(form: Form, option: DomainOption) -> object:

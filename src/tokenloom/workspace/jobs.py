@@ -80,11 +80,9 @@ class Job:
             self._record.unlink()
         if self.plan.command != "read" or not (upload := self.plan.corpus.upload):
             return
-        in_use = {entry.origin.get("upload") for entry in self.workspace.corpora.entries()}
-        in_use |= {job.plan.corpus.upload for job in list(_JOBS.values())}
-        if upload not in in_use:
+        if all(job.plan.corpus.upload != upload for job in list(_JOBS.values())):
             with suppress(TokenloomError):
-                self.workspace.uploads.delete(upload)
+                self.workspace.release_upload(upload)
 
     def _stop(self, state: State) -> bool:
         """Kill the worker and remove its temporary files. Say whether the job was still active."""

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tokenloom.atomic import save_or_fall_back
 from tokenloom.domains import domain_named
+from tokenloom.domains.domain import is_set
+from tokenloom.domains.preparations import parse_preparation
 from tokenloom.errors import TokenloomError, as_control, worded
 from tokenloom.views.text import counted, size_in_words
 from tokenloom.workspace.workspace import FILES, Entry, Workspace
@@ -164,13 +166,11 @@ def _compare_preparations(plan: Plan, workspace: Workspace) -> Entry:
 
 def prepared_sources(plan: Plan) -> dict[str, Source]:
     """Give the plan's corpus as each of its preparations reads it, by the preparation's name."""
-    from tokenloom.domains.preparations import parse_preparation
-
     sources = {}
     for name in plan.preparations:
         wanted = parse_preparation(name)
         options = {key: value for key, value in plan.corpus.options.items() if key not in wanted}
-        options |= {key: v for key, v in wanted.items() if v is not None and v is not False}
+        options |= {key: value for key, value in wanted.items() if is_set(value)}
         sources[name] = replace(plan.corpus, options=options, saved=None)
     return sources
 

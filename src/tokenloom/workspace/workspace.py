@@ -178,10 +178,18 @@ class Workspace:
             entry: An entry of this workspace.
         """
         self._store_of(entry).delete(entry.id)
-        in_use = {corpus.origin.get("upload") for corpus in self.corpora.entries()}
-        for upload in self.uploads.entries():
-            if upload.id == entry.origin.get("upload") and upload.id not in in_use:
-                self.uploads.delete(upload.id)
+        if upload := entry.origin.get("upload"):
+            self.release_upload(upload)
+
+    def release_upload(self, id: str) -> None:
+        """Delete an upload, unless it is gone already or a saved corpus was read from it.
+
+        Args:
+            id: The upload's id.
+        """
+        is_in_use = any(corpus.origin.get("upload") == id for corpus in self.corpora.entries())
+        if not is_in_use and any(upload.id == id for upload in self.uploads.entries()):
+            self.uploads.delete(id)
 
     def saved_tokenizers(self) -> Iterator[SavedTokenizer]:
         """Yield every saved tokenizer: those on their own, then those inside experiments."""
